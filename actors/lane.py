@@ -1,0 +1,90 @@
+"""Playing a lane: a fixed group of environments, stepped as one batch through whole episodes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..envs.task import Array, Envs, State, Step, Task
+from ..policies.mlp import Weights
+from ..replay.episodes import Episodes
+from .behaviours import Behaviour, Mode
+
+
+@dataclass(frozen=True)
+class Played:
+    episodes: Episodes
+    outcomes: Mapping[str, Array]  # one value an episode: "return", "steps", "diverged" and the task's measures
+
+    @staticmethod
+    def join(parts: list[Played]) -> Played:
+        outcomes = {name: np.concatenate([part.outcomes[name] for part in parts]) for name in parts[0].outcomes}
+        return Played(Episodes.join([part.episodes for part in parts]), outcomes)
+
+
+def play_lane(
+    task: Task, envs: Envs, behaviour: Behaviour, weights: Weights, mode: Mode, rng: np.random.Generator, quota: int
+) -> Played:
+    """Play one episode in each environment, again and again until they add up to `quota` steps."""
+    parts, steps = [], 0
+    while steps < quota:
+        parts.append(_play_together(task, envs, behaviour, weights, mode, rng))
+        steps += parts[-1].outcomes["steps"].sum()
+    return Played.join(parts)
+
+
+def _play_together(
+    task: Task, envs: Envs, behaviour: Behaviour, weights: Weights, mode: Mode, rng: np.random.Generator
+) -> Played:
+    task_rng, behaviour_rng = rng.spawn(2)
+    states = [_finite(task, envs.reset(task_rng, mode is Mode.EVALUATE))]
+    act = behaviour.begin(weights, mode, behaviour_rng)
+    playing = np.ones(len(states[0].observation), bool)
+    lengths = np.zeros(len(playing), np.int32)
+    steps: list[Step] = []
+    acts: dict[str, list[Array]] = defaultdict(list)
+    while playing.any() and len(steps) < task.episode_steps:
+        for name, value in act(len(steps), states[-1]).items():
+            acts[name].append(np.array(value))
+        step = envs.step(acts["action"][-1], playing)
+        steps.append(step)
+        states.append(_finite(task, step.state))
+        lengths += playing
+        playing = playing & ~(step.terminated | step.truncated | step.diverged)
+
+    each = np.arange(len(playing))
+    lasts = [steps[length - 1] for length in lengths]
+    diverged = np.array([last.diverged[i] for i, last in enumerate(lasts)])
+    terminated = np.array([last.terminated[i] for i, last in enumerate(lasts)]) & ~diverged
+    lengths -= diverged
+    if not lengths.any():
+        raise FloatingPointError(f"the simulation of {task.name} diverges at its first step")
+
+    remaining = lengths[:, None] - np.arange(len(states), dtype=np.int32)  # [n, steps + 1]
+    acts["reward"] = [step.reward.astype(np.float32) for step in steps]
+    acts.setdefault("decision", [np.ones(len(each), bool)] * len(steps))
+    columns = {name: np.stack([*values, values[-1]], axis=1) for name, values in acts.items()}
+    for name, column in columns.items():
+        column[remaining <= 0] = 0
+        if not np.isfinite(column).all():
+            raise FloatingPointError(f"an episode of {task.name} has a non-finite {name}")
+    columns |= {name: np.stack(values, axis=1) for name, *values in zip(State._fields, *states, strict=True)}
+    columns |= {"remaining": remaining, "terminated": (remaining == 0) & terminated[:, None]}
+    outcomes = {
+        "return": columns["reward"].sum(axis=1, dtype=np.float64),
+        "steps": lengths,
+        "diverged": diverged,
+        **{name: np.array([last.measures[name][i] for i, last in enumerate(lasts)]) for name in steps[0].measures},
+    }
+    stored = (remaining >= 0) & (lengths[:, None] > 0)
+    return Played(Episodes({name: column[stored] for name, column in columns.items()}), outcomes)
+
+
+def _finite(task: Task, state: State) -> State:
+    for name, values in zip(State._fields, state, strict=True):
+        if not np.isfinite(values).all():
+            raise FloatingPointError(f"{task.name} gave a non-finite {name}")
+    return state

@@ -1,0 +1,96 @@
+"""What the rest of Echelon knows about a task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+class State(NamedTuple):
+    """What agents see of n environments. Both arrays are float32 and belong to the caller."""
+
+    observation: Array  # [n, observation_size]
+    goal: Array  # [n, goal_size], which is 0 for a task without goals
+
+
+class Step(NamedTuple):
+    """The outcome of one action in each of n environments. Rows of idle environments mean nothing."""
+
+    state: State
+    reward: Array  # [n]
+    terminated: Array  # [n]
+    truncated: Array  # [n]
+    diverged: Array  # [n], the simulator failed: the episode is over, and this step never happened
+    measures: Mapping[str, Array]  # [n] each, such as "success"; an episode reports those of its last step
+
+
+class Envs(Protocol):
+    """A fixed number of environments, stepped as one batch. Nothing resets by itself."""
+
+    def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
+        """Start an episode in every environment. All that follows depends on `rng` and the actions alone."""
+
+    def step(self, action: Array, playing: Array) -> Step:
+        """Apply actions [n, action_size] within ±1 to the environments that `playing` [n] marks."""
+
+
+class Body(Protocol):
+    """How the world looks from the robot."""
+
+    def senses(self, observation: Array, offset: Array) -> tuple[Array, Array]:
+        """Features of about unit size that do not depend on where the robot is or which way it faces,
+        and an offset [n, d] turned into the robot's own frame."""
+
+
+@dataclass(frozen=True)
+class Goals:
+    """A task's goal space. Sizes are in the task's own units."""
+
+    position: tuple[int, ...]  # the observation entries that subgoals move
+    achieved: tuple[int, ...]  # the observation entries that the task's goal is about
+    low: tuple[float, ...]  # training goals are uniform between low and high
+    high: tuple[float, ...]
+    reach: float  # a subgoal lies within ±reach of the position
+    reward: Callable[[Array, Array], Array]  # of (achieved [..., d], goal [..., d])
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        return rng.uniform(self.low, self.high, (count, len(self.low))).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A task's sizes and meaning. Making one loads no simulator."""
+
+    name: str
+    observation_size: int
+    action_low: Array
+    action_high: Array
+    episode_steps: int
+    make: Callable[[int], Envs]
+    read: Callable[[Any], State]  # one Gymnasium observation, as a batch of one
+    goals: Goals | None = None
+    body: Body | None = None
+
+    @property
+    def action_size(self) -> int:
+        return self.action_low.size
+
+    @property
+    def goal_size(self) -> int:
+        return len(self.goals.low) if self.goals else 0
+
+    def blank(self) -> State:
+        """A batch of one state of zeros, for finding sizes."""
+        return State(np.zeros((1, self.observation_size), np.float32), np.zeros((1, self.goal_size), np.float32))
+
+
+def to_bounds(action: Array, low: Array, high: Array) -> Array:
+    """Map a flat action within ±1 onto [low, high]. Both ends are reached exactly, and never passed."""
+    share = (action.reshape(low.shape).astype(np.float64) + 1) / 2
+    return np.clip((1 - share) * low + share * high, low, high).astype(low.dtype)

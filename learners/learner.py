@@ -1,0 +1,107 @@
+"""The learner: one process that trains networks which depend on each other."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from ..policies.mlp import Weights
+from ..replay.index import TableIndex
+from ..replay.mixing import Mixer
+from ..replay.sampler import Remote, request_batches
+from ..replay.windows import Windows
+from ..runs.randomness import keyed
+from .network import Network
+
+# Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
+_BURST_ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A learner's state after a round, by network."""
+
+    weights: Weights
+    updates: dict[str, int]
+    rows_sampled: dict[str, dict[str, int]]
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class _Burst:
+    network: str
+    updates: range
+    rng: np.random.Generator
+    windows: Callable[[], Windows]
+
+
+class Learner:
+    def __init__(self, networks: Mapping[str, Network], shards: Sequence[Remote], seed: int, device: str) -> None:
+        self._networks, self._shards, self._seed = networks, shards, seed
+        self._algorithms = {
+            name: network.algorithm(network, keyed(seed, "initial", name), device) for name, network in networks.items()
+        }
+        self._mixers = {name: Mixer(network.mix, network.settings.batch) for name, network in networks.items()}
+
+    def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Learned:
+        """Do the updates that are owed now that each table has received so many `steps` in all."""
+        totals: Counter[tuple[str, str]] = Counter()
+        counts: Counter[str] = Counter()
+        waited = 0.0
+        bursts = self._bursts(tables, steps)
+        following = next(bursts, None)
+        while burst := following:
+            following = next(bursts, None)  # the shards gather it while this one is learned
+            began = time.perf_counter()
+            windows = burst.windows()
+            waited += time.perf_counter() - began
+            batches = self._networks[burst.network].view(windows, self._weights(), burst.rng)
+            metrics = self._algorithms[burst.network].update(batches, burst.updates.start, burst.rng)
+            counts[burst.network] += len(burst.updates)
+            for metric, value in metrics.items():
+                if not math.isfinite(value):
+                    raise FloatingPointError(f"the {metric} of network {burst.network} is {value}")
+                totals[burst.network, metric] += value * len(burst.updates)  # type: ignore[assignment]
+        means = {f"{name}/{metric}": total / counts[name] for (name, metric), total in totals.items()}
+        return Learned(
+            self._weights(),
+            {name: mixer.batches for name, mixer in self._mixers.items()},
+            {
+                name: {table: rows * self._networks[name].members for table, rows in mixer.rows.items()}
+                for name, mixer in self._mixers.items()
+            },
+            means,
+        )
+
+    def _bursts(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Iterator[_Burst]:
+        for name, network in self._networks.items():
+            mixer, settings = self._mixers[name], network.settings
+            owed = steps[next(iter(network.mix))] // Fraction(str(settings.steps_per_update))
+            size = max(1, _BURST_ROWS // (settings.batch * network.members))
+            for first in range(mixer.batches, owed, size):
+                updates = range(first, min(first + size, owed))
+                batches = [counts for _ in updates for counts in [mixer.next()] * network.members]
+                rng = keyed(self._seed, "update", name, first)
+                yield _Burst(name, updates, rng, request_batches(self._shards, tables, batches, network.view.cut, rng))
+
+    def _weights(self) -> Weights:
+        return {name: algorithm.publish() for name, algorithm in self._algorithms.items()}
+
+    def state(self) -> Weights:
+        """Everything that this learner carries from round to round, by network."""
+        return {
+            name: {**self._algorithms[name].state(), "mixer": np.array([mixer.batches, *mixer.rows.values()])}
+            for name, mixer in self._mixers.items()
+        }
+
+    def restore(self, state: Weights) -> None:
+        for name, mixer in self._mixers.items():
+            self._algorithms[name].restore(state[name])
+            mixer.batches, *rows = state[name]["mixer"].tolist()
+            mixer.rows = dict(zip(mixer.rows, rows, strict=True))

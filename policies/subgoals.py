@@ -1,0 +1,16 @@
+"""Subgoal arithmetic. A subgoal is an offset from the robot's position."""
+
+from __future__ import annotations
+
+from ..envs.mazes import minus_distance
+from ..envs.task import Array
+
+
+def carry(subgoal: Array, before: Array, after: Array) -> Array:
+    """g′ = s + g − s′: the offset from `after` to the place that `subgoal` pointed at from `before`."""
+    return subgoal + (before - after)
+
+
+def progress(before: Array, after: Array, goal: Array) -> Array:
+    """‖goal − before‖ − ‖goal − after‖, for positions [..., d]."""
+    return minus_distance(after, goal) - minus_distance(before, goal)

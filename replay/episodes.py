@@ -1,0 +1,41 @@
+"""Episodes as contiguous arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Whole episodes, one after another. An episode of T steps has T + 1 rows.
+
+    Row t holds what was seen before step t, what was done and the reward for it. The extra row holds the
+    true last observation, and zeros for the rest. Besides a behaviour's own, there are these columns:
+
+    - `observation`, `goal`, `action` (within ±1), `reward`
+    - `decision`: the behaviour chose anew at this step
+    - `remaining`: the steps from this row to the episode's end, so 0 on the extra row
+    - `terminated`: on the extra row, the task ended by itself and not by a time limit
+    """
+
+    columns: Mapping[str, Array]
+
+    @property
+    def rows(self) -> int:
+        return len(self.columns["remaining"])
+
+    def starts(self, decisions: bool) -> Array:
+        """The rows at which a window may start: every step, or only the decisions."""
+        return np.flatnonzero(self.columns["decision" if decisions else "remaining"])
+
+    @staticmethod
+    def join(parts: Sequence[Episodes]) -> Episodes:
+        names = parts[0].columns
+        return Episodes({name: np.concatenate([part.columns[name] for part in parts]) for name in names})

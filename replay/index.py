@@ -1,0 +1,55 @@
+"""What a table holds at one round, without the data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from .episodes import Array
+
+
+class Block(NamedTuple):
+    """The episodes of one lane in one round. Its key is round × lanes + lane, and its shard key % shards."""
+
+    key: int
+    round: int
+    steps: int
+    decisions: int
+
+
+@dataclass(frozen=True)
+class TableIndex:
+    """The newest whole rounds that fit a table. It is the same however the table is sharded."""
+
+    blocks: Array = field(default_factory=lambda: np.zeros((0, len(Block._fields)), np.int64))
+
+    def _column(self, name: str) -> Array:
+        return self.blocks[:, Block._fields.index(name)]
+
+    @property
+    def steps(self) -> int:
+        return int(self._column("steps").sum())
+
+    @property
+    def first_key(self) -> int:
+        """Blocks with lower keys will never be asked for again."""
+        return int(self._column("key")[0]) if len(self.blocks) else 0
+
+    def after(self, round_blocks: Sequence[Block], capacity: int) -> TableIndex:
+        """The index one round later. The newest round always stays."""
+        whole = TableIndex(np.concatenate([self.blocks, sorted(round_blocks)]))
+        rounds = whole._column("round")
+        too_old = rounds[np.cumsum(whole._column("steps")[::-1])[::-1] > capacity]
+        first_round = min(too_old[-1] + 1, rounds[-1]) if len(too_old) else 0
+        return TableIndex(whole.blocks[rounds >= first_round])
+
+    def draw(self, rng: np.random.Generator, count: int, decisions: bool) -> tuple[Array, Array]:
+        """Uniform window starts, as each one's block key and its number within that block."""
+        sizes = self._column("decisions" if decisions else "steps")
+        ends = np.cumsum(sizes)
+        positions = rng.integers(ends[-1], size=count)
+        blocks = np.searchsorted(ends, positions, side="right")
+        return self._column("key")[blocks], positions - (ends - sizes)[blocks]

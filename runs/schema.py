@@ -1,0 +1,38 @@
+"""The building blocks of every package's settings."""
+
+from __future__ import annotations
+
+from decimal import Decimal, InvalidOperation
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+_SUFFIXES = {"k": "e3", "m": "e6"}
+
+
+class Section(BaseModel):
+    """A group of settings. The docstring under a field is its line in the manual."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+def _number(value: Any) -> Any:
+    """Read 1.5M, 200k, 1e6 and 1_000_000."""
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    try:
+        number = Decimal(text[:-1] + _SUFFIXES[text[-1]] if text[-1:] in _SUFFIXES else text)
+    except InvalidOperation:
+        raise ValueError("Input should be a number, such as 10, 0.5, 200k or 1.5M") from None
+    return number if number.is_finite() and number.adjusted() < 30 else float(number)
+
+
+Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_number)]
+Count = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_number)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
+NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(_number)]
