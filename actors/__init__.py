@@ -1,0 +1,1 @@
+"""Behaviours, and the collector that plays them."""

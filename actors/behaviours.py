@@ -9,9 +9,9 @@ from typing import Protocol
 
 import numpy as np
 
-from ..envs.task import Array, Goals, State
+from ..envs.task import Array, State, Subgoals
 from ..policies.inputs import Inputs
-from ..policies.mlp import Actor, Weights
+from ..policies.mlp import Published, Weights
 from ..policies.subgoals import carry
 
 WARMUP_NOISE = 1.0
@@ -27,31 +27,45 @@ class Mode(Enum):
     EVALUATE = "evaluate"
 
 
+@dataclass(frozen=True)
+class Start:
+    """What a behaviour has when a batch of episodes begins."""
+
+    weights: Weights
+    mode: Mode
+    rng: np.random.Generator  # its only source of chance
+    episodes: range  # one number for each environment. Across an evaluation they count up from 0
+
+
 class Behaviour(Protocol):
-    def begin(self, weights: Weights, mode: Mode, rng: np.random.Generator) -> Act:
-        """Start on a batch of episodes. `rng` is the only source of chance."""
+    def begin(self, start: Start) -> Act: ...
 
 
 @dataclass(frozen=True)
 class Flat:
-    """One network, with Gaussian noise while it explores."""
+    """One network, with Gaussian noise while it explores. Its actions lie within ±action_range."""
 
     network: str
     inputs: Inputs
     noise: float
-    range: float = 1
+    action_range: float = 1
 
-    def begin(self, weights: Weights, mode: Mode, rng: np.random.Generator) -> Act:
-        actor = Actor(weights[self.network])
-        noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[mode]
+    def begin(self, start: Start) -> Act:
+        actions = self.members(start)
+        return lambda step, state: {"action": actions(state, 0)}
 
-        def act(step: int, state: State) -> dict[str, Array]:
-            action = actor(self.inputs(*state))[0]
+    def members(self, start: Start) -> Callable[[State, Array | int], Array]:
+        """A function of a state and of the member that acts in each environment."""
+        network, each = Published(start.weights[self.network]), np.arange(len(start.episodes))
+        noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[start.mode]
+
+        def actions(state: State, member: Array | int) -> Array:
+            action = network.actions(self.inputs(*state))[member, each]
             if noise:
-                action = (action + noise * rng.standard_normal(action.shape, np.float32)).clip(-1, 1)
-            return {"action": self.range * action}
+                action = (action + noise * start.rng.standard_normal(action.shape, np.float32)).clip(-1, 1)
+            return self.action_range * action
 
-        return act
+        return actions
 
 
 @dataclass(frozen=True)
@@ -60,18 +74,18 @@ class Hierarchical:
 
     high: Behaviour
     low: Behaviour
-    goals: Goals
+    space: Subgoals
     period: int
 
-    def begin(self, weights: Weights, mode: Mode, rng: np.random.Generator) -> Act:
-        high, low = self.high.begin(weights, mode, rng), self.low.begin(weights, mode, rng)
+    def begin(self, start: Start) -> Act:
+        high, low = self.high.begin(start), self.low.begin(start)
         chosen = origin = np.zeros(0)
 
         def act(step: int, state: State) -> dict[str, Array]:
             nonlocal chosen, origin
-            position = state.observation[:, self.goals.position]
+            position = state.observation[:, self.space.position]
             if decision := step % self.period == 0:
-                chosen, origin = self.goals.reach * high(step, state)["action"], position
+                chosen, origin = self.space.reach * high(step, state)["action"], position
             subgoal = carry(chosen, origin, position)
             return {
                 **low(step, State(state.observation, subgoal)),

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..envs.task import Array, Envs, State, Step, Task
-from ..policies.mlp import Weights
 from ..replay.episodes import Episodes
-from .behaviours import Behaviour, Mode
+from .behaviours import Behaviour, Mode, Start
 
 
 @dataclass(frozen=True)
@@ -25,23 +24,19 @@ class Played:
         return Played(Episodes.join([part.episodes for part in parts]), outcomes)
 
 
-def play_lane(
-    task: Task, envs: Envs, behaviour: Behaviour, weights: Weights, mode: Mode, rng: np.random.Generator, quota: int
-) -> Played:
+def play_lane(task: Task, envs: Envs, behaviour: Behaviour, start: Start, quota: int) -> Played:
     """Play one episode in each environment, again and again until they add up to `quota` steps."""
     parts, steps = [], 0
     while steps < quota:
-        parts.append(_play_together(task, envs, behaviour, weights, mode, rng))
+        parts.append(_play_together(task, envs, behaviour, start))
         steps += parts[-1].outcomes["steps"].sum()
     return Played.join(parts)
 
 
-def _play_together(
-    task: Task, envs: Envs, behaviour: Behaviour, weights: Weights, mode: Mode, rng: np.random.Generator
-) -> Played:
-    task_rng, behaviour_rng = rng.spawn(2)
-    states = [_finite(task, envs.reset(task_rng, mode is Mode.EVALUATE))]
-    act = behaviour.begin(weights, mode, behaviour_rng)
+def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> Played:
+    task_rng, behaviour_rng = start.rng.spawn(2)
+    states = [_finite(task, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
+    act = behaviour.begin(replace(start, rng=behaviour_rng))
     playing = np.ones(len(states[0].observation), bool)
     lengths = np.zeros(len(playing), np.int32)
     steps: list[Step] = []

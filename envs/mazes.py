@@ -3,43 +3,43 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count, takewhile
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from .robots import ANT, POINT, Robot
-from .task import Array, Envs, Goals, State, Task
+from .robots import Ant, Point
+from .task import Array, Envs, Goals, State, Subgoals, Task
 
 EPISODE_STEPS = 500
-
-U_MAZE = """
-#####
-#...#
-###.#
-#S..#
-#####
-"""
+Point2 = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Maze:
-    """`layout` has # for a wall, . for an open cell and S for the start at (0, 0). Up is +y."""
+    """`layout` has # for a wall, . for an open cell, S for the start at (0, 0) and B for a block that fills
+    its cell and can be pushed. Up is +y."""
 
     layout: str
-    robot: Robot
-    cell: float
-    goal_low: tuple[float, float]
-    goal_high: tuple[float, float]
-    evaluation_goal: tuple[float, float]
+    goal_low: Point2
+    goal_high: Point2
+    evaluation_goal: Point2
+    robot: Ant | Point = field(default_factory=Ant)
+    cell: float = 8
+    small_block: bool = False  # the goal is for a small, observed block, and not for the robot
 
     @property
     def success_distance(self) -> float:
         return self.cell * 5 / 8
 
     @property
+    def observation_size(self) -> int:
+        """The robot's positions and velocities, 0.001 × the step, and the small block's x, y, z."""
+        return self.robot.positions + self.robot.velocities + 1 + 3 * self.small_block
+
+    @property
     def goals(self) -> Goals:
-        return Goals((0, 1), (0, 1), self.goal_low, self.goal_high, self.cell * 10 / 8, minus_distance)
+        x = self.observation_size - 3 if self.small_block else 0
+        return Goals((x, x + 1), minus_distance, (self.goal_low, self.goal_high))
 
     def cells(self, marks: str) -> set[tuple[int, int]]:
         """The (x, y) of every cell that bears one of the marks, counted in cells from the start."""
@@ -53,10 +53,14 @@ class Maze:
         left = self.cells("#")
         while left:
             x, y = min(left, key=lambda cell: cell[::-1])
-            xs = list(takewhile(lambda i, y=y: (i, y) in left, count(x)))  # type: ignore[misc]
-            ys = list(takewhile(lambda j, xs=xs: all((i, j) in left for i in xs), count(y)))  # type: ignore[misc]
-            left -= {(i, j) for i in xs for j in ys}
-            yield self.cell * np.array([np.mean(xs), np.mean(ys)]), self.cell * np.array([len(xs), len(ys)]) / 2
+            width = height = 1
+            while (x + width, y) in left:
+                width += 1
+            while all((x + i, y + height) in left for i in range(width)):
+                height += 1
+            left -= {(x + i, y + j) for i in range(width) for j in range(height)}
+            size = np.array([width, height])
+            yield self.cell * ((x, y) + (size - 1) / 2), self.cell * size / 2
 
     def make(self, size: int) -> Envs:
         from .maze_batch import MazeBatch  # loads MuJoCo
@@ -65,8 +69,19 @@ class Maze:
 
     def task(self, name: str) -> Task:
         bound = np.ones(self.robot.motors, np.float32)
-        size = self.robot.positions + self.robot.velocities + 1
-        return Task(name, size, -bound, bound, EPISODE_STEPS, self.make, _read, self.goals, self.robot)
+        return Task(
+            name=name,
+            family=self.robot.family,
+            observation_size=self.observation_size,
+            action_low=-bound,
+            action_high=bound,
+            episode_steps=EPISODE_STEPS,
+            make=self.make,
+            read=_read,
+            goals=self.goals,
+            subgoals=Subgoals((0, 1), self.cell * 10 / 8),
+            body=self.robot,
+        )
 
 
 def minus_distance(achieved: Array, goal: Array) -> Array:
@@ -79,7 +94,39 @@ def _read(observation: dict[str, Array]) -> State:
     return State(*(np.array([observation[key]], np.float32) for key in ("observation", "desired_goal")))
 
 
+_U = """
+    #####
+    #...#
+    ###.#
+    #S..#
+    #####
+"""
+_PUSH = """
+    #####
+    ##.##
+    #.B.#
+    #.S##
+    #####
+"""
+_ROOM = """
+    #####
+    #...#
+    #...#
+    #S..#
+    #####
+"""
+_NARROW_U = """
+    ####
+    #..#
+    ##.#
+    #S.#
+    ####
+"""
+
 MAZES = {
-    "AntMaze": Maze(U_MAZE, ANT, 8.0, (-4.0, -4.0), (20.0, 20.0), (0.0, 16.0)),
-    "PointMaze": Maze(U_MAZE, POINT, 4.0, (-2.0, -2.0), (10.0, 10.0), (0.0, 8.0)),
+    "AntMaze": Maze(_U, (-4, -4), (20, 20), (0, 16)),
+    "AntPush": Maze(_PUSH, (-16, -4), (16, 20), (0, 19)),
+    "AntBlock": Maze(_ROOM, (-4, -4), (20, 20), (16, 16), small_block=True),
+    "AntBlockMaze": Maze(_NARROW_U, (-4, -4), (12, 20), (0, 16), small_block=True),
+    "PointMaze": Maze(_U, (-2, -2), (10, 10), (0, 8), Point(), cell=4),
 }

@@ -1,26 +1,18 @@
-"""The robots that walk the mazes: their models, and how the world looks from them."""
+"""The robots that walk the mazes: their models, and how the world looks from them.
+
+An observation begins with the robot's positions (x and y first) and its velocities. `gear` is the force or
+torque of an action of 1.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Protocol
+from typing import Literal
 
 import numpy as np
 
-from .task import Array, Body
-
-
-class Robot(Body, Protocol):
-    """An observation is the robot's positions, its velocities and 0.001 × the step. It begins with x, y."""
-
-    positions: int
-    velocities: int
-    motors: int
-    gear: float  # the force or torque of an action of 1
-
-    def xml(self) -> str: ...
-
-    def measures(self, observation: Array) -> dict[str, Array]: ...
+from .task import Array
 
 
 def _rotation_terms() -> Array:
@@ -35,9 +27,11 @@ def _rotation_terms() -> Array:
     return np.array(rows, np.float32).reshape(9, 16).T.copy()
 
 
+@dataclass(frozen=True)
 class Ant:
     """Gymnasium's ant. Entries: xyz 0-2, quaternion 3-6, joints 7-14, velocity 15-17, spin 18-20, joints' 21-28."""
 
+    family: Literal["ant", "point"] = "ant"
     positions, velocities, motors, gear = 15, 14, 8, 30.0
 
     _ROTATION = _rotation_terms()
@@ -48,22 +42,24 @@ class Ant:
     def xml(self) -> str:
         return files("gymnasium").joinpath("envs/mujoco/assets/ant.xml").read_text()
 
-    def senses(self, observation: Array, offset: Array) -> tuple[Array, Array]:
+    def senses(self, observation: Array) -> tuple[Array, Array]:
         q = observation[:, 3:7]
         rotation = ((q[:, :, None] * q[:, None]).reshape(-1, 16) @ self._ROTATION).reshape(-1, 3, 3)
         senses = observation[:, 2:29].copy()
         senses[:, 1] = 0
         senses[:, 2:5] = rotation[:, 2]  # which way is up
         senses[:, 13:16] = (observation[:, None, 15:18] @ rotation)[:, 0]
-        return (senses - self._REST) * self._SCALE, (offset[:, None] @ rotation[:, :2, :2])[:, 0]
+        return (senses - self._REST) * self._SCALE, rotation[:, :2, :2]
 
     def measures(self, observation: Array) -> dict[str, Array]:
         return {"flipped": observation[:, 4] ** 2 + observation[:, 5] ** 2 > 0.5}
 
 
+@dataclass(frozen=True)
 class Point:
     """A ball that a force slides in x and y against drag, at up to 2 units a second along each."""
 
+    family: Literal["ant", "point"] = "point"
     positions, velocities, motors, gear = 2, 2, 2, 8.0
 
     def xml(self) -> str:
@@ -84,11 +80,8 @@ class Point:
           </actuator>
         </mujoco>"""
 
-    def senses(self, observation: Array, offset: Array) -> tuple[Array, Array]:
-        return 0.5 * observation[:, 2:4], offset
+    def senses(self, observation: Array) -> tuple[Array, Array]:
+        return 0.5 * observation[:, 2:4], np.tile(np.eye(2, dtype=np.float32), (len(observation), 1, 1))
 
     def measures(self, observation: Array) -> dict[str, Array]:
         return {}
-
-
-ANT, POINT = Ant(), Point()

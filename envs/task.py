@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,33 +41,40 @@ class Envs(Protocol):
 
 
 class Body(Protocol):
-    """How the world looks from the robot."""
+    """How the world looks from a robot."""
 
-    def senses(self, observation: Array, offset: Array) -> tuple[Array, Array]:
-        """Features of about unit size that do not depend on where the robot is or which way it faces,
-        and an offset [n, d] turned into the robot's own frame."""
+    def senses(self, observation: Array) -> tuple[Array, Array]:
+        """Features [n, k] of about unit size that do not depend on where the robot is or which way it faces,
+        and the matrices [n, 2, 2] that turn a row (x, y) into the robot's own frame."""
+
+
+@dataclass(frozen=True)
+class Subgoals:
+    """The space in which a high level gives orders."""
+
+    position: tuple[int, ...]  # the observation entries that a subgoal is an offset from
+    reach: float  # a subgoal lies within ±reach on each axis
 
 
 @dataclass(frozen=True)
 class Goals:
-    """A task's goal space. Sizes are in the task's own units."""
+    """The space of a task's own goals."""
 
-    position: tuple[int, ...]  # the observation entries that subgoals move
-    achieved: tuple[int, ...]  # the observation entries that the task's goal is about
-    low: tuple[float, ...]  # training goals are uniform between low and high
-    high: tuple[float, ...]
-    reach: float  # a subgoal lies within ±reach of the position
+    achieved: tuple[int, ...]  # the observation entries that a goal is compared with
     reward: Callable[[Array, Array], Array]  # of (achieved [..., d], goal [..., d])
+    bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # if known, training goals are uniform here
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        return rng.uniform(self.low, self.high, (count, len(self.low))).astype(np.float32)
+        assert self.bounds
+        return rng.uniform(*self.bounds, (count, len(self.achieved))).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class Task:
-    """A task's sizes and meaning. Making one loads no simulator."""
+    """A task's sizes and meaning, apart from any simulator."""
 
     name: str
+    family: Literal["ant", "point", "outside"]  # which defaults suit it
     observation_size: int
     action_low: Array
     action_high: Array
@@ -75,7 +82,9 @@ class Task:
     make: Callable[[int], Envs]
     read: Callable[[Any], State]  # one Gymnasium observation, as a batch of one
     goals: Goals | None = None
+    subgoals: Subgoals | None = None
     body: Body | None = None
+    repeatable: bool = True  # its episodes follow from their seeds
 
     @property
     def action_size(self) -> int:
@@ -83,7 +92,7 @@ class Task:
 
     @property
     def goal_size(self) -> int:
-        return len(self.goals.low) if self.goals else 0
+        return len(self.goals.achieved) if self.goals else 0
 
     def blank(self) -> State:
         """A batch of one state of zeros, for finding sizes."""

@@ -1,0 +1,1 @@
+"""Algorithms, the views that feed them, and the learner that runs them."""

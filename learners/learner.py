@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,12 @@ from ..replay.mixing import Mixer
 from ..replay.sampler import Remote, request_batches
 from ..replay.windows import Windows
 from ..runs.randomness import keyed
-from .network import Network
+from .network import Network, Setup
 
 # Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
 _BURST_ROWS = 16_384
+# Updates in a row on a trunk that another network trains too. Long turns would undo each other's work.
+_SHARED_BURST = 8
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Learned:
     updates: dict[str, int]
     rows_sampled: dict[str, dict[str, int]]
     metrics: dict[str, float]
+    waited: float  # seconds spent waiting for replay
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,16 @@ class _Burst:
 class Learner:
     def __init__(self, networks: Mapping[str, Network], shards: Sequence[Remote], seed: int, device: str) -> None:
         self._networks, self._shards, self._seed = networks, shards, seed
+        shared: dict[Any, Any] = {}
         self._algorithms = {
-            name: network.algorithm(network, keyed(seed, "initial", name), device) for name, network in networks.items()
+            name: network.algorithm(network, Setup(keyed(seed, "initial", name), device, shared))
+            for name, network in networks.items()
         }
         self._mixers = {name: Mixer(network.mix, network.settings.batch) for name, network in networks.items()}
 
     def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Learned:
         """Do the updates that are owed now that each table has received so many `steps` in all."""
-        totals: Counter[tuple[str, str]] = Counter()
+        totals: dict[tuple[str, str], float] = defaultdict(float)
         counts: Counter[str] = Counter()
         waited = 0.0
         bursts = self._bursts(tables, steps)
@@ -67,28 +73,39 @@ class Learner:
             for metric, value in metrics.items():
                 if not math.isfinite(value):
                     raise FloatingPointError(f"the {metric} of network {burst.network} is {value}")
-                totals[burst.network, metric] += value * len(burst.updates)  # type: ignore[assignment]
+                totals[burst.network, metric] += value * len(burst.updates)
         means = {f"{name}/{metric}": total / counts[name] for (name, metric), total in totals.items()}
+        weights = self._weights()
+        for name, arrays in weights.items():
+            if not all(np.isfinite(array).all() for array in arrays.values()):
+                raise FloatingPointError(f"the weights of network {name} are not finite")
         return Learned(
-            self._weights(),
+            weights,
             {name: mixer.batches for name, mixer in self._mixers.items()},
             {
                 name: {table: rows * self._networks[name].members for table, rows in mixer.rows.items()}
                 for name, mixer in self._mixers.items()
             },
             means,
+            waited,
         )
 
     def _bursts(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Iterator[_Burst]:
-        for name, network in self._networks.items():
-            mixer, settings = self._mixers[name], network.settings
-            owed = steps[next(iter(network.mix))] // Fraction(str(settings.steps_per_update))
-            size = max(1, _BURST_ROWS // (settings.batch * network.members))
-            for first in range(mixer.batches, owed, size):
-                updates = range(first, min(first + size, owed))
-                batches = [counts for _ in updates for counts in [mixer.next()] * network.members]
-                rng = keyed(self._seed, "update", name, first)
-                yield _Burst(name, updates, rng, request_batches(self._shards, tables, batches, network.view.cut, rng))
+        """Request the bursts one by one. The networks take turns, by how far behind each is."""
+        plan = []
+        for order, (name, network) in enumerate(self._networks.items()):
+            pace = Fraction(str(network.settings.steps_per_update))
+            owed = steps[next(iter(network.mix))] // pace
+            size = max(1, _BURST_ROWS // (network.settings.batch * network.members))
+            if network.trunk and len(self._networks) > 1:
+                size = min(size, _SHARED_BURST)
+            for first in range(self._mixers[name].batches, owed, size):
+                plan.append((first * pace, order, name, range(first, min(first + size, owed))))
+        for *_, name, updates in sorted(plan):
+            network, mixer = self._networks[name], self._mixers[name]
+            batches = [counts for _ in updates for counts in [mixer.next()] * network.members]
+            rng = keyed(self._seed, "update", name, updates.start)
+            yield _Burst(name, updates, rng, request_batches(self._shards, tables, batches, network.view.cut, rng))
 
     def _weights(self) -> Weights:
         return {name: algorithm.publish() for name, algorithm in self._algorithms.items()}

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..envs.task import Array, Task
+from ..envs.task import Array
 from ..policies.mlp import Arrays, Weights
 from ..replay.windows import Cut, Windows
-from .settings import TD3Settings
+from .normalised import Normalised
+from .settings import NetworkSettings, ValueSettings
 
 
 class Transitions(NamedTuple):
@@ -32,7 +33,7 @@ class View(Protocol):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        """The numbers of inputs and of actions."""
+        """The numbers of inputs and of outputs."""
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
         """`weights` are the newest that the same learner's networks have published."""
@@ -42,10 +43,10 @@ class Algorithm(Protocol):
     """The trainable state of one network."""
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
-        """Do one update for each batch, and return metrics."""
+        """Do one update for each batch in [updates × members × batch, ...], and return metrics."""
 
     def publish(self) -> Arrays:
-        """What behaviours need in order to act."""
+        """What behaviours and views need."""
 
     def state(self) -> Arrays:
         """All that `restore` needs in order to go on bit for bit."""
@@ -53,16 +54,39 @@ class Algorithm(Protocol):
     def restore(self, state: Arrays) -> None: ...
 
 
-def td3(network: Network, rng: np.random.Generator, device: str) -> Algorithm:
+@dataclass(frozen=True)
+class Setup:
+    """What a learner gives an algorithm to start from."""
+
+    rng: np.random.Generator
+    device: str
+    shared: dict[Any, Any]  # one for all of the learner's networks
+
+
+def td3_algorithm(network: Network, setup: Setup) -> Algorithm:
     from .td3 import TD3
 
-    return TD3(network.settings, *network.view.sizes, network.members, rng, device)
+    return _normalised(TD3(network, setup), network)
+
+
+def dqn_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from .dqn import DoubleDQN
+
+    return _normalised(DoubleDQN(network, setup), network)
+
+
+def _normalised(algorithm: Algorithm, network: Network) -> Algorithm:
+    settings = network.settings
+    assert isinstance(settings, ValueSettings)
+    return Normalised(algorithm, network.view.sizes[0], settings.reward_scale) if settings.normalise else algorithm
 
 
 @dataclass(frozen=True)
 class Network:
-    settings: TD3Settings
+    settings: NetworkSettings
     view: View
     mix: Mapping[str, float]  # each table's share of a batch. The first table's steps set the pace of updates
-    members: int = 1  # independent agents, each with batches of its own
-    algorithm: Callable[[Network, np.random.Generator, str], Algorithm] = td3
+    algorithm: Callable[[Network, Setup], Algorithm] = td3_algorithm
+    members: int = 1  # agents that are trained side by side, each on batches of its own
+    trunk: str | None = None  # all the members of a learner's networks that name the same trunk share it
+    action_padding: tuple[int, int] = (0, 0)  # zeros round the action, where a shared critic takes another's

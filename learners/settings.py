@@ -1,4 +1,4 @@
-"""Settings of the learners. The defaults are the `fast` preset's."""
+"""Settings of the learners. The defaults are the `fast` preset's for the ant."""
 
 from __future__ import annotations
 
@@ -6,57 +6,80 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..runs.schema import Count, NonNegative, Positive, PositiveShare, Section, Share
+from ..runs.schema import Count, NonNegative, Positive, PositiveShare, Section, Share, Whole
 
 
-class TD3Settings(Section):
-    hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (128, 128)
-    """Widths of the hidden layers of the actor and the critics."""
-    layer_norm: bool = True
-    """Normalise the critics' hidden layers, without gain or bias."""
-    action_in_second_layer: bool = False
-    """The action enters the critics' second layer as well as their first."""
+class NetworkSettings(Section):
     batch: Count = 128
     """Rows per update."""
-    steps_per_update: Positive = 8
+    steps_per_update: Positive = 12
     """Environment steps for each update."""
-    gamma: Share = 0.98
-    """Discount: per step, or per window for a high level."""
-    actor_lr: Positive = 3e-4
-    """Adam's learning rate for the actor."""
+
+
+class ValueSettings(NetworkSettings):
+    hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (128, 128)
+    """Widths of the hidden layers."""
+    layer_norm: bool = True
+    """Normalise the critics' hidden layers, without gain or bias."""
+    normalise: bool = False
+    """Standardise the inputs, and bring the reward's root mean square to `reward_scale`."""
+    gamma: Share = 0.999
+    """The discount."""
     critic_lr: Positive = 1e-3
     """Adam's learning rate for the critics."""
     tau: PositiveShare = 0.02
-    """How far the targets move at each actor update."""
+    """How far the targets move at each of their updates."""
+    reward: Literal["progress", "plain"] = "progress"
+    """`progress` pays for getting nearer. `plain` is the task's reward, or minus the distance to a subgoal."""
+    reward_scale: Positive = 1
+    """Factor on the reward."""
+    relabel: Share = 0.5
+    """Share of rows that get another goal or subgoal."""
+
+
+class TD3Settings(ValueSettings):
+    action_in_second_layer: bool = False
+    """The action enters the critics' second layer as well as their first."""
+    actor_lr: Positive = 3e-4
+    """Adam's learning rate for the actor."""
     policy_delay: Count = 2
-    """Critic updates for each actor update."""
+    """Critic updates for each update of the actor and the targets."""
     target_noise: NonNegative = 0.1
-    """σ of the noise on target actions, for actions within ±1."""
+    """σ of the noise on target actions, which lie within ±1."""
     target_noise_clip: NonNegative = 0.3
     """Bound on that noise."""
     saturation_penalty: NonNegative = 1e-3
     """Weight of the actor's mean squared output before its tanh."""
-    noise: NonNegative = 0.1
-    """σ of the exploration noise, for actions or subgoals within ±1."""
-    reward: Literal["progress", "distance"] = "progress"
-    """`progress` pays for getting nearer to the goal or subgoal, and `distance` pays minus the distance."""
-    reward_scale: Positive = 1
-    """Factor on the reward."""
-    relabel: Share = 0.5
-    """Share of rows whose goal or subgoal is replaced by a uniform draw."""
+    noise: NonNegative = 0.2
+    """σ of the exploration noise, on actions or subgoals within ±1."""
+
+
+class FlatSettings(TD3Settings):
+    discount_once: bool = False
+    """Add up a window's rewards as they are and discount once, in place of once a step."""
 
 
 class LowSettings(TD3Settings):
+    gamma: Share = 0.95
     reward_scale: Positive = 5
-    """Factor on the reward."""
-    n: Count = 1
-    action_range: PositiveShare = 1
+    c_rew: Count = 3
+    """Steps of reward in a target."""
 
 
-class HighSettings(TD3Settings):
-    steps_per_update: Positive = 32
-    gamma: Share = 0.97
+class DecisionSettings(ValueSettings):
+    steps_per_update: Positive = 16
+    gamma: Share = 0.99
+    gamma_steps: Whole = 10
+    """A window of c steps is discounted once, by gamma^(c / gamma_steps), or by gamma if this is 0."""
+
+
+class HighSettings(DecisionSettings, TD3Settings):
     saturation_penalty: NonNegative = 1e-2
-    noise: NonNegative = 0.3
+    noise: NonNegative = 0.5
     correction: bool = False
-    """Relabel each stored subgoal with the one that best explains the stored actions today."""
+    """Replace each stored subgoal by the one that best explains the stored actions today."""
+
+
+class ChooserSettings(DecisionSettings):
+    epsilon: Share = 0.5
+    """The chance that an option is picked at random while exploring."""

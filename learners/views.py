@@ -1,85 +1,120 @@
-"""Views: how raw windows become the transitions of a low level, a high level or a flat agent."""
+"""Views: how raw windows become the transitions of a flat agent, a low level or a high level."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..envs.mazes import minus_distance
-from ..envs.task import Array, Goals, Task
-from ..policies.inputs import Inputs
-from ..policies.mlp import Actor, Weights
-from ..policies.subgoals import carry, progress
+from ..envs.task import Array, Task
+from ..policies.inputs import Inputs, subgoals_of
+from ..policies.mlp import Weights
+from ..policies.subgoals import carry
 from ..replay.windows import Cut, Windows
+from .choices import StoredOption, StoredSubgoal
 from .network import Transitions
-from .relabelling import candidate_subgoals, discounted_sum, likeliest_subgoal, replace_some
-from .settings import HighSettings, LowSettings, TD3Settings
+from .rewards import discounted_sum, subgoal_rewards, task_cut, task_rewards
+from .settings import DecisionSettings, FlatSettings, LowSettings
 
 
 @dataclass(frozen=True)
-class SubgoalSteps:
-    """A low level's transitions, as if the subgoal never changed."""
+class TaskSteps:
+    """A flat agent's transitions, on `steps` steps of the task's reward."""
 
     task: Task
-    goals: Goals
     inputs: Inputs
-    settings: LowSettings
+    settings: FlatSettings
+    steps: int
+    action_range: float
 
     @property
     def cut(self) -> Cut:
-        return Cut(self.settings.n, first=("observation", "subgoal", "action"), last=("observation",))
+        return task_cut(self.task, self.settings, self.steps, "action")
 
     @property
     def sizes(self) -> tuple[int, int]:
-        observation = self.task.blank().observation
-        return self.inputs(observation, observation[:, self.goals.position]).shape[1], self.task.action_size
+        return self.inputs.size, self.task.action_size
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
-        s, reach = self.settings, self.goals.reach
-        before, after = windows.first["observation"], windows.last["observation"]
-        stored = windows.first["subgoal"]
-        subgoal = replace_some(stored, rng.uniform(-reach, reach, stored.shape).astype(np.float32), s.relabel, rng)
-        next_subgoal = carry(subgoal, before[:, self.goals.position], after[:, self.goals.position])
-        reward = minus_distance(0, next_subgoal)
-        if s.reward == "progress":
-            reward = reward - minus_distance(0, subgoal)
+        s = self.settings
+        goal, next_goal, rewards = task_rewards(self.task, s, windows, rng)
         return Transitions(
-            self.inputs(before, subgoal),
-            windows.first["action"] / s.action_range,
-            s.reward_scale * reward,
-            s.gamma**windows.steps * windows.discount,
-            self.inputs(after, next_subgoal),
+            self.inputs(windows.first["observation"], goal),
+            windows.first["action"] / self.action_range,
+            s.reward_scale * discounted_sum(rewards, windows.steps, 1 if s.discount_once else s.gamma),
+            s.gamma ** (1 if s.discount_once else windows.steps) * windows.discount,
+            self.inputs(windows.last["observation"], next_goal),
         )
 
 
 @dataclass(frozen=True)
-class DecisionWindows:
-    """A high level's transitions: from a decision to `steps` later, discounted once."""
+class SubgoalSteps:
+    """A goal-reaching agent's transitions, as if its subgoal went on pointing at the same place.
+
+    A share of the subgoals is drawn anew from their whole range. Then a share `hindsight` of all of them
+    is replaced by the way to a position that was reached later in the episode.
+    """
 
     task: Task
-    goals: Goals
     inputs: Inputs
-    settings: HighSettings
-    steps: int
+    settings: LowSettings
+    action_range: float
+    hindsight: float = 0
 
     @property
     def cut(self) -> Cut:
-        return Cut(self.steps, ("observation", "goal", "subgoal"), ("observation",), (), at_decisions=True)
+        first, later = ("observation", "subgoal", "action"), ("observation",) if self.hindsight else ()
+        return Cut(self.settings.c_rew, first, ("observation",), later=later, track=subgoals_of(self.task).position)
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return self.inputs(*self.task.blank()).shape[1], len(self.goals.position)
+        return self.inputs.size, self.task.action_size
+
+    def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
+        s, space, positions = self.settings, subgoals_of(self.task), windows.track
+        subgoal, start = windows.first["subgoal"], positions[:, 0]
+
+        def sometimes(share: float, new: Array) -> Array:
+            return np.where(rng.random((len(new), 1)) < share, new, subgoal)
+
+        subgoal = sometimes(s.relabel, rng.uniform(-space.reach, space.reach, subgoal.shape).astype(np.float32))
+        if self.hindsight:
+            subgoal = sometimes(self.hindsight, windows.later["observation"][:, space.position] - start)
+        return Transitions(
+            self.inputs(windows.first["observation"], subgoal),
+            windows.first["action"] / self.action_range,
+            s.reward_scale * discounted_sum(subgoal_rewards(positions, start + subgoal, s), windows.steps, s.gamma),
+            s.gamma**windows.steps * windows.discount,
+            self.inputs(windows.last["observation"], carry(subgoal, start, positions[:, -1])),
+        )
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """A high level's transitions: from a decision to `steps` later, on the sum of rewards, discounted once."""
+
+    task: Task
+    inputs: Inputs
+    settings: DecisionSettings
+    steps: int
+    choice: StoredSubgoal | StoredOption
+
+    @property
+    def cut(self) -> Cut:
+        cut = task_cut(self.task, self.settings, self.steps, self.choice.column)
+        return replace(cut, every=cut.every + self.choice.every, at_decisions=True)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.inputs.size, self.choice.size
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
         s = self.settings
-        before, after = windows.first["observation"], windows.last["observation"]
-        goal = replace_some(windows.first["goal"], self.goals.draw(rng, len(before)), s.relabel, rng)
-        reward = progress(before[:, self.goals.achieved], after[:, self.goals.achieved], goal)
+        goal, next_goal, rewards = task_rewards(self.task, s, windows, rng)
         return Transitions(
-            self.inputs(before, goal),
-            windows.first["subgoal"] / self.goals.reach,
-            s.reward_scale * reward,
-            s.gamma * windows.discount,
-            self.inputs(after, goal),
+            self.inputs(windows.first["observation"], goal),
+            self.choice(windows, weights, rng),
+            s.reward_scale * discounted_sum(rewards, windows.steps, 1),
+            s.gamma ** (self.steps / s.gamma_steps if s.gamma_steps else 1) * windows.discount,
+            self.inputs(windows.last["observation"], next_goal),
         )

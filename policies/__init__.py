@@ -1,0 +1,1 @@
+"""What networks see, and how published ones are run."""

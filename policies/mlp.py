@@ -1,4 +1,4 @@
-"""Published policies, and how to run them without torch."""
+"""Published networks, and how to run them without torch."""
 
 from __future__ import annotations
 
@@ -8,22 +8,41 @@ import numpy as np
 
 from ..envs.task import Array
 
-# One network's published arrays. An actor has w0, b0, w1, b1, ..., shaped [members, in, out] and [members, 1, out].
+# One network's published arrays: w0, b0, w1, b1, ..., shaped [members, in, out] and [members, 1, out], where
+# a layer that the members share has one row. It may also have `layer_norm`, `input_mean` and `input_scale`.
 Arrays = Mapping[str, Array]
 Weights = Mapping[str, Arrays]  # by network name
 
+LAYER_NORM_EPSILON = 1e-5
+_INPUT_BOUND = 10
 
-class Actor:
-    """A population of ReLU networks with tanh outputs."""
+
+def standardised(inputs: Array, mean: Array, scale: Array) -> Array:
+    """(x − mean) · scale, bounded so that an entry which seldom moves cannot swamp the rest."""
+    return ((inputs - mean) * scale).clip(-_INPUT_BOUND, _INPUT_BOUND)
+
+
+class Published:
+    """A population of ReLU networks."""
 
     def __init__(self, arrays: Arrays) -> None:
+        self._arrays = arrays = {name: np.array(array) for name, array in arrays.items()}  # aligned, and our own
         self._layers = [(arrays[f"w{i}"], arrays[f"b{i}"]) for i in range(len(arrays)) if f"w{i}" in arrays]
+        self.members = len(self._layers[-1][0])
 
-    def __call__(self, inputs: Array) -> Array:
-        """Every member's actions [members, n, out] within ±1, for inputs [n, in] or [members, n, in]."""
+    def outputs(self, x: Array) -> Array:
+        """Every member's outputs [members, n, out] for inputs [n, in]."""
+        if "input_mean" in self._arrays:
+            x = standardised(x, self._arrays["input_mean"], self._arrays["input_scale"])
         *hidden, (last_weight, last_bias) = self._layers
         for weight, bias in hidden:
-            inputs = inputs @ weight
-            inputs += bias
-            np.maximum(inputs, 0, out=inputs)
-        return np.tanh(inputs @ last_weight + last_bias)
+            x = x @ weight
+            x += bias
+            if "layer_norm" in self._arrays:
+                x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + LAYER_NORM_EPSILON)
+            np.maximum(x, 0, out=x)
+        return x @ last_weight + last_bias
+
+    def actions(self, inputs: Array) -> Array:
+        """Every member's actions [members, n, out], within ±1."""
+        return np.tanh(self.outputs(inputs))

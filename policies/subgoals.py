@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ..envs.mazes import minus_distance
 from ..envs.task import Array
 
@@ -11,6 +13,6 @@ def carry(subgoal: Array, before: Array, after: Array) -> Array:
     return subgoal + (before - after)
 
 
-def progress(before: Array, after: Array, goal: Array) -> Array:
-    """‖goal − before‖ − ‖goal − after‖, for positions [..., d]."""
-    return minus_distance(after, goal) - minus_distance(before, goal)
+def progress(positions: Array, goal: Array) -> Array:
+    """Each step's ‖goal − before‖ − ‖goal − after‖ [n, c], for positions [n, c + 1, d] and goals [n, d]."""
+    return np.diff(minus_distance(positions, goal[:, None]), axis=1)

@@ -1,0 +1,1 @@
+"""Sharded replay: named tables, windows and exact mixing."""

@@ -24,10 +24,6 @@ class Ring:
     def __contains__(self, key: int) -> bool:
         return bool((self._keys == key).any())
 
-    @property
-    def nbytes(self) -> int:
-        return sum(column.nbytes for column in self._columns.values())
-
     def evict(self, first_key: int) -> None:
         kept = self._keys >= first_key
         self._keys, self._first_rows = self._keys[kept], self._first_rows[kept]
@@ -49,14 +45,14 @@ class Ring:
         self._first_rows = np.insert(self._first_rows, place, self._end)
         self._end += episodes.rows
 
-    def gather(self, keys: Array, numbers: Array, cut: Cut) -> Windows:
+    def gather(self, keys: Array, numbers: Array, later: Array, cut: Cut) -> Windows:
         """The windows at the `numbers`-th starts of the blocks `keys`."""
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         if len(missing := keys[self._keys[places] != keys]):
             raise LookupError(f"block {missing[0]} is not in this shard")
         first_rows = self._first_rows[places] % self._capacity
         offsets = self._columns[_START[cut.at_decisions]].take(first_rows + numbers, mode="wrap")
-        return cut_windows(self._columns, first_rows + offsets, cut)
+        return cut_windows(self._columns, first_rows + offsets, later, cut)
 
     def _grow(self, like: dict[str, Array], oldest: int, capacity: int) -> None:
         live = np.arange(oldest, self._end)

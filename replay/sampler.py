@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
-from typing import Any, Protocol
 
 import numpy as np
 
 from .episodes import Array
 from .index import TableIndex
+from .remote import Call, Remote
 from .windows import Cut, Windows
-
-
-class Remote(Protocol):
-    """An object that lives somewhere else: on another thread, or in another process."""
-
-    def call(self, method: str, *args: Any) -> Future[Any]: ...
-
-    def result(self, future: Future[Any]) -> Any:
-        """Wait for one of its calls, within a deadline."""
 
 
 def request_batches(
@@ -36,19 +26,20 @@ def request_batches(
     names = list(batches[0])
     counts = [batch[name] for batch in batches for name in names]
     table_of_row = np.repeat(np.tile(np.arange(len(names)), len(batches)), counts)
-    calls: list[tuple[Remote, Future[Windows]]] = []
+    calls: list[Call] = []
     places: list[Array] = []
     for number, name in enumerate(names):
         rows = np.flatnonzero(table_of_row == number)
         keys, numbers = tables[name].draw(rng, len(rows), cut.at_decisions)
+        later = rng.random(len(rows)) if cut.later else np.zeros(len(rows), bool)
         owners = keys % len(shards)
         for owner, shard in enumerate(shards):
             if (own := owners == owner).any():
-                calls.append((shard, shard.call("gather", name, keys[own], numbers[own], cut)))
+                calls.append(shard.call("gather", name, keys[own], numbers[own], later[own], cut))
                 places.append(rows[own])
 
     def wait() -> Windows:
-        parts = [shard.result(call) for shard, call in calls]
+        parts = [call.result() for call in calls]
         return parts[0] if len(parts) == 1 else Windows.merge(parts, np.argsort(np.concatenate(places), kind="stable"))
 
     return wait

@@ -18,6 +18,8 @@ class Cut:
     first: tuple[str, ...] = ()  # columns at the first step
     last: tuple[str, ...] = ()  # columns after the last step
     every: tuple[str, ...] = ()  # columns at every step
+    later: tuple[str, ...] = ()  # columns at one uniformly drawn later row of the episode
+    track: tuple[int, ...] = ()  # observation entries at every row, from the first to after the last step
     at_decisions: bool = False  # start only where the behaviour chose anew
 
 
@@ -28,6 +30,8 @@ class Windows:
     first: Mapping[str, Array]  # [n, ...]
     last: Mapping[str, Array]  # [n, ...]
     every: Mapping[str, Array]  # [n, cut.steps, ...]
+    later: Mapping[str, Array]  # [n, ...]
+    track: Array  # [n, cut.steps + 1, entries], which stays at its last value beyond the end
     steps: Array  # [n]
     discount: Array  # [n], 0 where the task terminated and otherwise 1: a time limit still bootstraps
 
@@ -45,27 +49,37 @@ class Windows:
             columns([part.first for part in parts]),
             columns([part.last for part in parts]),
             columns([part.every for part in parts]),
+            columns([part.later for part in parts]),
+            merged([part.track for part in parts]),
             merged([part.steps for part in parts]),
             merged([part.discount for part in parts]),
         )
 
 
-def cut_windows(columns: Mapping[str, Array], rows: Array, cut: Cut) -> Windows:
-    """Copy out the windows that start at `rows`. Rows wrap round, so `columns` may be a ring."""
+def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, cut: Cut) -> Windows:
+    """Copy out the windows that start at `rows`. Rows wrap round, so `columns` may be a ring.
+
+    `later` [n], within [0, 1), says how far along the rest of its episode each window's later row lies.
+    """
 
     def take(name: str, at: Array) -> Array:
         return columns[name].take(at, axis=0, mode="wrap")
 
-    steps = np.minimum(take("remaining", rows), cut.steps)
+    remaining = take("remaining", rows)
+    steps = np.minimum(remaining, cut.steps)
     offsets = np.arange(cut.steps)
     every = {name: take(name, rows[:, None] + offsets) for name in cut.every}
     beyond = np.nonzero(offsets >= steps[:, None])
     for column in every.values():
         column[beyond] = 0
+    observations = columns["observation"]
+    path = (rows[:, None] + np.minimum(np.arange(cut.steps + 1), steps[:, None])) * observations.shape[1]
     return Windows(
         first={name: take(name, rows) for name in cut.first},
         last={name: take(name, rows + steps) for name in cut.last},
         every=every,
+        later={name: take(name, rows + 1 + (later * remaining).astype(int)) for name in cut.later},
+        track=observations.take(path[..., None] + np.array(cut.track, int), mode="wrap"),
         steps=steps,
         discount=(~take("terminated", rows + steps)).astype(np.float32),
     )

@@ -1,4 +1,4 @@
-"""Returns and relabelling, as pure functions."""
+"""HIRO's off-policy correction, as pure functions."""
 
 from __future__ import annotations
 
@@ -8,19 +8,10 @@ import numpy as np
 
 from ..envs.task import Array
 from ..policies.subgoals import carry
+from .rewards import discounted_sum
 
 _DRAWN_CANDIDATES = 8
-
-
-def discounted_sum(rewards: Array, steps: Array, gamma: float) -> Array:
-    """Σₜ γᵗ rₜ over the first `steps` [n] of rewards [n, c]."""
-    t = np.arange(rewards.shape[1])
-    return (rewards * (gamma**t).astype(np.float32)).sum(axis=1, where=t < steps[:, None])
-
-
-def replace_some(stored: Array, drawn: Array, share: float, rng: np.random.Generator) -> Array:
-    """Each row of `stored` [n, d], or with probability `share` that row of `drawn`."""
-    return np.where(rng.random((len(stored), 1)) < share, drawn, stored)
+_CHUNK = 64  # windows at a time, so that the low level's activations stay in the cache
 
 
 def candidate_subgoals(stored: Array, moved: Array, reach: float, rng: np.random.Generator) -> Array:
@@ -43,9 +34,12 @@ def likeliest_subgoal(
     [n] count. `low_level` maps observations and subgoals [m, ...] to actions. Returns [n, d].
     """
     n, c = actions.shape[:2]
-    errors = []
-    for candidate in candidates:
-        subgoals = carry(candidate[:, None], positions[:, :1], positions)
-        chosen = low_level(observations.reshape(n * c, -1), subgoals.reshape(n * c, -1))
-        errors.append(discounted_sum(np.square(chosen.reshape(actions.shape) - actions).sum(axis=2), steps, 1))
-    return candidates[np.argmin(errors, axis=0), np.arange(n)]
+    errors = np.empty(candidates.shape[:2])
+    for first in range(0, n, _CHUNK):
+        rows = slice(first, first + _CHUNK)
+        seen = observations[rows].reshape(-1, observations.shape[2])
+        for candidate, error in zip(candidates[:, rows], errors[:, rows], strict=True):
+            subgoals = carry(candidate[:, None], positions[rows, :1], positions[rows])
+            chosen = low_level(seen, subgoals.reshape(len(seen), -1)).reshape(-1, c, actions.shape[2])
+            error[:] = discounted_sum(np.square(chosen - actions[rows]).sum(axis=2), steps[rows], 1)
+    return candidates[errors.argmin(axis=0), np.arange(n)]

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := actors cli envs learners orchestration policies replay runs
+
+.PHONY: run test lint setup
+
+run: setup
+	$(BIN)/echelon train hiro AntMaze $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+# mypy checks nothing unless it sees the folders as one namespace, so it gets them under a link named echelon.
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
+	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/echelon" && cd "$$links" && \
+	  echelon/$(BIN)/mypy --config-file echelon/pyproject.toml --cache-dir echelon/.mypy_cache \
+	  $(addprefix -p echelon.,$(PACKAGES) benchmarks)
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,32 @@
+"""A trained agent, for use in any Gymnasium loop."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..envs.task import Array, Task, to_bounds
+from ..policies.mlp import Weights
+from .behaviours import Behaviour, Mode, Start
+
+
+class Policy:
+    """Call it on each observation of an episode, in order, and call `reset` before the next episode."""
+
+    def __init__(self, task: Task, behaviour: Behaviour, weights: Weights) -> None:
+        self._task, self._behaviour, self._weights = task, behaviour, weights
+        self._episode = self._step = 0
+        self.reset()
+
+    def reset(self) -> None:
+        self._episode += self._step > 0
+        self._step = 0
+        rng, episodes = np.random.default_rng(self._episode), range(self._episode, self._episode + 1)
+        self._act = self._behaviour.begin(Start(self._weights, Mode.EVALUATE, rng, episodes))
+
+    def __call__(self, observation: Any) -> Array:
+        """The action within the environment's bounds, without exploration noise."""
+        action = self._act(self._step, self._task.read(observation))["action"][0]
+        self._step += 1
+        return to_bounds(action, self._task.action_low, self._task.action_high)

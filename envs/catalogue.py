@@ -1,0 +1,57 @@
+"""Finding a task by its name."""
+
+from __future__ import annotations
+
+import importlib
+
+import gymnasium
+
+from ..runs.errors import InputError, match, unknown
+from .drawn import customised
+from .mazes import MAZES
+from .outside import outside_task
+from .settings import MazeSettings, OutsideSettings
+from .task import Task
+
+SUMMARIES = {
+    "AntMaze": "An ant walks round a U-shaped corridor.",
+    "AntPush": "An ant pushes a large block aside to reach its goal.",
+    "AntBlock": "An ant pushes a small block across a room.",
+    "AntBlockMaze": "An ant pushes a small block round a U-shaped corridor.",
+    "PointMaze": "AntMaze at half size with a point robot, for quick trials.",
+}
+
+
+def task_name(typed: str) -> str:
+    """A task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id."""
+    for maze in MAZES:
+        if match(typed, [maze, f"echelon/{maze}-v0"]):
+            return maze
+    module, colon, env_id = typed.strip().rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except Exception as error:
+            raise InputError(f'cannot import "{module}" for the task {typed}: {error!r}') from error
+    if found := match(env_id, _outside_ids()):
+        return module + colon + found
+    raise InputError(unknown("task", env_id, [*MAZES, *_outside_ids()]))
+
+
+def task_settings(name: str) -> type[MazeSettings | OutsideSettings]:
+    return MazeSettings if name in MAZES else OutsideSettings
+
+
+def make_task(name: str, settings: MazeSettings | OutsideSettings) -> Task:
+    if isinstance(settings, MazeSettings):
+        return customised(MAZES[name], settings).task(name)
+    try:
+        return outside_task(name, name.rpartition(":")[2], settings)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{name} failed when it was tried: {error!r}") from error
+
+
+def _outside_ids() -> list[str]:
+    return [env_id for env_id in gymnasium.registry if not env_id.startswith("echelon/")]

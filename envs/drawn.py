@@ -1,0 +1,47 @@
+"""Mazes that users draw."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..runs.errors import InputError
+from .mazes import Maze
+from .settings import MazeSettings
+
+_MARKS = "#.SGB"
+
+
+def customised(maze: Maze, settings: MazeSettings) -> Maze:
+    """The maze with another map or evaluation goal. Training goals cover a new map's open cells."""
+    if settings.layout is not None:
+        maze = replace(maze, layout=_checked(settings.layout))
+        goals = maze.cells("G")
+        if len(goals) > 1 or not (goals or settings.evaluation_goal):
+            raise InputError(f"task.layout needs one G for the evaluation goal, and has {len(goals)}")
+        centres = maze.cell * np.array(list(maze.cells(".SGB")), float)
+        low, high = centres.min(axis=0) - maze.cell / 2, centres.max(axis=0) + maze.cell / 2
+        maze = replace(maze, goal_low=tuple(low), goal_high=tuple(high))
+        for x, y in goals:
+            maze = replace(maze, evaluation_goal=(x * maze.cell, y * maze.cell))
+    if settings.evaluation_goal:
+        maze = replace(maze, evaluation_goal=settings.evaluation_goal)
+    # An episode starts within 0.15 of the origin, and the small block 2 to its right.
+    if np.hypot(maze.evaluation_goal[0] - 2 * maze.small_block, maze.evaluation_goal[1]) < maze.success_distance + 0.15:
+        raise InputError(f"the evaluation goal {maze.evaluation_goal} is so near the start that it is a free success")
+    return maze
+
+
+def _checked(layout: str) -> str:
+    grid = layout.split()
+    for number, row in enumerate(grid, 1):
+        if wrong := set(row) - set(_MARKS):
+            raise InputError(f'task.layout, row {number}: "{min(wrong)}" is not one of {" ".join(_MARKS)}')
+        if len(row) != len(grid[0]):
+            raise InputError(f"task.layout, row {number}: {len(row)} cells, but row 1 has {len(grid[0])}")
+        if set(row if number in (1, len(grid)) else row[0] + row[-1]) != {"#"}:
+            raise InputError(f"task.layout, row {number}: the map needs a wall (#) all round")
+    if (starts := "".join(grid).count("S")) != 1:
+        raise InputError(f"task.layout needs one S for the start, and has {starts}")
+    return layout

@@ -1,0 +1,41 @@
+"""Scoring relabelled goals with an outside environment's own `compute_reward`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .outside_batch import Outside
+from .task import Array
+
+
+@dataclass(frozen=True)
+class GoalReward:
+    """The environment's `compute_reward`, for any number of leading axes."""
+
+    outside: Outside
+    batched: bool
+
+    @cached_property
+    def _compute(self) -> Any:
+        return self.outside.env().get_wrapper_attr("compute_reward")
+
+    def __call__(self, achieved: Array, goal: Array) -> Array:
+        pairs = [each.reshape(-1, each.shape[-1]) for each in np.broadcast_arrays(achieved, goal)]
+        if self.batched:
+            rewards = self._compute(*pairs, np.full(len(pairs[0]), {}))
+        else:
+            rewards = [self._compute(*pair, {}) for pair in zip(*pairs, strict=True)]
+        return np.asarray(rewards, np.float32).reshape(achieved.shape[:-1])
+
+
+def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward:
+    """Score whole batches if that gives the same rewards as one goal at a time, as the convention asks."""
+    with suppress(Exception):
+        if np.allclose(*(GoalReward(outside, batched)(achieved, goals) for batched in (True, False))):
+            return GoalReward(outside, batched=True)
+    return GoalReward(outside, batched=False)

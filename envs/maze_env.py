@@ -1,0 +1,50 @@
+"""A maze as a Gymnasium goal environment, for any RL library."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict
+
+from .maze_batch import MazeBatch
+from .mazes import MAZES, minus_distance
+from .task import Array, State
+
+Observation = dict[str, Array]
+
+
+class MazeEnv(gymnasium.Env[Observation, Array]):
+    """Goals are drawn from the training range, or with `evaluation=True` are the evaluation goal."""
+
+    def __init__(self, name: str, evaluation: bool = False, render_mode: None = None) -> None:
+        self._maze, self._evaluation = MAZES[name], evaluation
+        self._batch = MazeBatch(self._maze, 1)
+        sizes = {"observation": self._maze.observation_size, "achieved_goal": 2, "desired_goal": 2}
+        self.observation_space = Dict({key: Box(-np.inf, np.inf, (size,)) for key, size in sizes.items()})  # type: ignore[assignment]
+        self.action_space = Box(-1, 1, (self._maze.robot.motors,))
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        return self._observe(self._batch.reset(self.np_random, self._evaluation)), {}
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        step = self._batch.step(np.asarray(action)[None], np.ones(1, bool))
+        info = {name: values[0].item() for name, values in {**step.measures, "diverged": step.diverged}.items()}
+        info["is_success"] = info["success"]
+        return (
+            self._observe(step.state),
+            float(step.reward[0]),
+            False,
+            bool(step.truncated[0] or step.diverged[0]),
+            info,
+        )
+
+    def compute_reward(self, achieved_goal: Array, desired_goal: Array, info: Any = None) -> Array:
+        return minus_distance(np.asarray(achieved_goal), np.asarray(desired_goal))
+
+    def _observe(self, state: State) -> Observation:
+        (observation,), (goal,) = state
+        achieved = observation.take(self._maze.goals.achieved)
+        return {"observation": observation, "achieved_goal": achieved, "desired_goal": goal}

@@ -1,0 +1,136 @@
+"""An experiment: a method, a task and every setting, checked before anything is started or written."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..envs.catalogue import make_task, task_name, task_settings
+from ..envs.settings import MazeSettings, OutsideSettings
+from ..envs.task import Task
+from ..runs.errors import InputError
+from .limits import check_limits
+from .method import Method
+from .overrides import Override, flatten, from_pairs, resolve
+from .presets import FAMILIES, PRESETS, WITH_GOALS
+from .recipes import Recipe, built_in_recipe, find_recipe, own_recipe
+from .settings import ADJUSTABLE, Settings
+
+
+@dataclass(frozen=True)
+class Experiment:
+    recipe: Recipe
+    settings: Settings
+    task_settings: MazeSettings | OutsideSettings
+    task: Task
+    method: Method
+
+    def config(self) -> dict[str, Any]:
+        """What the run folder records."""
+        return {
+            "method": self.recipe.name,
+            "task": self.task.name,
+            "settings": self.settings.model_dump(mode="json") | {"task": self.task_settings.model_dump(mode="json")},
+            "source": self.recipe.source,
+            "agents": {name: agent.table for name, agent in self.method.agents.items()},
+            "repeatable": self.task.repeatable,
+            "reach": self.task.subgoals.reach if self.task.subgoals else None,
+        }
+
+    def as_stored(self, stored: Mapping[str, Any]) -> Experiment:
+        """With the size of subgoals that the run began with: a task that ignores its seed measures another."""
+        if not self.task.subgoals or self.task.subgoals.reach == stored["reach"]:
+            return self
+        task = replace(self.task, subgoals=replace(self.task.subgoals, reach=stored["reach"]))
+        return replace(self, task=task, method=self.recipe.build(self.settings, task))
+
+    def default_folder(self) -> Path:
+        """The same for the same experiment, so that repeating a command resumes its run."""
+        name = re.sub(r"[^\w-]+", "-", f"{self.recipe.name}-{self.task.name}-seed{self.settings.seed}")
+        if not self.recipe.source:
+            plain = _layered(self.recipe, self.task, [Override("seed", self.settings.seed, "")])
+            default = replace(self, settings=plain, task_settings=type(self.task_settings)())
+            if not differences(default.config(), self.config()):
+                return Path("results", name)
+        return Path(
+            "results",
+            f"{name}-{hashlib.sha256(json.dumps(_identity(self.config())).encode()).hexdigest()[:6]}",
+        )
+
+
+def plan(method: str, task: str, overrides: Sequence[Override] = ()) -> Experiment:
+    experiment = _assemble(find_recipe(method), task, overrides)
+    check_limits(experiment.settings, experiment.task, experiment.method)
+    return experiment
+
+
+def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
+    """The experiment that a run folder records."""
+    foreign = [config["method"]] * (config["source"] is not None) + [config["task"]] * (":" in config["task"])
+    if foreign and not allow_import:
+        raise InputError(
+            f"this run needs the code of {' and '.join(foreign)}. If you trust it, pass --import "
+            "(in Python, allow_import=True)"
+        )
+    if config["source"] is not None:
+        recipe = own_recipe(config["method"], config["source"])
+    else:
+        recipe = built_in_recipe(config["method"])
+    overrides = from_pairs(list(config["settings"].items()), "run.json: ")
+    return _assemble(recipe, config["task"], overrides).as_stored(config)
+
+
+def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """What makes two configs different experiments."""
+    old, new = _identity(stored), _identity(wanted)
+    for keys in (
+        ("method", "task"),
+        ("preset",),
+        {**old, **new},
+    ):  # a difference in these explains all the later ones
+        if differing := [key for key in keys if old.get(key) != new.get(key)]:
+            return [
+                "the method's source has changed"
+                if key == "source"
+                else f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
+                for key in differing
+            ]
+    return []
+
+
+def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {key: value for key, value in flatten(config["settings"]) if key not in ADJUSTABLE}
+    return {key: config[key] for key in ("method", "task", "source")} | dict(sorted(settings.items()))
+
+
+def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override]) -> Experiment:
+    name = task_name(typed_task)
+    of_task = [override for override in overrides if override.key.lower().startswith("task.")]
+    of_method = [override for override in overrides if override not in of_task]
+    chosen = resolve(task_settings(name), [], of_task, "task.")
+    task = make_task(name, chosen)
+    settings = _layered(recipe, task, of_method)
+    try:
+        method = recipe.build(settings, task)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{recipe.name} failed: {error!r}") from error
+    if not isinstance(method, Method):
+        raise InputError(f"{recipe.name} must return a Method, not {method!r}")
+    method.check()
+    return Experiment(recipe, settings, chosen, task, method)
+
+
+def _layered(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> Settings:
+    section = recipe.settings
+    preset = resolve(Settings, [], [override for override in overrides if override.key.lower() == "preset"]).preset
+    with_goals = WITH_GOALS if task.family == "outside" and task.goals else {}
+    defaults = [FAMILIES[task.family], with_goals, PRESETS[preset], section.presets.get(preset, {})]
+    settings = resolve(section, defaults, overrides)
+    return settings.model_copy(update={"device": "cpu"}) if settings.device == "auto" else settings

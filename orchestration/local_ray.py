@@ -1,0 +1,77 @@
+"""Starting a Ray that listens on loopback only and contacts nothing.
+
+Left to itself, Ray listens on every interface, finds its address by connecting to a public resolver, and asks
+cloud metadata services where it runs, even with usage statistics off. Every Ray of ours starts here.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import site
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+_OBJECT_STORE_BYTES = 512 * 2**20
+_ENVIRONMENT = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this is what keeps Ray on loopback
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "",
+    "RAY_GRAFANA_HOST": "DISABLED",
+    "RAY_AUTH_MODE": "token",
+    # Any free port, so that several runs can share a machine.
+    "DASHBOARD_METRIC_PORT": "0",
+    "AUTOSCALER_METRIC_PORT": "0",
+    # Idle workers would never be used, since ours have an environment of their own.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+}
+
+
+@contextmanager
+def local_ray() -> Iterator[str | None]:
+    """Run a local Ray, and give its dashboard's address. If the program has a Ray already, use that."""
+    with _environment(_ENVIRONMENT):
+        import ray
+        from ray._private import ray_constants
+        from ray._raylet import AuthenticationTokenLoader
+
+    if ray.is_initialized():
+        yield None
+        return
+    ray_constants.ENABLE_RAY_CLUSTER = False  # it is read on import, which the program may have done before us
+    with _environment(_ENVIRONMENT), tempfile.TemporaryDirectory(prefix="echelon-ray-") as private:
+        tokens = AuthenticationTokenLoader.instance()  # the user's own, which `ray get-auth-token` prints
+        tokens.create_token_if_missing()
+        Path(private, "ray_bootstrap_config.yaml").write_text("{}")  # only this file stops the metadata requests
+        home = {"HOME": str(Path.home())}
+        with _environment({"RAY_AUTH_TOKEN": tokens.get_raw_token(ignore_auth_mode=True)}):
+            try:
+                with _environment({"HOME": private, "PYTHONUSERBASE": site.getuserbase()}):
+                    context = ray.init(
+                        address="local",
+                        resources={"TPU": 0},  # or Ray would ask a metadata service
+                        runtime_env={"env_vars": home},
+                        object_store_memory=_OBJECT_STORE_BYTES,
+                        logging_level=logging.ERROR,
+                        log_to_driver=False,
+                    )
+                yield f"http://{context.dashboard_url}" if context.dashboard_url else None
+            finally:
+                ray.shutdown()
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

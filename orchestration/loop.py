@@ -1,0 +1,173 @@
+"""The run loop. It is the same for every method and placement.
+
+In round k the learners train on all episodes before k, while the collectors play round k with the weights
+from round k − 1. A run ends with the learners' half of one more round, so that every step has had its updates.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import cycle
+
+import numpy as np
+
+from ..actors.collector import Cell, Receipt, mean_outcomes
+from ..envs.task import Array
+from ..learners.learner import Learned
+from ..policies.mlp import Weights
+from ..replay.index import TableIndex
+from ..replay.remote import Call
+from ..runs.attempt import Attempt
+from ..runs.checkpoints import serialise
+from .crew import Crew
+from .evaluations import Evaluations
+from .experiment import Experiment
+
+_MOST_PENDING = 2  # evaluations of one agent, after which training waits for them
+
+
+class Loop:
+    def __init__(self, experiment: Experiment, crew: Crew, attempt: Attempt) -> None:
+        self._settings, self._method = experiment.settings, experiment.method
+        self._crew, self._attempt, self._progress = crew, attempt, attempt.progress
+        self._evaluations = Evaluations(attempt, self._settings.eval_episodes)
+        self._tables = {table: TableIndex() for table in self._method.behaviours}
+        self._visits: dict[str, Counter[Cell]] = {table: Counter() for table in self._tables}
+        self._weights: Weights = {}  # the newest
+        self._acting: Weights = {}  # those that the next round is played with
+
+    def run(self, on_round: Callable[[], None], stop: Callable[[], bool]) -> bool:
+        """Train to the end, or until `stop` says so. Returns whether the run is finished."""
+        if self._attempt.checkpoint:
+            self._restore()
+        else:
+            self._take(self._learn())
+            self._acting = self._weights
+        saved = time.monotonic()
+        while self._progress.main_steps < self._settings.steps:
+            if stop():
+                self._save()
+                return False
+            if time.monotonic() - saved >= self._settings.checkpoint_seconds:
+                saved = time.monotonic()
+                self._save()
+            self._round()
+            on_round()
+        self._take(self._learn())
+        self._evaluate(every=1)
+        self._evaluations.record(most_pending=0)
+        self._save()
+        return True
+
+    def _round(self) -> None:
+        progress, s, began = self._progress, self._settings, time.monotonic()
+        learning, collectors = self._learn(), cycle(self._crew.collectors)
+        lanes = {
+            table: [
+                next(collectors).call(
+                    "collect",
+                    table,
+                    progress.rounds,
+                    lane,
+                    self._acting,
+                    progress.steps[table],
+                    index.first_key,
+                )
+                for lane in range(s.lanes)
+            ]
+            for table, index in self._tables.items()
+        }
+        updates = self._take(learning)
+        self._acting = self._weights
+        self._evaluate(s.eval_every)
+        steps = sum(self._count(table, [call.result() for call in calls]) for table, calls in lanes.items())
+        progress.rounds += 1
+        seconds = time.monotonic() - began
+        self._attempt.log(progress.main_steps, {"speed/steps": steps / seconds, "speed/updates": updates / seconds})
+        self._evaluations.record(_MOST_PENDING * len(self._method.agents))
+
+    def _learn(self) -> dict[str, Call]:
+        tables, steps = dict(self._tables), dict(self._progress.steps)
+        return {name: learner.call("learn", tables, steps) for name, learner in self._crew.learners.items()}
+
+    def _take(self, learning: Mapping[str, Call]) -> int:
+        """Wait for the learners, and return how many updates they did."""
+        progress, before = self._progress, sum(self._progress.updates.values())
+        for name, call in learning.items():
+            learned: Learned = call.result()
+            self._weights = {**self._weights, **learned.weights}
+            progress.updates |= learned.updates
+            progress.rows_sampled |= learned.rows_sampled
+            if learned.metrics:
+                metrics = {f"learn/{metric}": value for metric, value in learned.metrics.items()}
+                self._attempt.log(progress.main_steps, metrics | {f"wait/{name}": learned.waited})
+        progress.weights_sha256 = hashlib.sha256(serialise(self._weights)).hexdigest()
+        return sum(progress.updates.values()) - before
+
+    def _count(self, table: str, receipts: list[Receipt]) -> int:
+        """Add a round's lanes to their table, and return their steps."""
+        self._tables[table] = self._tables[table].after([r.block for r in receipts], self._settings.replay_steps)
+        steps = sum(receipt.block.steps for receipt in receipts)
+        self._progress.steps[table] += steps
+        metrics = mean_outcomes([receipt.outcomes for receipt in receipts]) | {
+            "replay_steps": self._tables[table].steps
+        }
+        for receipt in receipts:
+            self._visits[table].update(receipt.visits)
+        if self._visits[table]:
+            metrics["cells_visited"] = len(self._visits[table])
+        self._attempt.log(self._progress.steps[table], {f"collect/{table}/{k}": v for k, v in metrics.items()})
+        return steps
+
+    def _evaluate(self, every: int) -> None:
+        """Begin the evaluations that are due. The last ones have the idle collectors too."""
+        finished = self._progress.main_steps >= self._settings.steps
+        workers = [*(self._crew.collectors if finished else []), *self._crew.evaluators]
+        for name, agent in self._method.agents.items():
+            steps = self._progress.steps[agent.table]
+            if steps // every > self._evaluations.latest_steps(name) // every:
+                self._evaluations.begin(name, steps, self._weights, workers)
+
+    def _save(self) -> None:
+        logs = [shard.call("seal") for shard in self._crew.shards]
+        states = {name: learner.call("state") for name, learner in self._crew.learners.items()}
+        tables = {
+            table: {"blocks": index.blocks, "visits": _grid(self._visits[table])}
+            for table, index in self._tables.items()
+        }
+        self._attempt.commit(
+            arrays={
+                "weights": self._weights,
+                "acting": self._acting,
+                "tables": tables,
+                **{f"learner.{name}": call.result() for name, call in states.items()},
+                **self._evaluations.snapshots(),
+            },
+            logs=[log for call in logs for log in call.result()],
+            first_keys={t: 0 if self._settings.keep_episodes else index.first_key for t, index in self._tables.items()},
+        )
+
+    def _restore(self) -> None:
+        checkpoint, folder = self._attempt.checkpoint, self._attempt.folder
+        assert checkpoint
+        self._weights, self._acting = checkpoint.load(folder, "weights"), checkpoint.load(folder, "acting")
+        calls = [
+            learner.call("restore", checkpoint.load(folder, f"learner.{name}"))
+            for name, learner in self._crew.learners.items()
+        ]
+        for table, arrays in checkpoint.load(folder, "tables").items():
+            index = self._tables[table] = TableIndex(arrays["blocks"])
+            self._visits[table] = Counter({(x, y): count for x, y, count in arrays["visits"].tolist()})
+            segments = [s for s in checkpoint.episodes if s.table == table and s.last_key >= index.first_key]
+            paths = [folder.path / segment.file.path for segment in segments]
+            calls += [shard.call("restore", table, paths, index.first_key) for shard in self._crew.shards]
+        for call in calls:
+            call.result()
+        self._evaluations.resume(self._crew.evaluators)
+
+
+def _grid(visits: Counter[Cell]) -> Array:
+    return np.array(sorted((*cell, count) for cell, count in visits.items()), np.int64).reshape(-1, 3)

@@ -1,0 +1,124 @@
+"""Reading the settings that a user gives, and laying them over the defaults."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+
+from ..runs.errors import InputError, match, unknown
+from ..runs.schema import Section
+
+S = TypeVar("S", bound=Section)
+_BARE_COUNT = re.compile(r"(?m)^(\s*[\w.\"-]+\s*=\s*)(\d[\d_.]*[kKmM])(?=\s*(#|$))")  # 1.5M is not TOML
+
+
+class Override(NamedTuple):
+    key: str  # dotted
+    value: Any
+    source: str  # for messages: a file's name and a colon, or nothing
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values. An environment's argument stays whole, even if it is a table."""
+    for key, value in values.items():
+        if isinstance(value, Mapping) and not prefix.lower().startswith("task.args."):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def from_pairs(pairs: Sequence[tuple[str, Any]], source: str = "") -> list[Override]:
+    """One layer of overrides, in which a key may not have two values."""
+    seen: dict[str, Override] = {}
+    for key, value in (flat for name, nested in pairs for flat in flatten({name.strip(): nested})):
+        earlier = seen.setdefault(key if key.startswith("task.args.") else key.lower(), Override(key, value, source))
+        if earlier.value != value:
+            raise InputError(f'{source}"{key}" is given twice, as {earlier.value!r} and as {value!r}')
+    return list(seen.values())
+
+
+def from_file(path: Path) -> list[Override]:
+    try:
+        values = tomllib.loads(_BARE_COUNT.sub(r'\1"\2"', path.expanduser().read_text("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+    return from_pairs(list(values.items()), f"{path}: ")
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """KEY=VALUE, where the value is TOML or else plain text."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f'--set takes KEY=VALUE, not "{text}"')
+    try:
+        return key, tomllib.loads(f"value = {value.lower() if match(value, ('true', 'false')) else value}")["value"]
+    except ValueError:
+        return key, value.strip()
+
+
+def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
+    """Every setting, by its dotted key."""
+    found = {}
+    for name, info in section.model_fields.items():
+        if isinstance(info.annotation, type) and issubclass(info.annotation, Section):
+            found |= fields(info.annotation, f"{prefix}{name}.")
+        else:
+            found[prefix + name] = info
+    return found
+
+
+def defaults_of(section: type[Section]) -> dict[str, Any]:
+    given = {name: info for name, info in section.model_fields.items() if isinstance(info.default, Section)}
+    return {name: info.default.model_dump() for name, info in given.items()}
+
+
+def resolve(
+    section: type[S], defaults: Sequence[Mapping[str, Any]], overrides: Sequence[Override], prefix: str = ""
+) -> S:
+    """Later layers win. Defaults for keys that the section lacks are skipped, and overrides are refused."""
+    known = fields(section, prefix)
+    values = {key: value for layer in (defaults_of(section), *defaults) for key, value in flatten(layer, prefix)}
+    values = {key: value for key, value in values.items() if key in known}
+    sources = {}
+    for typed, value, source in overrides:
+        key = _spelled(typed, known, source)
+        if key in known and isinstance(value, str) and get_origin(known[key].annotation) is Literal:
+            choices = get_args(known[key].annotation)
+            if not (value := match(typed_value := value, choices)):
+                raise InputError(f"{source}{key}: {unknown('value', typed_value, choices)}")
+        values[key], sources[key] = value, source
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        *parents, last = key.removeprefix(prefix).split(".")
+        place = nested
+        for parent in parents:
+            place = place.setdefault(parent, {})
+        place[last] = value
+    try:
+        return section.model_validate(nested)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = prefix + ".".join(part for part in first["loc"] if isinstance(part, str))
+        reason = (
+            first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("tuple", "list, such as [1, 2]")
+        )
+        given = f" = {values[key]!r}" if key in values else ""
+        raise InputError(f"{sources.get(key, '')}{key or 'settings'}{given}: {reason}") from None
+
+
+def _spelled(typed: str, known: Mapping[str, FieldInfo], source: str) -> str:
+    if key := match(typed, known):
+        return key
+    parent, _, last = typed.rpartition(".")
+    if (key := match(parent, known)) and get_origin(known[key].annotation) is dict:  # such as task.args.NAME
+        return f"{key}.{last}"
+    nested = [key for key in known if key.endswith(f".{typed.lower()}")]
+    raise InputError(source + unknown("key", typed, nested or known))

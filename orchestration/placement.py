@@ -1,0 +1,119 @@
+"""A placement hosts workers, and they do not know how. This one uses threads of the calling process."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+from threadpoolctl import threadpool_limits
+
+from ..replay.remote import Remote
+from ..runs.errors import RunError
+
+_CLOSE_SECONDS = 5
+
+
+class WorkerLost(RunError):
+    """A worker's process died. Unlike an exception in its code, that need not happen again."""
+
+
+class Placement(Protocol):
+    def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
+        """Start a worker. A stateless one is replaced if it dies, and its calls are made again."""
+
+    def close(self) -> None:
+        """End every worker."""
+
+
+class Host:
+    """Builds one worker where it is to live, and names it in any error."""
+
+    def __init__(self, name: str, make: Callable[[], object], title: str = "") -> None:
+        self._name, self._make, self._title = name, make, title
+        self._worker: object = None
+
+    def __repr__(self) -> str:
+        return f"{self._title} {self._name}"
+
+    def call(self, method: str, *args: Any) -> Any:
+        try:
+            if self._worker is None:
+                self._worker = self._make()
+            return getattr(self._worker, method)(*args)
+        except RunError:
+            raise
+        except Exception as error:
+            raise RunError(f"{self._name} failed: {type(error).__name__}: {error}") from error
+
+
+def overdue(name: str, seconds: float) -> RunError:
+    return RunError(f"{name} gave no answer in {seconds:g} s; if it is slow and not stuck, raise timeout_seconds")
+
+
+class ThreadPlacement:
+    """One thread a worker. MuJoCo and torch release the interpreter's lock, so they fill several cores."""
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._workers: list[_ThreadWorker] = []
+        self._limits = threadpool_limits(1, "blas")
+
+    def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
+        self._workers.append(_ThreadWorker(name, make, self._timeout))
+        return self._workers[-1]
+
+    def close(self) -> None:
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        for worker in self._workers:
+            worker.closed = True
+        for worker in reversed(self._workers):  # shards last, since the others may be waiting for them
+            worker.calls.put(None)
+            worker.thread.join(max(0, deadline - time.monotonic()))
+        self._limits.restore_original_limits()
+
+
+class _ThreadWorker:
+    """Not an executor, whose threads would keep the process alive if an environment hung."""
+
+    def __init__(self, name: str, make: Callable[[], object], timeout: float) -> None:
+        self._name, self._timeout = name, timeout
+        self.closed = False
+        self.calls: SimpleQueue[tuple[Future[Any], tuple[Any, ...]] | None] = SimpleQueue()
+        self.thread = threading.Thread(target=self._serve, args=[Host(name, make)], name=name, daemon=True)
+        self.thread.start()
+
+    def call(self, method: str, *args: Any) -> _ThreadCall:
+        future: Future[Any] = Future()
+        self.calls.put((future, (method, *args)))
+        return _ThreadCall(future, self._name, self._timeout)
+
+    def _serve(self, host: Host) -> None:
+        for future, call in iter(self.calls.get, None):
+            try:
+                if self.closed:
+                    raise RunError(f"{self._name} has been closed")
+                future.set_result(host.call(*call))
+            except RunError as error:
+                future.set_exception(error)
+            except BaseException as error:
+                future.set_exception(WorkerLost(f"{self._name} ended with {error!r}"))
+
+
+@dataclass(frozen=True)
+class _ThreadCall:
+    future: Future[Any]
+    name: str
+    timeout: float
+
+    def done(self) -> bool:
+        return self.future.done()
+
+    def result(self) -> Any:
+        if not wait([self.future], self.timeout).done:
+            raise overdue(self.name, self.timeout)
+        return self.future.result()

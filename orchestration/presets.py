@@ -1,0 +1,84 @@
+"""Defaults by preset and kind of task. A method takes the entries for which it has a setting.
+
+The settings classes themselves hold `fast` for the ant.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+_OWN_REWARD = {"normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
+_OUTSIDE_MOTOR = {
+    "steps_per_update": 1,
+    "noise": 0.1,
+    "target_noise": 0.2,
+    "target_noise_clip": 0.5,
+    "tau": 0.01,
+}
+
+FAMILIES: dict[str, dict[str, Any]] = {
+    "ant": {},
+    "point": {"steps": 200_000, "eval_every": 20_000, "action_range": 1},
+    "outside": {
+        "steps": 100_000,
+        "eval_every": 5000,
+        "eval_episodes": 20,
+        "lanes": 1,
+        "lane_envs": 1,
+        "lane_steps": 200,
+        "warmup_steps": 2000,
+        "action_range": 1,
+        "flat": {**_OWN_REWARD, **_OUTSIDE_MOTOR, "gamma": 0.99, "actor_lr": 1e-3},
+        "low": {"normalise": True, "reward_scale": 0.3, **_OUTSIDE_MOTOR, "steps_per_update": 2},
+        "high": {**_OWN_REWARD, "steps_per_update": 4, "gamma": 0.9, "noise": 0.3},
+    },
+}
+
+# On top of "outside", for an environment with goals of its own.
+WITH_GOALS: dict[str, Any] = {"flat": {"relabel": 0.5, "noise": 0.2}, "high": {"relabel": 0.5}}
+
+_PAPER_NETWORK = {
+    "hidden": [300, 300],
+    "layer_norm": False,
+    "action_in_second_layer": True,
+    "normalise": False,
+    "batch": 100,
+    "actor_lr": 1e-4,
+    "tau": 0.005,
+    "gamma": 0.99,
+    "reward": "plain",
+    "relabel": 0,
+    "saturation_penalty": 0,
+}
+
+
+def _paper_noise(bound: float) -> dict[str, float]:
+    """The paper gives noise in torque, within ±30, or in distance, within ±10."""
+    return {"noise": 1 / bound, "target_noise": 0.2 / bound, "target_noise_clip": 0.5 / bound}
+
+
+_PAPER_MOTOR = {**_PAPER_NETWORK, **_paper_noise(30), "steps_per_update": 1, "reward_scale": 1}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {},
+    "paper": {
+        "steps": 10_000_000,
+        "inputs": "raw",
+        "lanes": 1,
+        "lane_envs": 1,
+        "lane_steps": 500,
+        "warmup_steps": 2500,
+        "replay_steps": 200_000,
+        "action_range": 1,
+        "flat": {**_PAPER_MOTOR, "discount_once": True},
+        "low": {**_PAPER_MOTOR, "c_rew": 1},
+        "high": {
+            **_PAPER_NETWORK,
+            **_paper_noise(10),
+            "steps_per_update": 10,
+            "reward_scale": 0.1,
+            "gamma_steps": 0,
+            "correction": True,
+        },
+    },
+}

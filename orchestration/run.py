@@ -1,0 +1,112 @@
+"""A run, finished or not, for reading and evaluating."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from ..actors.collector import cell_size, evaluation_lanes, mean_outcomes
+from ..actors.policy import Policy
+from ..policies.mlp import Weights
+from ..runs import checkpoints
+from ..runs.errors import InputError, match, unknown
+from ..runs.folder import RunFolder, find_runs
+from ..runs.metrics import read_metrics
+from ..runs.progress import read_status
+from .crew import cores, make_collector
+from .experiment import Experiment, reopen
+
+
+class Run:
+    """Everything but `status` is read from the newest whole checkpoint, at the moment it is asked for."""
+
+    def __init__(self, folder: RunFolder, experiment: Experiment | None = None, allow_import: bool = False) -> None:
+        self._folder, self._known, self._allow_import = folder, experiment, allow_import
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """The method, the task and every setting that the run was created with."""
+        config = self._folder.config()
+        assert config
+        return config
+
+    @property
+    def status(self) -> dict[str, Any]:
+        """As in `echelon status --json`."""
+        return read_status(self._folder)
+
+    @property
+    def metrics(self) -> pa.Table:
+        """Columns: steps, seconds, name, value."""
+        checkpoint = checkpoints.latest(self._folder, episodes=False)
+        return read_metrics(self.path / file.path for file in (checkpoint.metrics if checkpoint else []))
+
+    @property
+    def visits(self) -> dict[str, pa.Table]:
+        """For each table, the steps spent in each cell. Columns: x and y of the cell's centre, and steps."""
+        size = cell_size(self.config["reach"] or 0)
+        grids = {table: arrays["visits"].T for table, arrays in self._arrays("tables").items()}
+        return {
+            t: pa.table({"x": (x + 0.5) * size, "y": (y + 0.5) * size, "steps": n}) for t, (x, y, n) in grids.items()
+        }
+
+    @property
+    def policies(self) -> dict[str, Policy]:
+        """By agent."""
+        task, weights = self._experiment.task, self._arrays("weights")
+        return {name: Policy(task, agent.behaviour, weights) for name, agent in self._experiment.method.agents.items()}
+
+    def policy(self, agent: str | None = None) -> Policy:
+        """One agent's policy; by default the one that the method is about."""
+        return self.policies[self._agent(agent)]
+
+    def evaluate(self, agent: str | None = None, episodes: int | None = None, seed: int = 0) -> dict[str, Any]:
+        """Mean outcomes of episodes without exploration noise, on seeds that training has not used."""
+        name, experiment, weights = self._agent(agent), self._experiment, self._arrays("weights")
+        episodes = experiment.settings.eval_episodes if episodes is None else episodes
+        if episodes < 1:
+            raise InputError(f"episodes must be at least 1, not {episodes}")
+
+        def play(lane: range) -> Any:
+            return make_collector(experiment, []).evaluate(name, weights, ("afterwards", seed), lane)
+
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores()) as pool:
+            outcomes = mean_outcomes(list(pool.map(play, evaluation_lanes(episodes))))
+        return {"agent": name, "episodes": episodes, "success": None, **outcomes}
+
+    @cached_property
+    def _experiment(self) -> Experiment:
+        return self._known or reopen(self.config, self._allow_import)
+
+    def _agent(self, typed: str | None) -> str:
+        agents = self.config["agents"]
+        if not (name := next(iter(agents)) if typed is None else match(typed, agents)):
+            raise InputError(unknown("agent", str(typed), agents))
+        return name
+
+    def _arrays(self, name: str) -> Weights:
+        if not (checkpoint := checkpoints.latest(self._folder, episodes=False)):
+            raise InputError(f"{self.path} has no checkpoint yet")
+        return checkpoint.load(self._folder, name)
+
+
+def load(path: str | PathLike[str], allow_import: bool = False) -> Run:
+    """Open a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
+    folder = RunFolder(Path(path).expanduser())
+    below = find_runs(folder.path)
+    if below != [folder]:
+        raise InputError(f"{path} is not a run" + "".join(f'; did you mean "{run.path}"?' for run in below[:1]))
+    return Run(folder, allow_import=allow_import)

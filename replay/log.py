@@ -1,0 +1,62 @@
+"""The episode log: Arrow files with one record batch for each block, from which a shard is rebuilt."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from .episodes import Array, Episodes
+
+
+class LogWriter:
+    """Appends blocks to one file, which can be read once it is closed."""
+
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        self.last_key = -1
+        self._file = path.open("xb")
+        self._writer: pa.ipc.RecordBatchFileWriter | None = None
+
+    def append(self, key: int, episodes: Episodes) -> None:
+        batch = pa.record_batch({name: _to_arrow(column) for name, column in episodes.columns.items()})
+        self._writer = self._writer or pa.ipc.new_file(self._file, batch.schema)
+        self._writer.write_batch(batch, custom_metadata={"block": str(key)})
+        self.last_key = max(self.last_key, key)
+
+    def close(self) -> None:
+        with self._file as file:
+            if self._writer:
+                self._writer.close()
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def read_log(path: Path) -> Iterator[tuple[int, Episodes]]:
+    """Each block's key and episodes."""
+    with pa.OSFile(str(path)) as source:
+        reader = pa.ipc.open_file(source)
+        for number in range(reader.num_record_batches):
+            batch, metadata = reader.get_batch_with_custom_metadata(number)
+            yield (
+                int(metadata["block"]),
+                Episodes({name: _to_numpy(batch[name]) for name in batch.schema.names}),
+            )
+
+
+def _to_arrow(column: Array) -> pa.Array:
+    """Each further axis becomes a list of fixed size."""
+    if column.ndim == 1:
+        return pa.array(column)
+    inner = _to_arrow(column.reshape(len(column) * column.shape[1], *column.shape[2:]))
+    return pa.Array.from_buffers(pa.list_(inner.type, column.shape[1]), len(column), [None], children=[inner])
+
+
+def _to_numpy(column: pa.Array) -> Array:
+    if not pa.types.is_fixed_size_list(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    inner = _to_numpy(column.flatten())
+    return inner.reshape(len(column), column.type.list_size, *inner.shape[1:])

@@ -1,0 +1,133 @@
+"""Checkpoints: immutable files, committed by a checksummed manifest that is written last."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BaseModel
+
+from .errors import RunError
+from .folder import RunFolder, to_json, write
+from .progress import Progress
+
+Groups = Mapping[str, Mapping[str, NDArray[Any]]]  # arrays by group and name
+_MANIFEST = "manifest.json"
+
+
+def _inside(path: str) -> str:
+    if PurePosixPath(path).is_absolute() or ".." in PurePosixPath(path).parts:
+        raise ValueError("the path leaves the run folder")
+    return path
+
+
+class File(BaseModel):
+    path: Annotated[str, AfterValidator(_inside)]  # from the run folder
+    sha256: str
+
+    @staticmethod
+    def of(folder: RunFolder, path: Path) -> File:
+        return File(path=path.relative_to(folder.path).as_posix(), sha256=_sha256(path))
+
+    def intact(self, folder: RunFolder) -> bool:
+        path = folder.path / self.path
+        return path.is_file() and _sha256(path) == self.sha256
+
+
+class Segment(BaseModel):
+    """A file of the episode log."""
+
+    table: str
+    last_key: int  # of its newest block
+    file: File
+
+
+class Checkpoint(BaseModel):
+    progress: Progress
+    arrays: dict[str, File]
+    episodes: list[Segment]
+    metrics: list[File]
+
+    def files(self, episodes: bool = True) -> list[File]:
+        return [
+            *self.arrays.values(),
+            *self.metrics,
+            *(segment.file for segment in self.episodes if episodes),
+        ]
+
+    def load(self, folder: RunFolder, name: str) -> Groups:
+        groups: dict[str, dict[str, NDArray[Any]]] = {}
+        for key, array in safetensors.numpy.load_file(folder.path / self.arrays[name].path).items():
+            group, _, part = key.rpartition("/")
+            groups.setdefault(group, {})[part] = array
+        return groups
+
+
+def serialise(groups: Groups) -> bytes:
+    """A safetensors file. Equal arrays give equal bytes."""
+    flat = {f"{group}/{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
+    return safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in flat.items()})
+
+
+def commit(place: Path, checkpoint: Checkpoint) -> None:
+    content = checkpoint.model_dump()
+    write(place / _MANIFEST, to_json({"sha256": _digest(content), "checkpoint": content}))
+
+
+def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
+    """The newest checkpoint whose files, with or without the episode log, are all intact."""
+    damaged = []
+    for path, checkpoint in _manifests(folder):
+        if checkpoint is None:
+            damaged.append(str(path))
+        elif bad := next((file for file in checkpoint.files(episodes) if not file.intact(folder)), None):
+            damaged.append(str(folder.path / bad.path))
+        else:
+            return checkpoint
+    if damaged:
+        raise RunError(f"no checkpoint is whole; missing or damaged: {', '.join(dict.fromkeys(damaged))}")
+    return None
+
+
+def prune(folder: RunFolder, kept: list[Checkpoint]) -> None:
+    """Delete the other checkpoints, and every episode and metrics file that `kept` does not need."""
+    for path, checkpoint in list(_manifests(folder)):  # manifests first, so that a crash leaves none dangling
+        if checkpoint not in kept:
+            path.unlink()
+    needed = {folder.path / file.path for checkpoint in kept for file in checkpoint.files()}
+    for attempt in folder.attempts():
+        for pattern in ("checkpoints/*/*.safetensors*", "episodes/*.arrow", "metrics/*.parquet*"):
+            for path in set(attempt.glob(pattern)) - needed:
+                if path.resolve().is_relative_to(folder.path.resolve()):  # a shared folder may hold links
+                    path.unlink()
+        for place in attempt.glob("checkpoints/*/"):
+            if not any(place.iterdir()):
+                place.rmdir()
+
+
+def _manifests(folder: RunFolder) -> Iterator[tuple[Path, Checkpoint | None]]:
+    """Newest first, with None for a damaged one."""
+    for attempt in reversed(folder.attempts()):
+        for path in sorted(attempt.glob(f"checkpoints/*/{_MANIFEST}"), reverse=True):
+            try:
+                manifest = json.loads(path.read_bytes())
+                whole = _digest(manifest["checkpoint"]) == manifest["sha256"]
+                checkpoint = Checkpoint.model_validate(manifest["checkpoint"]) if whole else None
+            except (OSError, ValueError, KeyError, TypeError):
+                checkpoint = None
+            yield path, checkpoint
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(to_json(content)).hexdigest()
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,29 @@
+"""Metrics: one row per value, in a Parquet file for each checkpoint."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+SCHEMA = pa.schema({"steps": pa.int64(), "seconds": pa.float64(), "name": pa.string(), "value": pa.float64()})
+
+
+class Metric(NamedTuple):
+    steps: int
+    seconds: float
+    name: str
+    value: float
+
+
+def to_parquet(rows: Iterable[Metric]) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist([row._asdict() for row in rows], SCHEMA), sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
+
+
+def read_metrics(paths: Iterable[Path]) -> pa.Table:
+    return pa.concat_tables([SCHEMA.empty_table(), *(pq.ParquetFile(path).read() for path in paths)])
