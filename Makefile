@@ -14,7 +14,7 @@ test: lint
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/echelon" && cd "$$links" && \
 	  echelon/$(BIN)/mypy --config-file echelon/pyproject.toml --cache-dir echelon/.mypy_cache \
 	  $(addprefix -p echelon.,$(PACKAGES) benchmarks)

@@ -16,5 +16,5 @@ class LaneSettings(Section):
     """A lane plays whole episodes in all its environments until it has this many steps."""
     warmup_steps: Whole = 8000
     """Rounds that begin before this many steps explore with σ = 1."""
-    action_range: PositiveShare = 0.5
+    action_range: PositiveShare = 0.6
     """The share of the task's action range that policies use. At full torque the ant often flips."""

@@ -90,7 +90,8 @@ class ExploreExploit:
     def begin(self, start: Start) -> Act:
         explorer, exploiter = self.explorer.begin(start), self.exploiter.begin(start)
         n, reach, rng = len(start.episodes), self.space.reach, start.rng
-        chosen = origin = exploring = np.zeros(0)
+        chosen = origin = np.zeros(0)
+        exploring = np.zeros(n, bool)
 
         def act(step: int, state: State) -> dict[str, Array]:
             nonlocal chosen, origin, exploring

@@ -36,6 +36,7 @@ class GoalReward:
 def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward:
     """Score whole batches if that gives the same rewards as one goal at a time, as the convention asks."""
     with suppress(Exception):
-        if np.allclose(*(GoalReward(outside, batched)(achieved, goals) for batched in (True, False))):
+        together, singly = (GoalReward(outside, batched)(achieved, goals) for batched in (True, False))
+        if np.allclose(together, singly):
             return GoalReward(outside, batched=True)
     return GoalReward(outside, batched=False)

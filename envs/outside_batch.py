@@ -43,7 +43,7 @@ class Outside:
                 [(self.space[key], observation[key]) for key in keys],
                 np.ravel(observation["desired_goal"]),
             )
-        flat = np.concatenate([flatten(space, part) for space, part in parts], dtype=np.float32)
+        flat = np.concatenate([np.asarray(flatten(space, part)) for space, part in parts], dtype=np.float32)
         return State(flat[None], np.array([goal], np.float32))
 
 

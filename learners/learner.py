@@ -15,7 +15,8 @@ import numpy as np
 from ..policies.mlp import Weights
 from ..replay.index import TableIndex
 from ..replay.mixing import Mixer
-from ..replay.sampler import Remote, request_batches
+from ..replay.remote import Remote
+from ..replay.sampler import request_batches
 from ..replay.windows import Windows
 from ..runs.randomness import keyed
 from .network import Network, Setup

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..envs.mazes import minus_distance
 from ..envs.task import Array, Task
-from ..policies.subgoals import progress
 from ..replay.windows import Cut, Windows
 from ..runs.errors import InputError
 from .settings import ValueSettings
@@ -20,11 +19,15 @@ def discounted_sum(rewards: Array, steps: Array, gamma: float) -> Array:
     return np.einsum("nc,c->n", np.where(t < steps[:, None], rewards, 0), (gamma**t).astype(np.float32))
 
 
-def subgoal_rewards(positions: Array, place: Array, settings: ValueSettings) -> Array:
-    """Each step's reward [n, c] for going along positions [n, c + 1, d] to a place [n, d]."""
+def distance_rewards(positions: Array, place: Array, settings: ValueSettings) -> Array:
+    """Each step's reward [n, c] for going along positions [n, c + 1, d] to a place [n, d].
+
+    With dₜ the distance after step t, `progress` is dₜ₋₁ − dₜ − distance_cost · dₜ, and `plain` is −dₜ.
+    """
+    nearness = minus_distance(positions, place[:, None])
     if settings.reward == "progress":
-        return progress(positions, place)
-    return minus_distance(positions[:, 1:], place[:, None])
+        return np.diff(nearness, axis=1) + settings.distance_cost * nearness[:, 1:]
+    return nearness[:, 1:]
 
 
 def task_cut(task: Task, settings: ValueSettings, steps: int, *first: str) -> Cut:
@@ -53,4 +56,8 @@ def task_rewards(
         goal, next_goal = np.where(relabelled, new, goal), np.where(relabelled, new, next_goal)
         if settings.reward == "plain":
             rewards = np.where(relabelled, goals.reward(windows.track[:, 1:], goal[:, None]), rewards)
-    return goal, next_goal, progress(windows.track, goal) if settings.reward == "progress" else rewards
+    return (
+        goal,
+        next_goal,
+        distance_rewards(windows.track, goal, settings) if settings.reward == "progress" else rewards,
+    )

@@ -23,7 +23,7 @@ class ValueSettings(NetworkSettings):
     """Normalise the critics' hidden layers, without gain or bias."""
     normalise: bool = False
     """Standardise the inputs, and bring the reward's root mean square to `reward_scale`."""
-    gamma: Share = 0.999
+    gamma: Share = 0.998
     """The discount."""
     critic_lr: Positive = 1e-3
     """Adam's learning rate for the critics."""
@@ -31,6 +31,8 @@ class ValueSettings(NetworkSettings):
     """How far the targets move at each of their updates."""
     reward: Literal["progress", "plain"] = "progress"
     """`progress` pays for getting nearer. `plain` is the task's reward, or minus the distance to a subgoal."""
+    distance_cost: NonNegative = 0.005
+    """With `progress`, each step also costs this much of the distance left, which sharpens the choice near a goal."""
     reward_scale: Positive = 1
     """Factor on the reward."""
     relabel: Share = 0.5
@@ -40,7 +42,7 @@ class ValueSettings(NetworkSettings):
 class TD3Settings(ValueSettings):
     action_in_second_layer: bool = False
     """The action enters the critics' second layer as well as their first."""
-    actor_lr: Positive = 3e-4
+    actor_lr: Positive = 1e-3
     """Adam's learning rate for the actor."""
     policy_delay: Count = 2
     """Critic updates for each update of the actor and the targets."""
@@ -61,6 +63,7 @@ class FlatSettings(TD3Settings):
 
 class LowSettings(TD3Settings):
     gamma: Share = 0.95
+    distance_cost: NonNegative = 0
     reward_scale: Positive = 5
     c_rew: Count = 3
     """Steps of reward in a target."""
@@ -68,14 +71,16 @@ class LowSettings(TD3Settings):
 
 class DecisionSettings(ValueSettings):
     steps_per_update: Positive = 16
-    gamma: Share = 0.99
+    gamma: Share = 0.98
+    tau: PositiveShare = 0.05
     gamma_steps: Whole = 10
     """A window of c steps is discounted once, by gamma^(c / gamma_steps), or by gamma if this is 0."""
 
 
 class HighSettings(DecisionSettings, TD3Settings):
+    actor_lr: Positive = 3e-4
     saturation_penalty: NonNegative = 1e-2
-    noise: NonNegative = 0.5
+    noise: NonNegative = 0.3
     correction: bool = False
     """Replace each stored subgoal by the one that best explains the stored actions today."""
 

@@ -13,7 +13,7 @@ from ..policies.subgoals import carry
 from ..replay.windows import Cut, Windows
 from .choices import StoredOption, StoredSubgoal
 from .network import Transitions
-from .rewards import discounted_sum, subgoal_rewards, task_cut, task_rewards
+from .rewards import discounted_sum, distance_rewards, task_cut, task_rewards
 from .settings import DecisionSettings, FlatSettings, LowSettings
 
 
@@ -83,7 +83,7 @@ class SubgoalSteps:
         return Transitions(
             self.inputs(windows.first["observation"], subgoal),
             windows.first["action"] / self.action_range,
-            s.reward_scale * discounted_sum(subgoal_rewards(positions, start + subgoal, s), windows.steps, s.gamma),
+            s.reward_scale * discounted_sum(distance_rewards(positions, start + subgoal, s), windows.steps, s.gamma),
             s.gamma**windows.steps * windows.discount,
             self.inputs(windows.last["observation"], carry(subgoal, start, positions[:, -1])),
         )

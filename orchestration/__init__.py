@@ -4,12 +4,16 @@ from ..runs.errors import InputError, RunError
 from ..runs.progress import status
 from .listing import catalogue
 from .method import Agent, Method
+from .methods.flat import FlatAgentSettings, flat_agent
+from .methods.hiro import HiroSettings, hiro
 from .run import Run, load
 from .settings import Settings
 from .training import Interrupted, train
 
 __all__ = [
     "Agent",
+    "FlatAgentSettings",
+    "HiroSettings",
     "InputError",
     "Interrupted",
     "Method",
@@ -17,6 +21,8 @@ __all__ = [
     "RunError",
     "Settings",
     "catalogue",
+    "flat_agent",
+    "hiro",
     "load",
     "status",
     "train",

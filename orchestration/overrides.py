@@ -66,7 +66,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
     """Every setting, by its dotted key."""
-    found = {}
+    found: dict[str, FieldInfo] = {}
     for name, info in section.model_fields.items():
         if isinstance(info.annotation, type) and issubclass(info.annotation, Section):
             found |= fields(info.annotation, f"{prefix}{name}.")

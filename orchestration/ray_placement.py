@@ -7,6 +7,7 @@ import sys
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ray
@@ -42,13 +43,18 @@ class RayPlacement:
             max_task_retries=_RERUNS if stateless else 0,
             scheduling_strategy=NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False),
             runtime_env={"env_vars": {**_ONE_THREAD, "PYTHONPATH": path}},
-        ).remote(name, make, self._title)
+        ).remote(name, partial(_unpacked, ray.cloudpickle.dumps(make)), self._title)
         self._actors.append(actor)
         return _RayWorker(actor, name, self._timeout)
 
     def close(self) -> None:
         for actor in self._actors:
             ray.kill(actor)
+
+
+def _unpacked(make: bytes) -> object:
+    """Sent as bytes, a restart needs nothing from the object store, and a failed import is the worker's own error."""
+    return ray.cloudpickle.loads(make)()
 
 
 def ship_by_value(function: Callable[..., Any]) -> None:

@@ -1,0 +1,76 @@
+import json
+import sys
+
+import pytest
+
+from echelon.orchestration.methods import METHODS
+from tests.rigs import REACH, command, finish, snapshot, start, tiny
+
+HEAVY = ("torch", "mujoco", "ray")
+
+
+def run(*words, cwd, settings=None):
+    return finish(start(command(*words, settings=settings), cwd))
+
+
+def imported(*words, cwd):
+    """The result of a command, and which heavy libraries it loaded. Their absence is what makes it quick."""
+    result = finish(start([sys.executable, "-X", "importtime", "-m", "echelon.cli", *words], cwd))
+    lines = result.stderr.splitlines()
+    result.stderr = "\n".join(line for line in lines if not line.startswith("import time:"))
+    return result, {line.rpartition("|")[2].strip() for line in lines} & set(HEAVY)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train hero AntMaze", 'unknown method "hero"; did you mean "hiro"?'),
+        ("train hiro AntMase", 'unknown task "AntMase"; did you mean "AntMaze"?'),
+        ("train td3 Pendulum", 'did you mean "Pendulum-v1"?'),
+        ("train td3 nowhere:Env-v0", 'cannot import "nowhere"'),
+        ("train td3 CartPole-v1", "needs continuous actions"),
+        ("train mine.py:method AntMaze", "cannot read the method's file mine.py"),
+        ("train hiro AntMaze --set c_trian=3", 'unknown key "c_trian"; did you mean "c_train"?'),
+        ("train hiro AntMaze --set c_train=0", "c_train = 0: it should be greater than 0"),
+        ("train hiro AntMaze --set c_train", "--set takes KEY=VALUE"),
+        ("train hiro AntMaze --preset papr", 'did you mean "paper"?'),
+        ("train hiro AntMaze --steps lots", "steps = 'lots': it should be a number"),
+        ("train hiro AntMaze --seed 1 --set seed=2", '"seed" is given twice'),
+        ("train hiro AntMaze --shards 0", "shards must be a whole number from 1"),
+        ("train hiro AntMaze --config none.toml", "cannot read none.toml"),
+        ("train hiro AntMaze --sead 1", "--seed"),
+        ("status nowhere", "nowhere is not a folder"),
+        ("eval .", "is not a run"),
+    ],
+)
+def test_bad_input_exits_2_with_the_cause_before_anything_heavy_and_writes_nothing(tmp_path, words, message):
+    result, heavy = imported(*words.split(), cwd=tmp_path)
+    assert (result.returncode, result.stdout, heavy) == (2, "", set())
+    assert message in result.stderr and "Traceback" not in result.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_list_names_every_method_and_task_without_loading_anything_heavy(tmp_path):
+    result, heavy = imported("list", cwd=tmp_path)
+    assert all(name in result.stdout for name in [*METHODS, "AntMaze", "PointMaze"]) and not heavy
+
+
+def test_train_then_status_then_eval(tmp_path):
+    out = "my [bold]run"
+    trained = run("train", "hiro", REACH, "--in-process", "--seed", 3, "--out", out, cwd=tmp_path, settings=tiny())
+    assert trained.returncode == 0
+    assert out in trained.stdout and "done" in trained.stdout
+    assert "hiro at 1,080 steps: success" in trained.stderr
+
+    before = snapshot(tmp_path)
+    result, heavy = imported("status", ".", "--json", cwd=tmp_path)
+    (status,) = json.loads(result.stdout)
+    expected = {"method": "hiro", "task": REACH, "seed": 3, "state": "done", "steps": 1080, "resumed_from_steps": 0}
+    assert status.items() >= expected.items() and not heavy
+    assert status["seconds"] > 0 > status["return"] and len(status["weights_sha256"]) == 64
+    assert status.keys() >= {"success", "solved_at_steps", "solved_at_seconds", "updates", "rows_sampled", "agents"}
+
+    assert run("eval", out, cwd=tmp_path).returncode == 2  # its task names a module
+    evaluation = json.loads(run("eval", out, "--import", "--episodes", 7, "--json", cwd=tmp_path).stdout)
+    assert evaluation["episodes"] == 7 and 0 <= evaluation["success"] <= 1 and evaluation["return"] < 0
+    assert snapshot(tmp_path) == before

@@ -1,0 +1,37 @@
+import pytest
+
+from echelon.orchestration import InputError
+from tests.rigs import experiment, play
+
+LAYOUT = "######\n#G...#\n####.#\n#.S..#\n######"
+
+
+def test_a_drawn_maze_sets_the_walls_and_the_goals():
+    planned = experiment("td3", "PointMaze", task={"layout": LAYOUT})
+    assert planned.task.goals.bounds == ((-6, -2), (10, 10))
+    envs = planned.task.make(1)
+    assert envs.maze.evaluation_goal == (-4, 8)
+    assert play(planned).outcomes["steps"].tolist() == [500] * 4
+
+
+def test_a_map_as_people_type_it_is_the_same_experiment():
+    typed = "\r\n   " + "\r\n\t".join(" ".join(row) for row in LAYOUT.lower().split()) + "  \r\n\r\n"
+    clean, untidy = (experiment("td3", "AntMaze", task={"layout": layout}) for layout in (LAYOUT, typed))
+    assert clean.config() == untidy.config()
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        ({"layout": "####\n#SG#\n###"}, "row 3: 3 cells, but row 1 has 4"),
+        ({"layout": "####\n#SG.\n####"}, "row 2: the map needs a wall"),
+        ({"layout": "####\n#Sx#\n####"}, 'row 2: "X" is not one of'),
+        ({"layout": "####\n#.G#\n####"}, "one S"),
+        ({"layout": ""}, "one S"),
+        ({"layout": "####\n#S.#\n####"}, "one G"),
+        ({"evaluation_goal": [1, 1]}, "free success"),
+    ],
+)
+def test_a_wrong_map_is_refused(task, message):
+    with pytest.raises(InputError, match=message):
+        experiment("td3", "AntMaze", task=task)

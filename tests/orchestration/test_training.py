@@ -1,0 +1,192 @@
+"""Ratios, resuming, extending and refusing, on the loop without Ray."""
+
+import json
+import re
+
+import pytest
+
+from echelon.orchestration import InputError, RunError, load, status, train
+from echelon.replay.log import read_log
+from echelon.runs import checkpoints
+from echelon.runs.folder import RunFolder
+from tests.rigs import REACH, ROOT, essence, snapshot, tiny_run
+
+EVERY_ROUND = {"checkpoint_seconds": 1e-6}
+
+
+@pytest.mark.parametrize("pace", [0.4, 7, 250])
+def test_updates_are_the_steps_over_the_ratio(tmp_path, pace):
+    run = tiny_run(tmp_path, "td3", settings={"steps": 500, "flat.steps_per_update": pace}).status
+    assert (run["steps"], run["updates"]) == (540, {"flat": int(540 / pace)})  # runs stop on whole rounds
+
+
+def test_the_shadow_reads_both_tables_in_its_shares_and_hiro_only_its_own(tmp_path):
+    run = tiny_run(tmp_path, "shadow", settings={"mix.shadow": 0.35, "mix.hrl": 0.65}).status
+    assert run["updates"] == {"shadow": 135, "low": 135, "high": 135}
+    assert run["rows_sampled"] == {"shadow": {"shadow": 756, "hrl": 1404}, "low": {"hrl": 2160}, "high": {"hrl": 2160}}
+    assert list(run["agents"]) == ["shadow", "hiro"]
+    assert run["return"] == run["agents"]["shadow"]["return"] != run["agents"]["hiro"]["return"]
+
+
+def test_each_member_of_a_population_has_batches_of_its_own(tmp_path):
+    assert tiny_run(tmp_path, "switching-ensemble").status["rows_sampled"] == {"ensemble": {"ensemble": 5 * 135 * 16}}
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        ("hiro", {"high.correction": True}),
+        ("hiro", {"shared_network": True, "preset": "paper"}),
+        ("explore-exploit", {"shared_network": True}),
+        ("switching-ensemble", {"shared_network": True}),
+    ],
+)
+def test_a_run_extended_step_by_step_equals_one_made_at_once(tmp_path, method, settings):
+    for steps in (360, 720, 1080):
+        extended = tiny_run(tmp_path / "extended", method, settings=settings | {"steps": steps})
+    assert extended.status["resumed_from_steps"] == 720
+    assert essence(extended) == essence(tiny_run(tmp_path / "whole", method, settings=settings))
+
+
+def test_a_crash_at_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch):
+    settings = {"steps": 900, "eval_every": 180, "replay_steps": 360, **EVERY_ROUND}
+    expected = essence(tiny_run(tmp_path / "whole", settings=settings))
+    real, left = type(tmp_path).replace, 0
+
+    def replace(path, target):
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise OSError("the power went")
+        return real(path, target)
+
+    for writes in range(1, 45, 2):
+        left = writes
+        with monkeypatch.context() as patch, pytest.raises((RunError, OSError), match="the power went"):
+            patch.setattr(type(tmp_path), "replace", replace)
+            tiny_run(tmp_path / str(writes), settings=settings)
+        assert status(tmp_path / str(writes))[0]["state"] == "interrupted"
+        assert essence(tiny_run(tmp_path / str(writes), settings=settings)) == expected
+
+
+@pytest.mark.parametrize("victim", ["manifest.json", "learner.hiro.safetensors", "*.parquet", "*.arrow"])
+def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, victim):
+    run = tiny_run(tmp_path / "damaged", settings={"steps": 720, **EVERY_ROUND})
+    newest = max(run.path.rglob(victim))
+    content = newest.read_bytes()
+    newest.write_bytes(content.replace(b'"rounds": 4', b'"rounds": 5') if victim == "manifest.json" else content[:-9])
+    resumed = tiny_run(tmp_path / "damaged")
+    assert resumed.status["resumed_from_steps"] == 540
+    assert essence(resumed) == essence(tiny_run(tmp_path / "whole"))
+
+
+def test_without_a_whole_checkpoint_the_run_stops_and_nothing_is_lost(tmp_path):
+    for path in tiny_run(tmp_path, settings=EVERY_ROUND).path.rglob("weights.safetensors"):
+        path.write_bytes(b"")
+    before = snapshot(tmp_path)
+    with pytest.raises(RunError, match=r"damaged: .*weights.safetensors"):
+        tiny_run(tmp_path, settings={"steps": 2000})
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(("keep", "keys"), [(False, range(48, 60)), (True, range(60))])
+def test_the_disk_holds_two_checkpoints_and_the_episodes_that_they_need(tmp_path, keep, keys):
+    tiny_run(tmp_path, settings={"steps": 3600, "keep_episodes": keep, **EVERY_ROUND}, shards=2)
+    assert len(list(tmp_path.glob("attempts/*/checkpoints/*"))) == 2
+    assert sorted(key for path in tmp_path.rglob("*.arrow") for key, _ in read_log(path)) == list(keys)
+
+
+def test_another_experiment_is_refused_by_what_differs(tmp_path):
+    tiny_run(tmp_path)
+    before = snapshot(tmp_path)
+    for method, settings, message in [
+        ("hiro", {"seed": 1, "low.tau": 0.5}, "low.tau is 0.01 there and 0.5 here; seed is 0 there and 1 here"),
+        ("hiro", {"task.args.scale": 2}, "task.args.scale is None there and 2 here"),
+        ("hiro", {"preset": "paper"}, "preset is 'fast' there and 'paper' here. Choose"),
+        ("td3", {}, "method is 'hiro' there and 'td3' here. Choose"),
+    ]:
+        with pytest.raises(InputError, match=re.escape(message)):
+            tiny_run(tmp_path, method, settings=settings)
+    tiny_run(tmp_path, settings={"steps": 200})  # the same experiment, and already further than that
+    assert snapshot(tmp_path) == before
+
+
+def test_a_folder_of_other_files_is_refused(tmp_path):
+    (tmp_path / "thesis.tex").write_text("years of work")
+    for out in (tmp_path, tmp_path / "thesis.tex"):
+        with pytest.raises(InputError, match="neither a run nor an empty folder"):
+            tiny_run(out)
+    assert snapshot(tmp_path) == {tmp_path / "thesis.tex": b"years of work"}
+
+
+def test_the_source_of_a_users_method_is_part_of_the_experiment(tmp_path):
+    source, file = (ROOT / "examples/count_explorer.py").read_text(), tmp_path / "mine.py"
+    file.write_text(source)
+    tiny_run(tmp_path / "run", f"{file}:explorer", settings={"steps": 360})
+    file.write_bytes(source.replace("\n", "\r\n").encode("utf-8-sig"))  # the same text, saved on Windows
+    assert tiny_run(tmp_path / "run", f"{file}:explorer").status["steps"] == 1080
+    file.write_text(source.replace("np.sqrt", "np.cbrt"))
+    with pytest.raises(InputError, match="source has changed"):
+        tiny_run(tmp_path / "run", f"{file}:explorer")
+
+
+def test_the_default_folder_is_the_same_only_for_the_same_experiment(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quick = {"in_process": True, "progress": False, "steps": 1}
+    paths = [train("td3", REACH, **quick, **keys).path for keys in ({}, {"c_rew": 1}, {"c_rew": 2}, {"seed": 1})]
+    assert paths[0] == paths[1] == tmp_path / "results/td3-tests-toys-Reach-v0-seed0"
+    assert len(set(paths)) == 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("observation", "Faulty-v0 gave a non-finite observation"),
+        ("reward", "Faulty-v0 has a non-finite reward"),
+        ("raise", "collector-0 failed: ValueError: the gearbox broke"),
+        ("hang", "collector-0 gave no answer in 3 s"),
+    ],
+)
+def test_a_faulty_environment_stops_the_run_by_name_and_the_last_checkpoint_resumes(
+    tmp_path, monkeypatch, fault, message
+):
+    trigger, task = tmp_path / "trigger", "tests.toys:Faulty-v0"
+    settings = {"task.args.fault": fault, "task.args.trigger": str(trigger), "eval_every": 5000, "timeout_seconds": 3}
+    commit = checkpoints.commit
+    with monkeypatch.context() as patch, pytest.raises(RunError, match=message):
+        patch.setattr(
+            checkpoints, "commit", lambda place, new: (commit(place, new), new.progress.rounds == 2 and trigger.touch())
+        )
+        tiny_run(tmp_path / "run", task=task, settings=settings | EVERY_ROUND, collectors=1)
+    (failed,) = status(tmp_path)
+    assert failed["state"] == "failed" and message in failed["error"]
+    trigger.unlink()
+    resumed = tiny_run(tmp_path / "run", task=task, settings=settings)
+    assert resumed.status["resumed_from_steps"] == 360
+    assert essence(resumed) == essence(tiny_run(tmp_path / "sound", task=task, settings=settings))
+
+
+def test_a_non_finite_loss_stops_the_run_and_is_never_saved(tmp_path):
+    with pytest.raises(RunError, match=r"learner-hiro failed: .* of network high is (nan|inf)"):
+        tiny_run(tmp_path, settings={"high.critic_lr": 1e37, **EVERY_ROUND})
+    assert checkpoints.latest(RunFolder(tmp_path)).progress.updates == {"low": 0, "high": 0}
+
+
+def test_an_environment_that_ignores_its_seed_trains_resumes_and_is_marked(tmp_path):
+    for steps in (360, 720):
+        run = tiny_run(tmp_path / "unseeded", task="tests.toys:Unseeded-v0", settings={"steps": steps})
+    assert (run.status["steps"], run.status["repeatable"]) == (720, False)
+    assert tiny_run(tmp_path / "seeded").status["repeatable"]
+
+
+def test_each_attempt_records_its_hardware_and_versions(tmp_path):
+    record = json.loads((tiny_run(tmp_path).path / "attempts/0001/attempt.json").read_text())
+    assert record["cores"] and record["versions"].keys() >= {"python", "torch", "numpy", "mujoco", "echelon-rl"}
+
+
+def test_visits_count_every_step(tmp_path):
+    tiny_run(tmp_path, "shadow")
+    run = load(tmp_path)
+    cells = {row["name"]: row["value"] for row in run.metrics.to_pylist()}
+    for table, grid in run.visits.items():
+        assert sum(grid["steps"].to_pylist()) == 1080
+        assert cells[f"collect/{table}/cells_visited"] == len(grid) > 20

@@ -1,0 +1,147 @@
+"""What many tests need: real parts, wired together in the calling thread, and tiny runs."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import Future
+from pathlib import Path
+
+import numpy as np
+
+from echelon.actors.behaviours import Mode, Start
+from echelon.actors.lane import play_lane
+from echelon.learners.learner import Learner
+from echelon.orchestration import train
+from echelon.orchestration.experiment import plan
+from echelon.orchestration.overrides import fields, from_pairs
+from echelon.orchestration.recipes import find_recipe
+from echelon.replay.episodes import Episodes
+from echelon.replay.index import Block, TableIndex
+from echelon.replay.sampler import request_batches
+from echelon.replay.shard import Shard
+
+ROOT = Path(__file__).parent.parent
+REACH = "tests.toys:Reach-v0"
+
+
+class Direct:
+    """A worker that answers at once."""
+
+    def __init__(self, worker):
+        self.worker = worker
+
+    def call(self, method, *args):
+        future = Future()
+        future.set_result(getattr(self.worker, method)(*args))
+        return future
+
+
+class Replay:
+    """Real shards, and the index that the driver would keep. Each block is a round."""
+
+    def __init__(self, folder, shards=1, capacity=10**6):
+        self.shards = [Direct(Shard(i, shards, capacity, folder)) for i in range(shards)]
+        self.capacity, self.tables, self.keys = capacity, {}, {}
+
+    def add(self, episodes, table="t"):
+        index, key = self.tables.get(table, TableIndex()), self.keys.get(table, 0)
+        self.shards[key % len(self.shards)].call("insert", table, key, episodes, index.first_key)
+        block = Block(key, key, len(episodes.starts(False)), len(episodes.starts(True)))
+        self.tables[table], self.keys[table] = index.after([block], self.capacity), key + 1
+        return self
+
+    def sample(self, cut, rows=2000, table="t", seed=0):
+        return request_batches(self.shards, self.tables, [{table: rows}], cut, np.random.default_rng(seed))()
+
+
+def numbered(lengths, first=0, terminated=False, period=1):
+    """Episodes whose observation is (a number of the row's own, the step), and whose rewards are 1, 2, 4, ..."""
+    step = np.concatenate([np.arange(length + 1) for length in lengths])
+    remaining = np.concatenate([np.arange(length, -1, -1) for length in lengths]).astype(np.int32)
+    return Episodes(
+        {
+            "observation": np.column_stack([first + np.arange(len(step)), step]).astype(np.float32),
+            "goal": np.zeros((len(step), 0), np.float32),
+            "action": np.zeros((len(step), 2), np.float32),
+            "reward": np.where(remaining, 2.0 ** (step % 20), 0).astype(np.float32),
+            "decision": (step % period == 0) & (remaining > 0),
+            "remaining": remaining,
+            "terminated": (remaining == 0) & terminated,
+        }
+    )
+
+
+def experiment(method, task, /, **settings):
+    return plan(method, task, from_pairs(list(settings.items())))
+
+
+def initial_weights(planned):
+    learners = [Learner(networks, [], 0, "cpu") for networks in planned.method.learners.values()]
+    steps = dict.fromkeys(planned.method.behaviours, 0)
+    return {name: arrays for learner in learners for name, arrays in learner.learn({}, steps).weights.items()}
+
+
+def play(planned, behaviour=None, weights=None, mode=Mode.EXPLORE, envs=4, seed=0, quota=1):
+    behaviour = behaviour or next(iter(planned.method.behaviours.values()))
+    start = Start(weights or initial_weights(planned), mode, np.random.default_rng(seed), range(envs))
+    return play_lane(planned.task, planned.task.make(envs), behaviour, start, quota)
+
+
+def tiny(method="hiro", **changes):
+    """Settings for a run of about a second on Reach: 3 lanes, 180 steps a round, and a replay that evicts."""
+    settings = {"steps": 1080, "lanes": 3, "lane_envs": 2, "lane_steps": 60, "replay_steps": 540, "warmup_steps": 180}
+    settings |= {"eval_every": 360, "eval_episodes": 3}
+    known = fields(find_recipe(method).settings)
+    for network in ("low", "high", "flat"):
+        if f"{network}.batch" in known:
+            settings |= {f"{network}.hidden": [16, 16], f"{network}.batch": 16, f"{network}.steps_per_update": 8}
+    return settings | changes
+
+
+def tiny_run(out, method="hiro", task=REACH, settings=None, **placement):
+    placement.setdefault("in_process", True)
+    return train(method, task, out=out, settings=tiny(method, **settings or {}), progress=False, **placement)
+
+
+def essence(run):
+    """All that a crash or a placement must leave unchanged: everything but the clock."""
+    timed = ("speed/", "wait/")
+    rows = run.metrics.to_pylist()
+    metrics = [(row["name"], row["steps"], row["value"]) for row in rows if not row["name"].startswith(timed)]
+    keys = ("state", "steps", "updates", "rows_sampled", "weights_sha256", "success", "return", "solved_at_steps")
+    visits = {table: grid.to_pydict() for table, grid in run.visits.items()}
+    return {key: run.status[key] for key in keys} | {"metrics": sorted(metrics), "visits": visits}
+
+
+def command(*words, settings=None):
+    assignments = [f"--set={key}={value}" for key, value in (settings or {}).items()]
+    return [str(Path(sys.executable).with_name("echelon")), *map(str, words), *assignments]
+
+
+def start(words, cwd=ROOT, **options):
+    """The toys are found through PYTHONPATH."""
+    env = os.environ | {"PYTHONPATH": str(ROOT)} | options.pop("env", {})
+    return subprocess.Popen(
+        words, cwd=cwd, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
+    )
+
+
+def finish(process, seconds=180):
+    try:
+        out, err = process.communicate(timeout=seconds)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return found
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
