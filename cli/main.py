@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
+import os
 import shlex
 import sys
 from collections.abc import Iterator
@@ -28,13 +30,21 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 @contextmanager
-def _reported() -> Iterator[None]:
+def _working() -> Iterator[None]:
+    """Turn errors into messages, and keep standard output for results, whatever environments and MuJoCo print."""
     sys.path.append(str(Path.cwd()))  # for a task written as module:Id-v0
+    results = os.dup(1)
+    os.dup2(2, 1)
     try:
         yield
     except (InputError, RunError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+    finally:
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(results, 1)
+        os.close(results)
 
 
 @app.command()
@@ -59,7 +69,7 @@ def train(
     from ..orchestration.overrides import parse_assignment
 
     flags = {"seed": seed, "steps": steps, "preset": preset, "device": device}
-    with _reported():
+    with _working():
         texts = [
             *(f"{key}={value}" for key, value in flags.items() if value is not None),
             *(assignments or []),
@@ -78,7 +88,7 @@ def train(
         except orchestration.Interrupted as stop:
             typer.echo(f"{stop} To resume, run the same command:\n  echelon {shlex.join(sys.argv[1:])}", err=True)
             raise typer.Exit(130) from None
-        tables.show_runs([run.status])
+    tables.show_runs([run.status])
 
 
 @app.command("eval")
@@ -93,7 +103,7 @@ def evaluate(
     """Evaluate a run's newest checkpoint on fresh episodes."""
     from ..orchestration import load
 
-    with _reported():
+    with _working():
         result = load(run, allow_import).evaluate(agent, episodes, seed)
     typer.echo(json.dumps(result)) if as_json else tables.show_evaluation(result)
 
@@ -108,7 +118,7 @@ def status(
     """Show how far each run has come."""
     from ..runs import progress
 
-    with _reported():
+    with _working():
         runs = progress.status(directory)
     typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_runs(runs)
 

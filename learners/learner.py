@@ -22,7 +22,7 @@ from ..runs.randomness import keyed
 from .network import Network, Setup
 
 # Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
-_BURST_ROWS = 16_384
+_BURST_ROWS = 8192
 # Updates in a row on a trunk that another network trains too. Long turns would undo each other's work.
 _SHARED_BURST = 8
 

@@ -9,10 +9,14 @@ from __future__ import annotations
 import logging
 import os
 import site
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+
+import psutil
 
 _OBJECT_STORE_BYTES = 512 * 2**20
 _ENVIRONMENT = {
@@ -42,25 +46,33 @@ def local_ray() -> Iterator[str | None]:
         yield None
         return
     ray_constants.ENABLE_RAY_CLUSTER = False  # it is read on import, which the program may have done before us
-    with _environment(_ENVIRONMENT), tempfile.TemporaryDirectory(prefix="echelon-ray-") as private:
+    with _environment(_ENVIRONMENT), ExitStack() as stack:
         tokens = AuthenticationTokenLoader.instance()  # the user's own, which `ray get-auth-token` prints
         tokens.create_token_if_missing()
+        stack.enter_context(_environment({"RAY_AUTH_TOKEN": tokens.get_raw_token(ignore_auth_mode=True)}))
+        private = stack.enter_context(tempfile.TemporaryDirectory(prefix="echelon-ray-"))
         Path(private, "ray_bootstrap_config.yaml").write_text("{}")  # only this file stops the metadata requests
         home = {"HOME": str(Path.home())}
-        with _environment({"RAY_AUTH_TOKEN": tokens.get_raw_token(ignore_auth_mode=True)}):
-            try:
-                with _environment({"HOME": private, "PYTHONUSERBASE": site.getuserbase()}):
-                    context = ray.init(
-                        address="local",
-                        resources={"TPU": 0},  # or Ray would ask a metadata service
-                        runtime_env={"env_vars": home},
-                        object_store_memory=_OBJECT_STORE_BYTES,
-                        logging_level=logging.ERROR,
-                        log_to_driver=False,
-                    )
-                yield f"http://{context.dashboard_url}" if context.dashboard_url else None
-            finally:
-                ray.shutdown()
+        try:
+            with _environment({"HOME": private, "PYTHONUSERBASE": site.getuserbase()}):
+                context = ray.init(
+                    address="local",
+                    resources={"TPU": 0},  # or Ray would ask a metadata service
+                    runtime_env={"env_vars": home},
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    logging_level=logging.ERROR,
+                )
+            (raylet,) = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[union-attr]
+            stack.enter_context(_sweeper(private, psutil.Process(raylet.process.pid).children()))
+            yield f"http://{context.dashboard_url}" if context.dashboard_url else None
+        finally:
+            ray.shutdown()
+
+
+def _sweeper(folder: str, agents: list[psutil.Process]) -> subprocess.Popen[bytes]:
+    program = [sys.executable, "-P", str(Path(__file__).with_name("sweeper.py"))]
+    words = [*program, folder, *(str(agent.pid) for agent in agents)]
+    return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
 
 
 @contextmanager

@@ -55,6 +55,14 @@ def test_list_names_every_method_and_task_without_loading_anything_heavy(tmp_pat
     assert all(name in result.stdout for name in [*METHODS, "AntMaze", "PointMaze"]) and not heavy
 
 
+def test_what_an_environment_prints_stays_out_of_the_results(tmp_path):
+    (tmp_path / "noisy.py").write_text("import ctypes, tests.toys; print('hello'); ctypes.CDLL(None).puts(b'from C')")
+    run("train", "td3", "noisy:Reach-v0", "--in-process", "--steps=1", "--out=run", cwd=tmp_path)
+    result = run("eval", "run", "--import", "--json", cwd=tmp_path)
+    assert json.loads(result.stdout)["episodes"] == 20
+    assert "hello" in result.stderr and "from C" in result.stderr
+
+
 def test_train_then_status_then_eval(tmp_path):
     out = "my [bold]run"
     trained = run("train", "hiro", REACH, "--in-process", "--seed", 3, "--out", out, cwd=tmp_path, settings=tiny())

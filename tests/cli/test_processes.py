@@ -57,7 +57,7 @@ def test_after_kill_9_no_process_is_left_and_a_rerun_gives_the_same_run(tmp_path
     family = psutil.Process(driver.pid).children(recursive=True)
     assert sum("ray::Host" in " ".join(process.cmdline()) for process in family) == 3 + 3 + 1 + 1
     driver.kill()
-    wait_until(lambda: not any(map(alive, family)), seconds=60)
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
     (killed,) = status(tmp_path)
     assert killed["state"] == "interrupted"
 
@@ -76,7 +76,7 @@ def test_a_signal_saves_every_step_and_says_how_to_resume(tmp_path, launch, undi
     (stopped,) = status(tmp_path)
     assert (result.returncode, stopped["state"]) == (130, "interrupted")
     assert f"echelon train hiro {REACH} --out {tmp_path}" in result.stderr and "Traceback" not in result.stderr
-    wait_until(lambda: not any(map(alive, family)), seconds=60)
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
     resumed = tiny_run(tmp_path, settings=LONG)
     assert resumed.status["resumed_from_steps"] == stopped["steps"]
     assert essence(resumed) == undisturbed

@@ -129,7 +129,7 @@ def test_an_assignment_is_toml_or_text(text, value):
         ("hiro", "actor_lr = 3", r'did you mean "(low|high).actor_lr"'),
         ("hiro", "task.reach = 3", 'unknown key "task.reach"'),
         ("hiro", "lanes = 2\nLanes = 3", 'my.toml: "Lanes" is given twice'),
-        ("hiro", "lanes = 2\nlanes = 3", "my.toml is not TOML.*line 2"),
+        ("hiro", "lanes = 2\nlanes = 3\n", "my.toml is not TOML.*line 2"),
         ("hiro", "lanes = true", "my.toml: lanes = True: it should be a number"),
         ("hiro", "lanes = 1.5", "lanes = 1.5: it should be a valid integer"),
         ("hiro", "steps = '1,5M'", "such as 10, 0.5, 200k or 1.5M"),
