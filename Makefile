@@ -8,7 +8,9 @@ run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	@command -v strace >/dev/null || { echo "The tests watch Ray's sockets with strace; installing it."; \
+	  [ "$$(id -u)" = 0 ] || sudo=sudo; $$sudo apt-get update -qq && $$sudo apt-get install -qq -y strace; }
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # mypy checks nothing unless it sees the folders as one namespace, so it gets them under a link named echelon.
 lint: setup

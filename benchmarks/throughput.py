@@ -83,13 +83,9 @@ def main(
         trained = sum(pc.sum(grid["steps"]).as_py() for grid in run.visits.values())
     bare, rate = (before + after) / 2, (trained + evaluated) / seconds
     print(f"bare physics, one core  {bare:,.0f} steps/s ({before:,.0f} before, {after:,.0f} after)")
-    print(
-        f"training                {rate:,.0f} steps/s ({trained:,} + {evaluated:,} evaluation steps in {seconds:.0f} s)"
-    )
+    print(f"training                {rate:,.0f} steps/s ({trained:,} + {evaluated:,} evaluated in {seconds:.0f} s)")
     print(f"ratio                   {rate / bare:.0%}")
-    print(
-        f"peak memory             {once / 1e9:.2f} GB ({in_each / 1e9:.2f} GB with shared pages counted in each process)"
-    )
+    print(f"peak memory             {once / 1e9:.2f} GB ({in_each / 1e9:.2f} GB if each process counts shared pages)")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,84 @@
+"""Writes settings.md from the settings classes: python docs/make_settings.py"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from echelon.envs.settings import MazeSettings, OutsideSettings
+from echelon.orchestration.experiment import plan
+from echelon.orchestration.methods import METHODS
+from echelon.orchestration.overrides import fields, flatten, from_pairs
+from echelon.orchestration.recipes import find_recipe
+from echelon.orchestration.settings import ADJUSTABLE
+from echelon.runs.schema import Section
+
+INTRODUCTION = f"""# Settings
+
+This page is generated from the code by `python docs/make_settings.py`.
+
+Give a setting as `--set KEY=VALUE`, in a TOML file with `--config`, or in Python as a keyword or in `settings`.
+The command line wins over the file, and the file over the preset. A key that the method does not use is an error.
+Numbers may be written `1500000`, `1.5M`, `1_500k` or `1.5e6`, and names in any letter case.
+
+```toml
+steps = 2M
+c_train = 5
+
+[low]
+hidden = [256, 256]
+```
+
+A run can be resumed with other values of {", ".join(f"`{key}`" for key in ADJUSTABLE)}, and of nothing else.
+The `eval_*` settings and `keep_episodes` do not change the weights. `threads` and `device` change their rounding.
+
+The columns give `fast` on the ant, then what differs for a Gymnasium environment without goals, and under `paper`.
+[Tasks](tasks.md) gives what differs for PointMaze and for goal environments.
+"""
+COLUMNS = (("AntMaze", {}), ("Pendulum-v1", {"task.position": [0]}), ("AntMaze", {"preset": "paper"}))
+GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}
+
+
+def description(section: type[Section], key: str) -> str:
+    """A subclass that only changes a default keeps its parent's words."""
+    name, _, rest = key.partition(".")
+    if rest:
+        return description(section.model_fields[name].annotation, rest)  # type: ignore[arg-type]
+    infos = [parent.model_fields.get(name) for parent in section.__mro__ if issubclass(parent, Section)]
+    return next(info.description for info in infos if info and info.description)
+
+
+def cell(by_method: dict[str, Any]) -> str:
+    """The commonest value, then any method's own."""
+    values = [json.dumps(value).strip('"') for value in by_method.values()]
+    values = [f"{float(value):.3g}" if "." in value else value for value in values]
+    usual = max(values, key=values.count)
+    return "; ".join([usual, *(f"{m}: {v}" for m, v in zip(by_method, values, strict=True) if v != usual)])
+
+
+def page() -> str:
+    rows: dict[str, tuple[str, list[dict[str, Any]]]] = {}
+    for method in METHODS:
+        section = find_recipe(method).settings
+        for column, (task, given) in enumerate(COLUMNS):
+            for key, value in flatten(plan(method, task, from_pairs(list(given.items()))).settings.model_dump()):
+                rows.setdefault(key, (description(section, key), [{}, {}, {}]))[1][column][method] = value
+    lines = [INTRODUCTION]
+    for group, title in GROUPS.items():
+        lines += [f"## {title}\n", "| key | meaning | ant | Gymnasium | `paper` |", "|---|---|---|---|---|"]
+        own = {k: row for k, row in rows.items() if k.rpartition(".")[0].replace("mix", "") == group}
+        users = max(len(columns[0]) for _, columns in own.values())
+        for key, (meaning, columns) in own.items():
+            first, *others = map(cell, columns)
+            only = f" For {', '.join(f'`{m}`' for m in columns[0])}." if len(columns[0]) < users else ""
+            lines.append(f"| `{key}` | {meaning}{only} | {' | '.join([first, *(c * (c != first) for c in others)])} |")
+        lines.append("")
+    for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", OutsideSettings)):
+        lines += [f"## {title}\n", "| key | meaning |", "|---|---|"]
+        lines += [*(f"| `{k}` | {info.description} |" for k, info in fields(section_of_task, "task.").items()), ""]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("settings.md").write_text(page(), "utf-8")
