@@ -8,6 +8,7 @@ import numpy as np
 
 from ..envs.task import Array, Task, to_bounds
 from ..policies.mlp import Weights
+from ..runs.errors import InputError
 from .behaviours import Behaviour, Mode, Start
 
 
@@ -27,6 +28,12 @@ class Policy:
 
     def __call__(self, observation: Any) -> Array:
         """The action within the environment's bounds, without exploration noise."""
-        action = self._act(self._step, self._task.read(observation))["action"][0]
+        try:
+            state = self._task.read(observation)
+            if (shapes := [part.shape for part in state]) != [part.shape for part in self._task.blank()]:
+                raise ValueError(f"read as {shapes}")
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"a policy takes one observation of {self._task.name}, as Gymnasium gives it") from error
+        action = self._act(self._step, state)["action"][0]
         self._step += 1
         return to_bounds(action, self._task.action_low, self._task.action_high)

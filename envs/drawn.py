@@ -30,7 +30,17 @@ def customised(maze: Maze, settings: MazeSettings) -> Maze:
     # An episode starts within 0.15 of the origin, and the small block 2 to its right.
     if np.hypot(maze.evaluation_goal[0] - 2 * maze.small_block, maze.evaluation_goal[1]) < maze.success_distance + 0.15:
         raise InputError(f"the evaluation goal {maze.evaluation_goal} is so near the start that it is a free success")
+    outside = np.abs(maze.cell * np.array(list(_reachable(maze))) - maze.evaluation_goal) - maze.cell / 2
+    if np.linalg.norm(outside.clip(0), axis=1).min() >= maze.success_distance:
+        raise InputError(f"the evaluation goal {maze.evaluation_goal} cannot be reached from the start")
     return maze
+
+
+def _reachable(maze: Maze) -> set[tuple[int, int]]:
+    reached, free = {(0, 0)}, maze.cells(".GB")
+    while nearby := {(x + i, y + j) for x, y in reached for i, j in ((0, 1), (1, 0), (0, -1), (-1, 0))} & free:
+        reached, free = reached | nearby, free - nearby
+    return reached
 
 
 def _checked(layout: str) -> str:

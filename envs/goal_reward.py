@@ -33,10 +33,15 @@ class GoalReward:
         return np.asarray(rewards, np.float32).reshape(achieved.shape[:-1])
 
 
-def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward:
-    """Score whole batches if that gives the same rewards as one goal at a time, as the convention asks."""
+def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward | None:
+    """Score whole batches if that gives the same rewards as one goal at a time, as the convention asks.
+
+    None if the reward cannot be had without the step's `info`, which replay does not store.
+    """
+    best = None
     with suppress(Exception):
-        together, singly = (GoalReward(outside, batched)(achieved, goals) for batched in (True, False))
-        if np.allclose(together, singly):
-            return GoalReward(outside, batched=True)
-    return GoalReward(outside, batched=False)
+        singly, together = GoalReward(outside, batched=False), GoalReward(outside, batched=True)
+        expected, best = singly(achieved, goals), singly
+        if np.allclose(together(achieved, goals), expected):
+            best = together
+    return best and GoalReward(outside, best.batched)  # a fresh one holds no environment, so it can be sent

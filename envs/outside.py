@@ -18,6 +18,7 @@ from .task import Goals, Subgoals, Task
 
 DEFAULT_EPISODE_STEPS = 1000
 _TRIAL_STEPS = 100
+_WHOLE_TRIAL_STEPS = 10_000  # some environments speak of success only when an episode ends
 _TRIAL_EPISODES = 8  # for the spread of positions and goals
 _LARGEST_OBSERVATION = 4096
 
@@ -27,10 +28,9 @@ def outside_task(name: str, env_id: str, settings: OutsideSettings) -> Task:
     with closing(gymnasium.make(env_id, limit, disable_env_checker=True, **settings.args)) as env:
         assert env.spec
         outside = Outside(env.spec, _observations(name, env), _actions(name, env), settings.success)
-    trial = _Trial(outside, 0)
+    trial = _Trial(outside, 0, _WHOLE_TRIAL_STEPS)
     size, goal_size = trial.observations.shape[1], trial.goals.shape[1]
     success = settings.success or next((key for key in ("is_success", "success") if key in trial.info_keys), None)
-    # Some environments speak of success only when an episode ends.
     if success and trial.ended and success not in trial.info_keys:
         raise InputError(f"task.success: {unknown('key of info', success, trial.info_keys)}")
     outside = replace(outside, success=success)
@@ -38,7 +38,9 @@ def outside_task(name: str, env_id: str, settings: OutsideSettings) -> Task:
     goals = None
     if has_goals(outside.space):
         achieved = tuple(range(size - goal_size, size))
-        goals = Goals(achieved, goal_reward(outside, trial.observations[:, achieved], trial.goals))
+        goals = Goals(
+            achieved, goal_reward(outside, trial.observations[:_TRIAL_STEPS, achieved], trial.goals[:_TRIAL_STEPS])
+        )
     position = settings.position or (goals.achieved if goals else None)
     if position and max(position) >= size:
         raise InputError(f"task.position names entry {max(position)}, but {name} has entries 0 to {size - 1}")
@@ -59,7 +61,7 @@ def outside_task(name: str, env_id: str, settings: OutsideSettings) -> Task:
         read=outside.read,
         goals=goals,
         subgoals=subgoals,
-        repeatable=trial.equals(_Trial(outside, 0, after_another=True)),
+        repeatable=trial.begins_with(_Trial(outside, 0, crowded=True)),
     )
 
 
@@ -86,24 +88,31 @@ def _observations(name: str, env: gymnasium.Env[Any, Any]) -> gymnasium.Space[An
 
 
 class _Trial:
-    """The start of one episode of random actions, which can follow another on the same environment."""
+    """The first `steps` of an episode of random actions.
 
-    def __init__(self, outside: Outside, seed: int, after_another: bool = False) -> None:
-        with closing(outside.make(1)) as batch:
-            for rng in map(np.random.default_rng, [seed + 1] * after_another + [seed]):
-                states, self.rewards, self.ended = [batch.reset(rng, False)], [], False
+    A `crowded` trial is played as training would play it: after another episode, and beside a second copy of
+    the environment. That shows up state that outlives a reset, and a random generator that copies share.
+    """
+
+    def __init__(self, outside: Outside, seed: int, steps: int = _TRIAL_STEPS, crowded: bool = False) -> None:
+        copies = 1 + crowded
+        with closing(outside.make(copies)) as batch:
+            for each in [seed + 1] * crowded + [seed]:
+                states, rng = [batch.reset(np.random.default_rng(each), False)], np.random.default_rng(each)
+                self.rewards, playing = [], np.ones(copies, bool)
                 self.info_keys: set[str] = set()
-                while not self.ended and len(states) <= _TRIAL_STEPS:
-                    step = batch.step(rng.uniform(-1, 1, (1, outside.actions.low.size)), np.ones(1, bool))
+                while playing[0] and len(states) <= steps:
+                    step = batch.step(rng.uniform(-1, 1, (1, outside.actions.low.size)).repeat(copies, 0), playing)
                     states.append(step.state)
-                    self.rewards.append(step.reward)
+                    self.rewards.append(step.reward[0])
                     self.info_keys |= set(map(str, batch.infos[0]))
-                    self.ended = step.terminated[0] or step.truncated[0]
-        self.observations, self.goals = map(np.concatenate, zip(*states, strict=True))
+                    playing &= ~(step.terminated | step.truncated)
+        self.ended = not playing[0]
+        self.observations, self.goals = (np.stack(values)[:, 0] for values in zip(*states, strict=True))
 
-    def equals(self, other: _Trial) -> bool:
-        names = ("observations", "goals", "rewards")
-        return all(np.array_equal(getattr(self, name), getattr(other, name), equal_nan=True) for name in names)
+    def begins_with(self, other: _Trial) -> bool:
+        pairs = [(getattr(self, name), getattr(other, name)) for name in ("observations", "goals", "rewards")]
+        return all(np.array_equal(ours[: len(theirs)], theirs, equal_nan=True) for ours, theirs in pairs)
 
 
 def _spread(outside: Outside, position: tuple[int, ...], with_goals: bool) -> float:

@@ -61,7 +61,7 @@ class Goals:
     """The space of a task's own goals."""
 
     achieved: tuple[int, ...]  # the observation entries that a goal is compared with
-    reward: Callable[[Array, Array], Array]  # of (achieved [..., d], goal [..., d])
+    reward: Callable[[Array, Array], Array] | None  # of (achieved [..., d], goal [..., d]), if those suffice
     bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # if known, training goals are uniform here
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:

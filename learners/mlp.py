@@ -46,7 +46,7 @@ class Shape:
         """Views of [trunks, heads] as each layer's weight [rows, in, out] and bias [rows, 1, out]."""
         trunk, head = buffers
         parts = [*trunk.split_with_sizes([(inputs + 1) * outputs for inputs, outputs in self.layers[:-1]], 1), head]
-        stacked = [part.unflatten(1, (-1, outputs)) for part, (_, outputs) in zip(parts, self.layers, strict=True)]
+        stacked = [part.view(len(part), -1, outputs) for part, (_, outputs) in zip(parts, self.layers, strict=True)]
         return [(layer[:, :-1], layer[:, -1:]) for layer in stacked]
 
 

@@ -34,6 +34,8 @@ def task_cut(task: Task, settings: ValueSettings, steps: int, *first: str) -> Cu
     """The windows that `task_rewards` needs, with further columns of the first step."""
     cut = Cut(steps, ("observation", "goal", *first), ("observation", "goal"), ("reward",))
     if task.goals:
+        if settings.relabel and settings.reward == "plain" and not task.goals.reward:
+            raise InputError(f"the compute_reward of {task.name} fails without a step's info, so relabel must be 0")
         hindsight = settings.relabel and not task.goals.bounds
         return replace(cut, track=task.goals.achieved, later=("observation",) if hindsight else ())
     if settings.relabel or settings.reward == "progress":
@@ -54,7 +56,7 @@ def task_rewards(
         new = goals.draw(rng, len(goal)) if goals.bounds else windows.later["observation"][:, goals.achieved]
         relabelled = ((rng.random(len(goal)) < settings.relabel) & (windows.discount > 0))[:, None]
         goal, next_goal = np.where(relabelled, new, goal), np.where(relabelled, new, next_goal)
-        if settings.reward == "plain":
+        if settings.reward == "plain" and goals.reward:
             rewards = np.where(relabelled, goals.reward(windows.track[:, 1:], goal[:, None]), rewards)
     return (
         goal,

@@ -25,7 +25,10 @@ class Display:
             f"Training {experiment.recipe.name} on {experiment.task.name}, seed {experiment.settings.seed}, in {path}"
         )
         if not experiment.task.repeatable:
-            self.say(f"{experiment.task.name} ignores its seed, so this run is marked as not repeatable.")
+            self.say(
+                f"{experiment.task.name} does not follow its seed alone (does it draw only from self.np_random?), "
+                "so this run is marked as not repeatable."
+            )
 
     def __enter__(self) -> Display:
         self._bar.start()

@@ -18,7 +18,7 @@ from .limits import check_limits
 from .method import Method
 from .overrides import Override, flatten, from_pairs, resolve
 from .presets import FAMILIES, PRESETS, WITH_GOALS
-from .recipes import Recipe, built_in_recipe, find_recipe, own_recipe
+from .recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
 from .settings import ADJUSTABLE, Settings
 
 
@@ -36,7 +36,7 @@ class Experiment:
             "method": self.recipe.name,
             "task": self.task.name,
             "settings": self.settings.model_dump(mode="json") | {"task": self.task_settings.model_dump(mode="json")},
-            "source": self.recipe.source,
+            "sources": self.recipe.sources,
             "agents": {name: agent.table for name, agent in self.method.agents.items()},
             "repeatable": self.task.repeatable,
             "reach": self.task.subgoals.reach if self.task.subgoals else None,
@@ -52,7 +52,7 @@ class Experiment:
     def default_folder(self) -> Path:
         """The same for the same experiment, so that repeating a command resumes its run."""
         name = re.sub(r"[^\w-]+", "-", f"{self.recipe.name}-{self.task.name}-seed{self.settings.seed}")
-        if not self.recipe.source:
+        if not self.recipe.sources:
             plain = _layered(self.recipe, self.task, [Override("seed", self.settings.seed, "")])
             default = replace(self, settings=plain, task_settings=type(self.task_settings)())
             if not differences(default.config(), self.config()):
@@ -71,14 +71,14 @@ def plan(method: str, task: str, overrides: Sequence[Override] = ()) -> Experime
 
 def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
     """The experiment that a run folder records."""
-    foreign = [config["method"]] * (config["source"] is not None) + [config["task"]] * (":" in config["task"])
+    foreign = [config["method"]] * (config["sources"] is not None) + [config["task"]] * (":" in config["task"])
     if foreign and not allow_import:
         raise InputError(
             f"this run needs the code of {' and '.join(foreign)}. If you trust it, pass --import "
             "(in Python, allow_import=True)"
         )
-    if config["source"] is not None:
-        recipe = own_recipe(config["method"], config["source"])
+    if config["sources"] is not None:
+        recipe = stored_recipe(config["method"], config["sources"])
     else:
         recipe = built_in_recipe(config["method"])
     overrides = from_pairs(list(config["settings"].items()), "run.json: ")
@@ -96,7 +96,7 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
         if differing := [key for key in keys if old.get(key) != new.get(key)]:
             return [
                 "the method's source has changed"
-                if key == "source"
+                if key == "sources"
                 else f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
                 for key in differing
             ]
@@ -105,7 +105,7 @@ def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[st
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
     settings = {key: value for key, value in flatten(config["settings"]) if key not in ADJUSTABLE}
-    return {key: config[key] for key in ("method", "task", "source")} | dict(sorted(settings.items()))
+    return {key: config[key] for key in ("method", "task", "sources")} | dict(sorted(settings.items()))
 
 
 def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override]) -> Experiment:
@@ -113,6 +113,7 @@ def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override]) ->
     of_task = [override for override in overrides if override.key.lower().startswith("task.")]
     of_method = [override for override in overrides if override not in of_task]
     chosen = resolve(task_settings(name), [], of_task, "task.")
+    resolve(recipe.settings, [], of_method)  # find a mistake before an outside environment is started
     task = make_task(name, chosen)
     settings = _layered(recipe, task, of_method)
     try:
@@ -130,7 +131,7 @@ def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override]) ->
 def _layered(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> Settings:
     section = recipe.settings
     preset = resolve(Settings, [], [override for override in overrides if override.key.lower() == "preset"]).preset
-    with_goals = WITH_GOALS if task.family == "outside" and task.goals else {}
+    with_goals = WITH_GOALS if task.family == "outside" and task.goals and task.goals.reward else {}
     defaults = [FAMILIES[task.family], with_goals, PRESETS[preset], section.presets.get(preset, {})]
     settings = resolve(section, defaults, overrides)
     return settings.model_copy(update={"device": "cpu"}) if settings.device == "auto" else settings

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib.metadata import version
+
 import psutil
 
 from ..envs.task import Task
@@ -11,7 +13,7 @@ from .settings import Settings
 
 MOST_WORKERS = 1024
 _WORKER_BYTES = 150e6
-_MOST = {"lanes": 4096, "lane_envs": 4096, "eval_episodes": 100_000, "threads": 256}
+_MOST = {"lanes": 4096, "lane_envs": 4096, "eval_episodes": 100_000, "threads": 256, "timeout_seconds": 10**7}
 
 
 def check_limits(settings: Settings, task: Task, method: Method) -> None:
@@ -33,11 +35,16 @@ def check_limits(settings: Settings, task: Task, method: Method) -> None:
             )
         widest = max(getattr(network.settings, "hidden", [1]))
         _check_memory(f"network {name}", 60 * network.members * widest * (widest + network.settings.batch))
-    if settings.device == "cuda":
-        import torch
+    if settings.device == "cuda" and not _has_cuda():
+        raise InputError('device = "cuda", but torch finds no CUDA device; use "cpu"')
 
-        if not torch.cuda.is_available():
-            raise InputError('device = "cuda", but torch finds no CUDA device; use "cpu"')
+
+def _has_cuda() -> bool:
+    if version("torch").endswith("+cpu"):  # which saves the seconds that its import takes
+        return False
+    import torch
+
+    return torch.cuda.is_available()
 
 
 def check_workers(collectors: int | None, shards: int, processes: bool) -> None:

@@ -40,7 +40,7 @@ def local_ray() -> Iterator[str | None]:
     with _environment(_ENVIRONMENT):
         import ray
         from ray._private import ray_constants
-        from ray._raylet import AuthenticationTokenLoader
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     if ray.is_initialized():
         yield None
@@ -62,7 +62,7 @@ def local_ray() -> Iterator[str | None]:
                     object_store_memory=_OBJECT_STORE_BYTES,
                     logging_level=logging.ERROR,
                 )
-            (raylet,) = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[union-attr]
+            (raylet,) = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[attr-defined]
             stack.enter_context(_sweeper(private, psutil.Process(raylet.process.pid).children()))
             yield f"http://{context.dashboard_url}" if context.dashboard_url else None
         finally:

@@ -27,7 +27,7 @@ class Override(NamedTuple):
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Dotted keys and their values. An environment's argument stays whole, even if it is a table."""
     for key, value in values.items():
-        if isinstance(value, Mapping) and not prefix.lower().startswith("task.args."):
+        if isinstance(value, Mapping) and not f"{prefix}{key}".lower().startswith("task.args."):
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

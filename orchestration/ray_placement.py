@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,6 +24,7 @@ _RERUNS = 2  # of one call to a stateless worker
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+_VITAL = ("raylet", "gcs_server")
 _Actor = ray.remote(Host)
 
 
@@ -48,8 +51,14 @@ class RayPlacement:
         return _RayWorker(actor, name, self._timeout)
 
     def close(self) -> None:
-        for actor in self._actors:
+        for actor in self._actors if not _dead_part() else []:  # Ray's end takes the actors with it
             ray.kill(actor)
+
+
+def _dead_part() -> str | None:
+    """A process that Ray cannot do without, if this process started it and it has died. Ray would only stall."""
+    node: Any = ray._private.worker._global_node
+    return next((kind for kind, _ in (node.dead_processes() if node else []) if kind in _VITAL), None)
 
 
 def _unpacked(make: bytes) -> object:
@@ -81,11 +90,14 @@ class _RayCall:
         return bool(ray.wait([self.answer], timeout=0)[0])
 
     def result(self) -> Any:
-        name = self.worker.name
+        name, deadline = self.worker.name, time.monotonic() + self.worker.timeout
         try:
-            return ray.get(self.answer, timeout=self.worker.timeout)
-        except GetTimeoutError:
-            raise overdue(name, self.worker.timeout) from None
+            while not (dead := _dead_part()):
+                with suppress(GetTimeoutError):
+                    return ray.get(self.answer, timeout=1)
+                if time.monotonic() > deadline:
+                    raise overdue(name, self.worker.timeout)
+            raise WorkerLost(f"Ray's {dead} was lost.")
         except RayTaskError as error:
             if isinstance(error.cause, RunError):
                 raise type(error.cause)(*error.cause.args) from error

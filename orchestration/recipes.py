@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import ast
+import atexit
 import hashlib
+import importlib
 import inspect
+import shutil
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
-from typing import get_type_hints
 
 from ..runs.errors import InputError, match, unknown
 from .method import Method
@@ -22,13 +26,14 @@ from .settings import Settings
 class Recipe:
     name: str  # a user's is file.py:function, without the folder
     build: Callable[..., Method]
-    source: str | None = None  # a user's whole file
+    sources: Mapping[str, str] | None = None  # by file name: a user's file, and those beside it that it imports
 
     @property
     def settings(self) -> type[Settings]:
         """The class that the function's first parameter is annotated with."""
-        first = next(iter(inspect.signature(self.build).parameters), "")
-        found = get_type_hints(self.build).get(first)
+        found = next((p.annotation for p in inspect.signature(self.build).parameters.values()), None)
+        if isinstance(found, str):
+            found = self.build.__globals__.get(found)
         if not (isinstance(found, type) and issubclass(found, Settings)):
             raise InputError(f"{self.name} must take (settings, task), with settings annotated as a kind of Settings")
         return found
@@ -46,17 +51,41 @@ def find_recipe(typed: str) -> Recipe:
     file, _, function = typed.rpartition(":")
     if not file.endswith(".py"):
         return built_in_recipe(typed)
+    path = Path(file).expanduser().resolve()
+    sources: dict[str, str] = {}
     try:
-        source = decode_source(Path(file).expanduser().read_bytes())  # any line ends, with or without a byte-order mark
+        _read_with_imports(path, sources)
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot read the method's file {file}: {error}") from error
-    sys.path.append(str(Path(file).expanduser().resolve().parent))  # for the modules beside it
-    return own_recipe(f"{Path(file).name}:{function}", source)
+    return _own_recipe(f"{path.name}:{function}", sources, path.parent)
 
 
-def own_recipe(name: str, source: str) -> Recipe:
+def stored_recipe(name: str, sources: Mapping[str, str]) -> Recipe:
+    """A user's method from the copy that a run keeps."""
+    folder = Path(tempfile.mkdtemp(prefix="echelon-method-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for file, source in sources.items():
+        (folder / Path(file).name).write_text(source, "utf-8")
+    return _own_recipe(name, sources, folder)
+
+
+def _read_with_imports(path: Path, sources: dict[str, str]) -> None:
+    source = sources[path.name] = decode_source(path.read_bytes())  # any line ends, and a byte-order mark
+    for node in ast.walk(ast.parse(source, path.name)):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in [node.module] if isinstance(node, ast.ImportFrom) and node.module else names:
+            if (beside := path.with_name(f"{name}.py")).name not in sources and beside.is_file():
+                _read_with_imports(beside, sources)
+
+
+def _own_recipe(name: str, sources: Mapping[str, str], folder: Path) -> Recipe:
     """Run a user's file, and take a function from it."""
     file, _, function = name.rpartition(":")
+    source = sources[file]
+    sys.path.insert(0, str(folder))
+    for helper in sources.keys() - {file}:
+        sys.modules.pop(Path(helper).stem, None)  # or an earlier import would stand in for the recorded text
+    importlib.invalidate_caches()
     module = ModuleType(f"echelon_method_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
     sys.modules[module.__name__] = module  # dataclasses and pydantic look their module up here
     try:
@@ -66,4 +95,4 @@ def own_recipe(name: str, source: str) -> Recipe:
     functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
     if function not in functions:
         raise InputError(f"{file}: {unknown('function', function, functions)}")
-    return Recipe(name, getattr(module, function), source)
+    return Recipe(name, getattr(module, function), sources)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from .crew import hire
 from .display import Display
 from .experiment import Experiment, differences, plan
 from .limits import check_workers
+from .local_ray import local_ray
 from .loop import Loop
 from .overrides import from_file, from_pairs
 from .placement import Placement, ThreadPlacement, WorkerLost
@@ -95,26 +96,25 @@ def _attempts(
 
     attempt, losses = new_attempt(began), []
     try:
-        with (
-            _placements(experiment, folder, display, in_process) as placements,
-            stop_requests(display.say) as stop,
-        ):
-            while True:
-                display.begin(attempt.status)
-                try:
-                    with closing(placements()) as placement:
-                        crew = hire(placement, experiment, collectors, shards, attempt.path)
-                        finished = Loop(experiment, crew, attempt).run(on_round, stop)
-                    break
-                except WorkerLost as error:
-                    losses.append(attempt.checkpoint.progress.rounds if attempt.checkpoint else 0)
-                    if losses.count(losses[-1]) >= _LOSSES:
-                        raise RunError(f"workers were lost {_LOSSES} times in a row. The last: {error}") from error
-                    attempt.report("failed", error)
-                    display.say(f"{error} Going on from the last checkpoint.")
-                    attempt = new_attempt(time.monotonic())
-            attempt.report("done" if finished else "interrupted")
-            display.update(attempt.status)
+        while True:
+            try:
+                with (
+                    _placement(experiment, folder, display, in_process) as placement,
+                    stop_requests(display.say) as stop,
+                ):
+                    display.begin(attempt.status)
+                    crew = hire(placement, experiment, collectors, shards, attempt.path)
+                    finished = Loop(experiment, crew, attempt).run(on_round, stop)
+                    attempt.report("done" if finished else "interrupted")
+                    display.update(attempt.status)
+                break
+            except WorkerLost as error:
+                losses.append(attempt.checkpoint.progress.rounds if attempt.checkpoint else 0)
+                if losses.count(losses[-1]) >= _LOSSES:
+                    raise RunError(f"workers were lost {_LOSSES} times in a row. The last: {error}") from error
+                attempt.report("failed", error)
+                display.say(f"{error} Going on from the last checkpoint.")
+                attempt = new_attempt(time.monotonic())
     except KeyboardInterrupt:
         if not (finished := attempt.status.state == "done"):
             attempt.report("interrupted")
@@ -128,21 +128,19 @@ def _attempts(
 
 
 @contextmanager
-def _placements(
-    experiment: Experiment, folder: RunFolder, display: Display, in_process: bool
-) -> Iterator[Callable[[], Placement]]:
-    """Gives a function that makes a fresh placement for each attempt."""
+def _placement(experiment: Experiment, folder: RunFolder, display: Display, in_process: bool) -> Iterator[Placement]:
+    """Each attempt has a Ray of its own, since what was lost may have been a part of Ray."""
     timeout = experiment.settings.timeout_seconds
     if in_process:
-        yield lambda: ThreadPlacement(timeout)
+        with closing(ThreadPlacement(timeout)) as threads:
+            yield threads
         return
-    from .local_ray import local_ray
-
     with local_ray() as dashboard:
         from .ray_placement import RayPlacement, ship_by_value
 
         if dashboard:
             display.say(f"Ray dashboard: {dashboard} (`ray get-auth-token` prints its token)")
-        if experiment.recipe.source:
+        if experiment.recipe.sources:
             ship_by_value(experiment.recipe.build)
-        yield lambda: RayPlacement(folder.path.name, timeout)
+        with closing(RayPlacement(folder.path.name, timeout)) as actors:
+            yield actors

@@ -16,6 +16,7 @@ from .errors import InputError
 
 FORMAT = 1
 CONFIG = "run.json"
+_KEYS = {"method", "task", "settings", "sources", "agents", "repeatable", "reach"}
 _LOCK = "run.lock"
 _PARTIAL = ".partial"
 _LOCK_SECONDS = 0.5  # a reader holds the lock for an instant to see whether the run is live
@@ -52,10 +53,13 @@ class RunFolder:
         try:
             config = json.loads(file.read_bytes())
             newer = config["format"] > FORMAT
+            missing = [] if newer else sorted(_KEYS - config.keys())
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{file} is damaged, or is not Echelon's: {error!r}") from error
         if newer:
             raise InputError(f"{file} has format {config['format']}, and this release reads {FORMAT}; upgrade Echelon")
+        if missing:
+            raise InputError(f"{file} is damaged: it lacks {', '.join(missing)}")
         return config
 
     def create(self, config: dict[str, Any]) -> None:

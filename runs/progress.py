@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from .errors import InputError
 from .folder import RunFolder, find_runs
 
 SOLVED = 0.8
@@ -87,8 +88,16 @@ def read_status(folder: RunFolder) -> dict[str, Any]:
 
 
 def status(directory: str | PathLike[str]) -> list[dict[str, Any]]:
-    """One entry for each run at or below a folder."""
-    return [read_status(folder) for folder in find_runs(Path(directory).expanduser())]
+    """One entry for each run at or below a folder. One that cannot be read is listed as failed, with the reason."""
+    entries = []
+    for folder in find_runs(Path(directory).expanduser()):
+        try:
+            entries.append(read_status(folder))
+        except (InputError, OSError) as error:
+            unread = Status(state="failed", target_steps=0, error=str(error), progress=_nothing({"": ""}))
+            unknown = dict.fromkeys(("method", "task", "repeatable", "seed")) | {"path": str(folder.path)}
+            entries.append(unknown | unread.summary() | {"agents": {}})
+    return entries
 
 
 def clock(seconds: float) -> str:

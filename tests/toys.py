@@ -94,6 +94,31 @@ class Unseeded(Reach):
         return super().reset(seed=int.from_bytes(os.urandom(4)))
 
 
+class GlobalRandom(Reach):
+    def reset(self, *, seed=None, options=None):
+        np.random.seed(seed)
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        return super().step(action + np.random.randn(2))
+
+
+class Laconic(Reach):
+    """Tells of success only at step 150, and cannot score a goal without the step's info."""
+
+    def reset(self, *, seed=None, options=None):
+        self.steps = 0
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.steps += 1
+        ended = self.steps == 150
+        return self.observe(), self.compute_reward(0, 0, {"cost": 1}), ended, False, {"success": True} if ended else {}
+
+    def compute_reward(self, achieved_goal, desired_goal, info):
+        return -info["cost"]
+
+
 class Spaces(gymnasium.Env):
     def __init__(self, kind):
         self.observation_space = {"text": Text(5), "image": Box(0, 255, (84, 84, 3), np.uint8)}.get(
@@ -106,6 +131,7 @@ class Spaces(gymnasium.Env):
 
 gymnasium.register("Counter-v0", Counter, max_episode_steps=4)
 gymnasium.register("Endless-v0", Reach)
+gymnasium.register("Laconic-v0", Laconic)
 gymnasium.register("Spaces-v0", Spaces)
-for toy in (Reach, OneGoalAtATime, Faulty, Unseeded):
+for toy in (Reach, OneGoalAtATime, Faulty, Unseeded, GlobalRandom):
     gymnasium.register(f"{toy.__name__}-v0", toy, max_episode_steps=30)

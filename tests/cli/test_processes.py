@@ -66,6 +66,19 @@ def test_after_kill_9_no_process_is_left_and_a_rerun_gives_the_same_run(tmp_path
     assert essence(load(tmp_path)) == undisturbed
 
 
+def test_a_run_outlives_the_loss_of_rays_own_processes(tmp_path, launch, undisturbed):
+    driver = launch(tmp_path)
+    for steps, name in ((2000, "raylet"), (7000, "gcs_server")):
+        reaches(tmp_path, steps)
+        family = psutil.Process(driver.pid).children(recursive=True)
+        next(process for process in family if process.name() == name).kill()
+    result = finish(driver)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Going on from the last checkpoint") == 2
+    assert essence(load(tmp_path)) == undisturbed
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
+
+
 @pytest.mark.parametrize(("number", "flags"), [(signal.SIGINT, []), (signal.SIGTERM, ["--in-process"])])
 def test_a_signal_saves_every_step_and_says_how_to_resume(tmp_path, launch, undisturbed, number, flags):
     driver = launch(tmp_path, *flags, settings=LONG | {"checkpoint_seconds": 1000})

@@ -30,6 +30,8 @@ def test_a_map_as_people_type_it_is_the_same_experiment():
         ({"layout": ""}, "one S"),
         ({"layout": "####\n#S.#\n####"}, "one G"),
         ({"evaluation_goal": [1, 1]}, "free success"),
+        ({"evaluation_goal": [100, 100]}, "cannot be reached"),
+        ({"layout": "#####\n#S#G#\n#####"}, "cannot be reached"),
     ],
 )
 def test_a_wrong_map_is_refused(task, message):

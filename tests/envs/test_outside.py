@@ -50,6 +50,37 @@ def test_other_goals_are_scored_by_the_environment(name):
 def test_a_wrong_success_key_is_refused():
     with pytest.raises(InputError, match='did you mean "is_success"'):
         experiment("td3", REACH, task={"success": "is_sucess"})
+    with pytest.raises(InputError, match='unknown key of info "sucess"'):
+        experiment("td3", "Pendulum-v1", task={"success": "sucess"})
+
+
+def test_success_that_is_told_only_at_the_end_is_found():
+    assert play(experiment("td3", "tests.toys:Laconic-v0"), envs=1).outcomes["success"].tolist() == [True]
+
+
+def test_goals_are_not_relabelled_where_the_reward_needs_the_steps_info():
+    assert experiment("td3", "tests.toys:Laconic-v0").settings.flat.relabel == 0
+    with pytest.raises(InputError, match="relabel must be 0"):
+        experiment("td3", "tests.toys:Laconic-v0", flat={"relabel": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("name", "repeatable"),
+    {
+        "InvertedPendulum-v5": True,
+        REACH: True,
+        "tests.toys:Unseeded-v0": False,
+        "tests.toys:GlobalRandom-v0": False,
+    }.items(),
+)
+def test_only_an_environment_that_follows_its_seed_alone_is_repeatable(name, repeatable):
+    assert experiment("td3", name).task.repeatable == repeatable
+
+
+@pytest.mark.parametrize("given", [{"task.args.scale": {"a": 1}}, {"task": {"args": {"scale": {"a": 1}}}}])
+def test_an_argument_that_is_a_table_reaches_the_environment_whole(given):
+    with pytest.raises(InputError, match=r"failed when it was tried.*'dict'"):
+        experiment("td3", REACH, **given)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,16 @@ def test_a_newer_format_is_refused(tmp_path):
     config = tiny_run(tmp_path).config
     (tmp_path / "run.json").write_text(json.dumps(config | {"format": 2}))
     with pytest.raises(InputError, match="format 2"):
-        status(tmp_path)
+        load(tmp_path).policy()
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 1}'])
+def test_a_damaged_run_is_listed_with_the_reason_and_hides_no_other(tmp_path, text):
+    shutil.copytree(tiny_run(tmp_path / "a").path, tmp_path / "b")
+    (tmp_path / "a/run.json").write_text(text)
+    damaged, whole = status(tmp_path)
+    assert (damaged["state"], whole["state"]) == ("failed", "done")
+    assert "run.json is damaged" in damaged["error"] and damaged.keys() == whole.keys()
 
 
 def test_a_loaded_policy_acts_in_gymnasium_and_evaluations_repeat(tmp_path):
@@ -87,3 +96,6 @@ def test_a_loaded_policy_acts_in_gymnasium_and_evaluations_repeat(tmp_path):
     )
     with pytest.raises(InputError, match='did you mean "hiro"'):
         run.evaluate("hero")
+    for wrong in (observation["observation"], {key: value[None].repeat(2, 0) for key, value in observation.items()}):
+        with pytest.raises(InputError, match="one observation of PointMaze"):
+            policy(wrong)

@@ -129,6 +129,24 @@ def test_the_source_of_a_users_method_is_part_of_the_experiment(tmp_path):
         tiny_run(tmp_path / "run", f"{file}:explorer")
 
 
+def test_the_files_that_a_method_imports_are_part_of_it_and_travel_with_the_run(tmp_path):
+    code = tmp_path / "code"
+    code.mkdir()
+    (code / "mine.py").write_text(
+        "from __future__ import annotations\n"
+        "from echelon.orchestration import HiroSettings, hiro\n"
+        "from my_helper import PERIOD\n"
+        "def mine(s: HiroSettings, task: OnlyForTypeCheckers):\n"
+        "    return hiro(s.model_copy(update={'c_expl': PERIOD}), task)\n"
+    )
+    (code / "my_helper.py").write_text("PERIOD = 5")
+    expected = tiny_run(tmp_path / "run", f"{code}/mine.py:mine").evaluate()
+    (code / "my_helper.py").write_text("PERIOD = 20")
+    with pytest.raises(InputError, match="source has changed"):
+        tiny_run(tmp_path / "run", f"{code}/mine.py:mine", settings={"steps": 2000})
+    assert load(tmp_path / "run", allow_import=True).evaluate() == expected
+
+
 def test_the_default_folder_is_the_same_only_for_the_same_experiment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quick = {"in_process": True, "progress": False, "steps": 1}
