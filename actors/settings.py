@@ -10,11 +10,11 @@ class LaneSettings(Section):
     """The source of all the run's randomness."""
     lanes: Count = 2
     """Lanes that each behaviour plays in a round. Up to this many collectors can share the work."""
-    lane_envs: Count = 4
+    lane_envs: Count = 5
     """Environments that a lane steps as one batch."""
-    lane_steps: Count = 2000
+    lane_steps: Count = 2500
     """A lane plays whole episodes in all its environments until it has this many steps."""
-    warmup_steps: Whole = 8000
+    warmup_steps: Whole = 10_000
     """Rounds that begin before this many steps explore with σ = 1."""
     action_range: PositiveShare = 0.6
     """The share of the task's action range that policies use. At full torque the ant often flips."""

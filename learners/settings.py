@@ -70,7 +70,7 @@ class LowSettings(TD3Settings):
 
 
 class DecisionSettings(ValueSettings):
-    steps_per_update: Positive = 16
+    steps_per_update: Positive = 24
     gamma: Share = 0.98
     tau: PositiveShare = 0.05
     gamma_steps: Whole = 10

@@ -18,7 +18,7 @@ _OUTSIDE_MOTOR = {
 
 FAMILIES: dict[str, dict[str, Any]] = {
     "ant": {},
-    "point": {"steps": 200_000, "eval_every": 20_000, "action_range": 1},
+    "point": {"steps": 200_000, "eval_every": 20_000, "action_range": 1, "high": {"steps_per_update": 12}},
     "outside": {
         "steps": 100_000,
         "eval_every": 5000,

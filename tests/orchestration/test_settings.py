@@ -137,7 +137,7 @@ def test_an_assignment_is_toml_or_text(text, value):
         ("hiro", "low.tau = nan", "low.tau = nan"),
         ("hiro", "low.hidden = 64", "list, such as"),
         ("hiro", "inputs = 'rwa'", 'did you mean "raw"'),
-        ("hiro", "replay_steps = 100", "cannot hold one round of 4,000 steps"),
+        ("hiro", "replay_steps = 100", "cannot hold one round of 5,000 steps"),
         ("hiro", "replay_steps = 1e12", r"replay_steps needs about [\d,]+ GB"),
         ("hiro", "low.hidden = [1000000]", "network low needs about"),
         ("hiro", "c_train = 501", "at most 500"),
