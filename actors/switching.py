@@ -32,11 +32,7 @@ class Switching:
             nonlocal member
             if decision := step % self.period == 0:
                 member = choose(state)
-            return {
-                "action": actions(state, member),
-                "member": member,
-                "decision": np.full(len(member), decision),
-            }
+            return {"action": actions(state, member), "member": member, "decision": np.full(len(member), decision)}
 
         return act
 
@@ -106,11 +102,6 @@ class ExploreExploit:
                 action = np.where(
                     exploring[:, None], explorer(step, State(state.observation, subgoal))["action"], action
                 )
-            return {
-                "action": action,
-                "subgoal": subgoal,
-                "exploring": exploring,
-                "decision": np.full(n, decision),
-            }
+            return {"action": action, "subgoal": subgoal, "exploring": exploring, "decision": np.full(n, decision)}
 
         return act

@@ -70,10 +70,7 @@ def train(
 
     flags = {"seed": seed, "steps": steps, "preset": preset, "device": device}
     with _working():
-        texts = [
-            *(f"{key}={value}" for key, value in flags.items() if value is not None),
-            *(assignments or []),
-        ]
+        texts = [*(f"{key}={value}" for key, value in flags.items() if value is not None), *(assignments or [])]
         try:
             run = orchestration.train(
                 method,

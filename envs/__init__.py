@@ -9,8 +9,5 @@ __all__ = ["Task"]
 
 for _name in MAZES:
     gymnasium.register(
-        f"echelon/{_name}-v0",
-        f"{__name__}.maze_env:MazeEnv",
-        max_episode_steps=EPISODE_STEPS,
-        kwargs={"name": _name},
+        f"echelon/{_name}-v0", f"{__name__}.maze_env:MazeEnv", max_episode_steps=EPISODE_STEPS, kwargs={"name": _name}
     )

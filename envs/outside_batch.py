@@ -39,10 +39,7 @@ class Outside:
         parts, goal = [(self.space, observation)], np.zeros(0)
         if isinstance(self.space, Dict) and has_goals(self.space):
             keys = [*(key for key in self.space if key not in GOAL_KEYS), "achieved_goal"]
-            parts, goal = (
-                [(self.space[key], observation[key]) for key in keys],
-                np.ravel(observation["desired_goal"]),
-            )
+            parts, goal = ([(self.space[key], observation[key]) for key in keys], np.ravel(observation["desired_goal"]))
         flat = np.concatenate([np.asarray(flatten(space, part)) for space, part in parts], dtype=np.float32)
         return State(flat[None], np.array([goal], np.float32))
 

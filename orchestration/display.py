@@ -57,10 +57,7 @@ class Display:
         parts = [f"{progress.main_steps:,}/{status.target_steps:,} steps"]
         if progress.main_steps > steps_then:
             speed = (progress.main_steps - steps_then) / (now - then)
-            parts += [
-                f"{speed:,.0f}/s",
-                f"{clock(max(0, status.target_steps - progress.main_steps) / speed)} left",
-            ]
+            parts += [f"{speed:,.0f}/s", f"{clock(max(0, status.target_steps - progress.main_steps) / speed)} left"]
         latest = progress.summary(next(iter(progress.agents)))
         parts += [f"{key} {latest[key]:.2f}" for key in ("success", "return") if latest[key] is not None][:1]
         self._bar.update(self._row, completed=progress.main_steps, description="  ".join(parts), refresh=True)

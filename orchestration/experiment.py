@@ -57,10 +57,8 @@ class Experiment:
             default = replace(self, settings=plain, task_settings=type(self.task_settings)())
             if not differences(default.config(), self.config()):
                 return Path("results", name)
-        return Path(
-            "results",
-            f"{name}-{hashlib.sha256(json.dumps(_identity(self.config())).encode()).hexdigest()[:6]}",
-        )
+        digest = hashlib.sha256(json.dumps(_identity(self.config())).encode()).hexdigest()
+        return Path("results", f"{name}-{digest[:6]}")
 
 
 def plan(method: str, task: str, overrides: Sequence[Override] = ()) -> Experiment:
@@ -88,11 +86,8 @@ def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
     """What makes two configs different experiments."""
     old, new = _identity(stored), _identity(wanted)
-    for keys in (
-        ("method", "task"),
-        ("preset",),
-        {**old, **new},
-    ):  # a difference in these explains all the later ones
+    # Another method, task or preset explains all the other differences.
+    for keys in (("method", "task"), ("preset",), {**old, **new}):
         if differing := [key for key in keys if old.get(key) != new.get(key)]:
             return [
                 "the method's source has changed"

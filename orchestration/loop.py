@@ -68,13 +68,7 @@ class Loop:
         lanes = {
             table: [
                 next(collectors).call(
-                    "collect",
-                    table,
-                    progress.rounds,
-                    lane,
-                    self._acting,
-                    progress.steps[table],
-                    index.first_key,
+                    "collect", table, progress.rounds, lane, self._acting, progress.steps[table], index.first_key
                 )
                 for lane in range(s.lanes)
             ]

@@ -51,10 +51,7 @@ class Method:
             if not re.fullmatch(r"[\w-]+", name):  # names become file names
                 raise InputError(f'the name "{name}" may hold only letters, digits, _ and -')
         readers = {name: list(network.mix) for name, network in self.networks.items()}
-        for name, tables in (
-            *readers.items(),
-            *((name, [agent.table]) for name, agent in self.agents.items()),
-        ):
+        for name, tables in (*readers.items(), *((name, [agent.table]) for name, agent in self.agents.items())):
             for table in set(tables) - set(self.behaviours):
                 raise InputError(f"{name}: {unknown('table', table, self.behaviours)}")
         for name, network in self.networks.items():

@@ -15,6 +15,7 @@ from ..actors.collector import cell_size, evaluation_lanes, mean_outcomes
 from ..actors.policy import Policy
 from ..policies.mlp import Weights
 from ..runs import checkpoints
+from ..runs.checkpoints import Checkpoint
 from ..runs.errors import InputError, match, unknown
 from ..runs.folder import RunFolder, find_runs
 from ..runs.metrics import read_metrics
@@ -75,7 +76,8 @@ class Run:
 
     def evaluate(self, agent: str | None = None, episodes: int | None = None, seed: int = 0) -> dict[str, Any]:
         """Mean outcomes of episodes without exploration noise, on seeds that training has not used."""
-        name, experiment, weights = self._agent(agent), self._experiment, self._arrays("weights")
+        name, experiment, checkpoint = self._agent(agent), self._experiment, self._checkpoint()
+        weights = checkpoint.load(self._folder, "weights")
         episodes = experiment.settings.eval_episodes if episodes is None else episodes
         if episodes < 1:
             raise InputError(f"episodes must be at least 1, not {episodes}")
@@ -85,7 +87,8 @@ class Run:
 
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores()) as pool:
             outcomes = mean_outcomes(list(pool.map(play, evaluation_lanes(episodes))))
-        return {"agent": name, "episodes": episodes, "success": None, **outcomes}
+        trained = checkpoint.progress.summary(name)["steps"]
+        return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
 
     @cached_property
     def _experiment(self) -> Experiment:
@@ -97,10 +100,13 @@ class Run:
             raise InputError(unknown("agent", str(typed), agents))
         return name
 
-    def _arrays(self, name: str) -> Weights:
+    def _checkpoint(self) -> Checkpoint:
         if not (checkpoint := checkpoints.latest(self._folder, episodes=False)):
             raise InputError(f"{self.path} has no checkpoint yet")
-        return checkpoint.load(self._folder, name)
+        return checkpoint
+
+    def _arrays(self, name: str) -> Weights:
+        return self._checkpoint().load(self._folder, name)
 
 
 def load(path: str | PathLike[str], allow_import: bool = False) -> Run:

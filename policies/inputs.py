@@ -89,11 +89,7 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
         if not (body and goals.bounds):
             return {"observation": observation, "goal": goal, "ways": direction(goal - achieved, reach)}
         # The robot, then the block if the goal is the block's, then the goal.
-        places = [
-            observation[:, subgoals.position],
-            *[achieved] * (goals.achieved != subgoals.position),
-            goal,
-        ]
+        places = [observation[:, subgoals.position], *[achieved] * (goals.achieved != subgoals.position), goal]
         ways = [after - before for before, after in pairwise(places)]
         centre = np.add(*goals.bounds, dtype=np.float32) / 2
         seen = {

@@ -41,10 +41,7 @@ def read_log(path: Path) -> Iterator[tuple[int, Episodes]]:
         reader = pa.ipc.open_file(source)
         for number in range(reader.num_record_batches):
             batch, metadata = reader.get_batch_with_custom_metadata(number)
-            yield (
-                int(metadata["block"]),
-                Episodes({name: _to_numpy(batch[name]) for name in batch.schema.names}),
-            )
+            yield (int(metadata["block"]), Episodes({name: _to_numpy(batch[name]) for name in batch.schema.names}))
 
 
 def _to_arrow(column: Array) -> pa.Array:

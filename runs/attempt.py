@@ -34,18 +34,12 @@ class Attempt:
         fresh = Progress(agents=dict(agents), steps=dict.fromkeys(tables, 0))
         self.progress = self.checkpoint.progress.model_copy(deep=True) if self.checkpoint else fresh
         self.status = Status(
-            state="running",
-            target_steps=target,
-            resumed_from_steps=self.progress.main_steps,
-            progress=self.progress,
+            state="running", target_steps=target, resumed_from_steps=self.progress.main_steps, progress=self.progress
         )
         self._clock_offset = self.progress.seconds - began
         self._metrics: list[Metric] = []
         self._numbers = count(1)
-        write(
-            self.path / "attempt.json",
-            to_json({"resumed_from_steps": self.progress.main_steps, **_machine()}),
-        )
+        write(self.path / "attempt.json", to_json({"resumed_from_steps": self.progress.main_steps, **_machine()}))
         self.report("running")
 
     @property
@@ -68,10 +62,7 @@ class Attempt:
             write(self.path / "error.txt", "".join(traceback.format_exception(error)).encode())
 
     def commit(
-        self,
-        arrays: Mapping[str, Groups],
-        logs: Sequence[tuple[str, int, Path]],
-        first_keys: Mapping[str, int],
+        self, arrays: Mapping[str, Groups], logs: Sequence[tuple[str, int, Path]], first_keys: Mapping[str, int]
     ) -> None:
         """Write a checkpoint, with the episode log from each table's first key on. The one before it stays."""
         before, self.progress.seconds = self.checkpoint, self.seconds

@@ -55,11 +55,7 @@ class Checkpoint(BaseModel):
     metrics: list[File]
 
     def files(self, episodes: bool = True) -> list[File]:
-        return [
-            *self.arrays.values(),
-            *self.metrics,
-            *(segment.file for segment in self.episodes if episodes),
-        ]
+        return [*self.arrays.values(), *self.metrics, *(segment.file for segment in self.episodes if episodes)]
 
     def load(self, folder: RunFolder, name: str) -> Groups:
         groups: dict[str, dict[str, NDArray[Any]]] = {}

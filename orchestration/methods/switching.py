@@ -66,9 +66,7 @@ def switching_ensemble(s: EnsembleSettings, task: Task) -> Method:
     network = replace(network, members=s.members, trunk="ensemble" if s.shared_network else None)
     behaviour = Switching(population, Uniform(s.members), s.c_switch)
     return Method(
-        {"ensemble": behaviour},
-        {"ensemble": {"ensemble": network}},
-        {"ensemble": Agent(behaviour, "ensemble")},
+        {"ensemble": behaviour}, {"ensemble": {"ensemble": network}}, {"ensemble": Agent(behaviour, "ensemble")}
     )
 
 

@@ -80,5 +80,6 @@ def test_train_then_status_then_eval(tmp_path):
 
     assert run("eval", out, cwd=tmp_path).returncode == 2  # its task names a module
     evaluation = json.loads(run("eval", out, "--import", "--episodes", 7, "--json", cwd=tmp_path).stdout)
-    assert evaluation["episodes"] == 7 and 0 <= evaluation["success"] <= 1 and evaluation["return"] < 0
+    assert (evaluation["episodes"], evaluation["trained_steps"]) == (7, 1080)
+    assert 0 <= evaluation["success"] <= 1 and evaluation["return"] < 0
     assert snapshot(tmp_path) == before

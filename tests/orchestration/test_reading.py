@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
 
-from echelon.orchestration import InputError, load, status
+from echelon.orchestration import InputError, load, status, train
 from tests.rigs import ROOT, essence, tiny_run
 
 READERS = {
@@ -30,6 +30,18 @@ def test_every_file_has_an_open_format_and_none_holds_a_secret_or_the_folders_pa
     for path in filter(lambda path: path.is_file(), tmp_path.rglob("*")):
         assert READERS[path.suffix](path)
         assert b"hunter2" not in path.read_bytes() and bytes(tmp_path) not in path.read_bytes()
+
+
+def test_a_run_of_format_1_opens_whole_and_extends(tmp_path):
+    """The folder is a release's real output. It must never be made again: a new format needs a migration."""
+    run = load(shutil.copytree(ROOT / "tests/format-1", tmp_path / "run"))
+    assert (run.status["state"], run.status["steps"], run.status["updates"]) == ("done", 500, {"low": 41, "high": 41})
+    assert len(run.metrics) == 19 and sum(run.visits["hrl"]["steps"].to_pylist()) == 500
+    assert run.evaluate()["return"] == pytest.approx(-4554.6, rel=1e-3)
+    extended = train(
+        "hiro", "PointMaze", out=run.path, settings=run.config["settings"] | {"steps": 1000}, in_process=True
+    )
+    assert (extended.status["resumed_from_steps"], extended.status["steps"]) == (500, 1000)
 
 
 def test_a_moved_run_opens_and_extends(tmp_path):
