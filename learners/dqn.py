@@ -10,7 +10,7 @@ from ..policies.mlp import Arrays
 from .mlp import Shape
 from .network import Network, Setup, Transitions
 from .settings import ValueSettings
-from .trained import Trained, huber_slope, split_batches, value_metrics
+from .trained import Trained, loss_slope, split_batches, value_metrics
 
 
 def double_target(reward: Tensor, discount: Tensor, online_values: Tensor, target_values: Tensor) -> Tensor:
@@ -36,11 +36,11 @@ class DoubleDQN:
             target = double_target(reward, discount, q.online.forward(next_inputs), q.target.forward(next_inputs))
             values, choice = q.online.forward(inputs), action.long()
             error = values.gather(2, choice).sub_(target)
-            q.descend(torch.zeros_like(values).scatter_(2, choice, huber_slope(error)))
+            q.descend(torch.zeros_like(values).scatter_(2, choice, loss_slope(error, s.loss)))
             q.target.follow(q.online, s.tau)
             errors.append(error)
             targets.append(target)
-        return value_metrics(errors, targets)
+        return value_metrics(errors, targets, s.loss)
 
     def publish(self) -> Arrays:
         return self.q.publish()

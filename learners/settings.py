@@ -25,6 +25,8 @@ class ValueSettings(NetworkSettings):
     """Standardise the inputs, and bring the reward's root mean square to `reward_scale`."""
     gamma: Share = 0.998
     """The discount."""
+    loss: Literal["huber", "squared"] = "huber"
+    """The critics' loss. Huber's heeds rare large errors too little where episodes end by a fall."""
     critic_lr: Positive = 1e-3
     """Adam's learning rate for the critics."""
     tau: PositiveShare = 0.02

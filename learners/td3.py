@@ -10,7 +10,7 @@ from ..policies.mlp import Arrays
 from .mlp import MLP, Shape
 from .network import Network, Setup, Transitions
 from .settings import TD3Settings
-from .trained import Trained, huber_slope, split_batches, value_metrics
+from .trained import Trained, loss_slope, split_batches, value_metrics
 
 
 def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor) -> Tensor:
@@ -51,14 +51,14 @@ class TD3:
             next_action = actor.target.forward(next_inputs).tanh_().add_(smoothing).clamp_(-1, 1)
             target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action))
             error = self._twins(critics.online, inputs, action).sub_(target)
-            critics.descend(huber_slope(error).flatten(0, 1))
+            critics.descend(loss_slope(error, s.loss).flatten(0, 1))
             if (update + 1) % s.policy_delay == 0:
                 self._improve_actor(inputs)
                 actor.target.follow(actor.online, s.tau)
                 critics.target.follow(critics.online, s.tau)
             errors.append(error)
             targets.append(target)
-        return value_metrics(errors, targets)
+        return value_metrics(errors, targets, s.loss)
 
     def _improve_actor(self, inputs: Tensor) -> None:
         """One step down mean(−Q₁(s, tanh u)) + penalty · mean(u²), where u is the actor's output."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import huber_loss
 
 from ..envs.task import Array
 from ..policies.mlp import Arrays
@@ -65,15 +66,15 @@ def split_batches(column: Array, members: int, batch: int, device: str) -> tuple
     return tensor.view(-1, members, batch, tensor[0].numel()).unbind()
 
 
-def huber_slope(error: Tensor) -> Tensor:
-    """The slope of each member's mean Huber loss, for errors [..., batch, 1]."""
-    return error.clamp(-1, 1).div_(error.shape[-2])
+def loss_slope(error: Tensor, loss: str) -> Tensor:
+    """The slope of each member's mean loss, for errors [..., batch, 1]: e² / 2, or Huber's beyond ±1."""
+    return (error.clamp(-1, 1) if loss == "huber" else error).div(error.shape[-2])
 
 
-def value_metrics(errors: list[Tensor], targets: list[Tensor]) -> dict[str, float]:
+def value_metrics(errors: list[Tensor], targets: list[Tensor], loss: str) -> dict[str, float]:
     error = torch.stack(errors)
-    loss = torch.nn.functional.huber_loss(error, torch.zeros_like(error))
-    return {"loss": loss.item(), "value": torch.stack(targets).mean().item()}
+    mean = huber_loss(error, torch.zeros_like(error)) if loss == "huber" else error.square().mean() / 2
+    return {"loss": mean.item(), "value": torch.stack(targets).mean().item()}
 
 
 def _copy(tensor: Tensor) -> Array:

@@ -10,13 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from ..envs.catalogue import make_task, task_name, task_settings
 from ..envs.settings import MazeSettings, OutsideSettings
 from ..envs.task import Task
 from ..runs.errors import InputError
 from .limits import check_limits
 from .method import Method
-from .overrides import Override, flatten, from_pairs, resolve
+from .overrides import Override, fields, flatten, from_pairs, resolve
 from .presets import FAMILIES, PRESETS, WITH_GOALS
 from .recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
 from .settings import ADJUSTABLE, Settings
@@ -49,13 +51,32 @@ class Experiment:
         task = replace(self.task, subgoals=replace(self.task.subgoals, reach=stored["reach"]))
         return replace(self, task=task, method=self.recipe.build(self.settings, task))
 
+    def differences(self, stored: Mapping[str, Any]) -> list[str]:
+        """What makes a stored config another experiment.
+
+        A setting that is newer than the stored run counts as its class's default, so a new setting's default
+        must be the behaviour from before it existed.
+        """
+        defaults = {
+            key: to_jsonable_python(info.default)
+            for key, info in fields(self.recipe.settings).items()
+            if not info.is_required()
+        }
+        old, new = defaults | _identity(stored), defaults | _identity(self.config())
+        # Another method, task or preset explains all the other differences.
+        for keys in (("method", "task"), ("preset",), sorted({*old, *new})):
+            if differing := [key for key in keys if old.get(key) != new.get(key)]:
+                told = {key: f"{key} is {old.get(key)!r} there and {new.get(key)!r} here" for key in differing}
+                return ["the method's source has changed" if key == "sources" else told[key] for key in differing]
+        return []
+
     def default_folder(self) -> Path:
         """The same for the same experiment, so that repeating a command resumes its run."""
         name = re.sub(r"[^\w-]+", "-", f"{self.recipe.name}-{self.task.name}-seed{self.settings.seed}")
         if not self.recipe.sources:
             plain = _layered(self.recipe, self.task, [Override("seed", self.settings.seed, "")])
             default = replace(self, settings=plain, task_settings=type(self.task_settings)())
-            if not differences(default.config(), self.config()):
+            if not self.differences(default.config()):
                 return Path("results", name)
         digest = hashlib.sha256(json.dumps(_identity(self.config())).encode()).hexdigest()
         return Path("results", f"{name}-{digest[:6]}")
@@ -81,21 +102,6 @@ def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
         recipe = built_in_recipe(config["method"])
     overrides = from_pairs(list(config["settings"].items()), "run.json: ")
     return _assemble(recipe, config["task"], overrides).as_stored(config)
-
-
-def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
-    """What makes two configs different experiments."""
-    old, new = _identity(stored), _identity(wanted)
-    # Another method, task or preset explains all the other differences.
-    for keys in (("method", "task"), ("preset",), {**old, **new}):
-        if differing := [key for key in keys if old.get(key) != new.get(key)]:
-            return [
-                "the method's source has changed"
-                if key == "sources"
-                else f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
-                for key in differing
-            ]
-    return []
 
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:

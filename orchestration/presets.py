@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-_OWN_REWARD = {"normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
+_OWN_REWARD = {"loss": "squared", "normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
 _OUTSIDE_MOTOR = {
     "steps_per_update": 1,
     "noise": 0.1,
@@ -42,6 +42,7 @@ _PAPER_NETWORK = {
     "layer_norm": False,
     "action_in_second_layer": True,
     "normalise": False,
+    "loss": "huber",
     "batch": 100,
     "actor_lr": 1e-4,
     "tau": 0.005,

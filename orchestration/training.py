@@ -15,7 +15,7 @@ from ..runs.folder import RunFolder
 from ..runs.progress import read_status
 from .crew import hire
 from .display import Display
-from .experiment import Experiment, differences, plan
+from .experiment import Experiment, plan
 from .limits import check_workers
 from .local_ray import local_ray
 from .loop import Loop
@@ -72,7 +72,7 @@ def train(
 
 def _check_same(folder: RunFolder, experiment: Experiment) -> dict[str, Any] | None:
     stored = folder.config()
-    if stored and (differing := differences(stored, experiment.config())):
+    if stored and (differing := experiment.differences(stored)):
         raise InputError(f"{folder.path} holds another experiment: {'; '.join(differing)}. Choose another --out")
     return stored
 

@@ -89,6 +89,7 @@ def test_targets_against_known_values():
     ("changes", "options"),
     [
         ({}, {}),
+        ({"loss": "squared"}, {}),
         ({"hidden": (8,), "action_in_second_layer": True, "policy_delay": 1}, {"members": 2}),
         ({"hidden": (8, 7, 6), "layer_norm": False, "action_in_second_layer": True}, {"members": 3}),
         ({}, {"members": 3, "trunk": "one"}),
@@ -111,7 +112,8 @@ def test_td3_equals_autograd(changes, options, device):
             next_action = (actor(actor.target, m, following[m]).tanh() + smoothing[m]).clamp(-1, 1)
             value = torch.minimum(*(q(critics.target, twin, m, following[m], next_action) for twin in (0, 1)))
             for twin in (0, 1):
-                loss += huber_loss(q(critics.online, twin, m, inputs[m], action[m]), reward[m] + discount[m] * value)
+                estimate, target = q(critics.online, twin, m, inputs[m], action[m]), reward[m] + discount[m] * value
+                loss += huber_loss(estimate, target) if s.loss == "huber" else (estimate - target).square().mean() / 2
         critics.descend(loss)
         if (update + 1) % s.policy_delay == 0:
             outputs = [actor(actor.online, m, inputs[m]) for m in range(members)]

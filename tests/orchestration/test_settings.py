@@ -25,6 +25,8 @@ BASE = {"steps": 540, "replay_steps": 900}
 
 
 def other(key, value):
+    if key.endswith(".loss"):
+        return {"huber": "squared", "squared": "huber"}[value]
     if (leaf := key.rpartition(".")[2]) in OTHER:
         return OTHER[leaf]
     if isinstance(value, bool):
@@ -46,6 +48,7 @@ SHARED = fields(find_recipe("td3").settings.__mro__[2]).keys()
 @pytest.mark.parametrize("method", METHODS)
 def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
     base = BASE | {key: "progress" for key in fields(find_recipe(method).settings) if key.endswith(".reward")}
+    base |= {key.replace(".reward", ".reward_scale"): 2 for key in base if key.endswith(".reward")}  # errors past ±1
     values = dict(flatten(experiment(method, REACH, **tiny(method, **base)).settings.model_dump()))
 
     def weights(name, changes):
