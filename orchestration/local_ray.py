@@ -15,6 +15,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -34,16 +35,21 @@ _ENVIRONMENT = {
 }
 
 
+class LocalRay(NamedTuple):
+    ours: bool
+    dashboard: str | None
+
+
 @contextmanager
-def local_ray() -> Iterator[str | None]:
-    """Run a local Ray, and give its dashboard's address. If the program has a Ray already, use that."""
+def local_ray() -> Iterator[LocalRay]:
+    """Run a local Ray, which ends with the block. If the program has a Ray already, use that."""
     with _environment(_ENVIRONMENT):
         import ray
         from ray._private import ray_constants
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     if ray.is_initialized():
-        yield None
+        yield LocalRay(ours=False, dashboard=None)
         return
     ray_constants.ENABLE_RAY_CLUSTER = False  # it is read on import, which the program may have done before us
     with _environment(_ENVIRONMENT), ExitStack() as stack:
@@ -64,7 +70,7 @@ def local_ray() -> Iterator[str | None]:
                 )
             (raylet,) = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[attr-defined]
             stack.enter_context(_sweeper(private, psutil.Process(raylet.process.pid).children()))
-            yield f"http://{context.dashboard_url}" if context.dashboard_url else None
+            yield LocalRay(ours=True, dashboard=context.dashboard_url and f"http://{context.dashboard_url}")
         finally:
             ray.shutdown()
 

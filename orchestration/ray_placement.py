@@ -51,7 +51,7 @@ class RayPlacement:
         return _RayWorker(actor, name, self._timeout)
 
     def close(self) -> None:
-        for actor in self._actors if not _dead_part() else []:  # Ray's end takes the actors with it
+        for actor in self._actors:
             ray.kill(actor)
 
 

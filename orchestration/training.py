@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -135,12 +135,13 @@ def _placement(experiment: Experiment, folder: RunFolder, display: Display, in_p
         with closing(ThreadPlacement(timeout)) as threads:
             yield threads
         return
-    with local_ray() as dashboard:
+    with local_ray() as ray:
         from .ray_placement import RayPlacement, ship_by_value
 
-        if dashboard:
-            display.say(f"Ray dashboard: {dashboard} (`ray get-auth-token` prints its token)")
+        if ray.dashboard:
+            display.say(f"Ray dashboard: {ray.dashboard} (`ray get-auth-token` prints its token)")
         if experiment.recipe.sources:
             ship_by_value(experiment.recipe.build)
-        with closing(RayPlacement(folder.path.name, timeout)) as actors:
+        actors = RayPlacement(folder.path.name, timeout)
+        with nullcontext() if ray.ours else closing(actors):  # our own Ray takes its actors with it, and quietly
             yield actors

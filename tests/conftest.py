@@ -11,5 +11,5 @@ pytest.register_assert_rewrite("tests.rigs")
 @pytest.fixture(scope="module")
 def shared_ray():
     """One local Ray for a module's runs, which saves each of them its start."""
-    with local_ray() as dashboard:
-        yield dashboard
+    with local_ray():
+        yield
