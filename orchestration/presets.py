@@ -35,7 +35,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
 }
 
 # On top of "outside", for an environment with goals of its own.
-WITH_GOALS: dict[str, Any] = {"flat": {"relabel": 0.5, "noise": 0.2}, "high": {"relabel": 0.5}}
+WITH_GOALS: dict[str, Any] = {"warmup_steps": 2000, "flat": {"relabel": 0.5, "noise": 0.2}, "high": {"relabel": 0.5}}
 
 _PAPER_NETWORK = {
     "hidden": [300, 300],
