@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ..policies.mlp import LAYER_NORM_EPSILON
+from .products import product
 
 _HEAD_BOUND = 0.003
 _relu_backward = torch.ops.aten.threshold_backward.default
@@ -69,7 +70,7 @@ class MLP:
         inputs = self._inputs = [x]
         self._norms = []
         for i, (weight, bias) in enumerate(self.layers[:-1]):
-            x = torch.baddbmm(bias, x, weight)
+            x = product(x, weight, bias)
             if self.shape.layer_norm:
                 normal, mean, scale = torch.native_layer_norm(x, x.shape[-1:], None, None, LAYER_NORM_EPSILON)
                 self._norms.append((x, mean, scale))
@@ -79,13 +80,13 @@ class MLP:
                 x = torch.cat([x, inputs[0][..., -self.shape.repeated :]], dim=2)
             inputs.append(x)
         weight, bias = self.layers[-1]
-        return torch.baddbmm(bias, self._grouped(x, self._heads), weight)
+        return product(self._grouped(x, self._heads), weight, bias)
 
     def backward(self, slope: Tensor) -> None:
         """Fill `gradients`, given the loss's slope at the last `forward`'s outputs."""
         for i in reversed(range(len(self.layers))):
             weight_gradient, bias_gradient = self._layer_gradients[i]
-            weight_gradient.copy_(torch.bmm(self._grouped(self._inputs[i], slope.shape[0]).mT, slope))
+            weight_gradient.copy_(product(self._grouped(self._inputs[i], slope.shape[0]).mT, slope))
             torch.sum(slope, dim=1, keepdim=True, out=bias_gradient)
             if i:
                 slope, _ = self._through_layer(i, slope)
@@ -94,7 +95,7 @@ class MLP:
         """The loss's slope at the last `count` inputs, given its slope at the last `forward`'s outputs."""
         for i in reversed(range(1, len(self.layers))):
             slope, repeated = self._through_layer(i, slope)
-        direct = torch.bmm(slope, self._transposed[0][..., -count:])
+        direct = product(slope, self._transposed[0][..., -count:])
         return self._grouped(direct if repeated is None else direct.add_(repeated), self._heads)
 
     def follow(self, online: MLP, tau: float) -> None:
@@ -104,7 +105,7 @@ class MLP:
     def _through_layer(self, i: int, slope: Tensor) -> tuple[Tensor, Tensor | None]:
         """From the slope at layer i's output to those at layer i − 1's output and at any repeated inputs."""
         weight, x, repeated = self._transposed[i], self._inputs[i], None
-        slope = self._grouped(slope * weight if slope.shape[2] == 1 else torch.bmm(slope, weight), self._trunks)
+        slope = self._grouped(slope * weight if slope.shape[2] == 1 else product(slope, weight), self._trunks)
         if i == 1 and (count := self.shape.repeated):
             slope, repeated, x = slope[..., :-count], slope[..., -count:], x[..., :-count]
         slope = _relu_backward(slope, x, 0)
