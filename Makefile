@@ -2,15 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := actors cli envs learners orchestration policies replay runs
 
-.PHONY: run test lint setup
+PROGRAMS := strace:strace redis-server:redis-server chromium:chromium
+
+.PHONY: run test lint setup programs
 
 run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
 
-test: lint
-	@command -v strace >/dev/null || { echo "The tests watch Ray's sockets with strace; installing it."; \
-	  [ "$$(id -u)" = 0 ] || sudo=sudo; $$sudo apt-get update -qq && $$sudo apt-get install -qq -y strace; }
+test: lint programs
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The programs that tests start, as PROGRAM:PACKAGE.
+programs:
+	@missing=; for each in $(PROGRAMS); do command -v $${each%:*} >/dev/null || missing="$$missing $${each#*:}"; done; \
+	  [ -z "$$missing" ] || { echo "Installing for the tests:$$missing"; [ "$$(id -u)" = 0 ] || sudo=sudo; \
+	  $$sudo apt-get update -qq && $$sudo apt-get install -qq -y --no-install-recommends $$missing >/dev/null; }
 
 # mypy checks nothing unless it sees the folders as one namespace, so it gets them under a link named echelon.
 lint: setup

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len
 
 from ..runs.progress import clock
 
 
 def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
-    if not runs:
-        print("No runs.")
-        return
+    errors = [f"{run['path']}: {run['error']}" for run in runs if run["error"]]
+    print("\n".join([*run_lines(runs), *errors]) if runs else "No runs.", flush=True)
+
+
+def run_lines(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     rows = [
         (
-            min(run["path"], os.path.relpath(run["path"]), key=len),
-            run["state"],
+            run["path"] if "://" in run["path"] else min(run["path"], os.path.relpath(run["path"]), key=len),
+            run["state"] + (f" on {run['holder']}" if "holder" in run else ""),
             f"{run['steps']:,}",
             clock(run["seconds"]),
             _number(run["success"]),
@@ -28,10 +30,26 @@ def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
         )
         for run in runs
     ]
-    _show(("run", "state", "steps", "time", "success", "return", "solved at"), rows)
-    for run in runs:
-        if run["error"]:
-            print(f"{run['path']}: {run['error']}")
+    return _lines(("run", "state", "steps", "time", "success", "return", "solved at"), rows)
+
+
+def show_cost(cost: Mapping[str, Any], cores: int) -> None:
+    largest, hours = cost["largest"], cost["core_hours"]
+    notes = [f"{cost['repeated']:,} more are repeats"] * bool(cost["repeated"])
+    notes += [f"{cost['done']:,} are done"] * bool(cost["done"])
+    gpus = f", {largest['gpus']:g} GPUs" if largest["gpus"] else ""
+    rows = [
+        ("runs", "; ".join([f"{len(cost['runs']):,}", *notes])),
+        ("largest run", f"{largest['cpus']:g} CPUs on a cluster{gpus}, {largest['memory_bytes'] / 1e9:,.1f} GB"),
+        ("time", f"about {hours:,.2f} core-hours, or {clock(hours * 3600 / cores)} on this machine's {cores} cores"),
+        ("disk", f"about {cost['disk_bytes'] / 1e9:,.2f} GB"),
+    ]
+    _show(("suite", cost["name"]), rows)
+
+
+def show_jobs(jobs: Sequence[Mapping[str, Any]]) -> None:
+    rows = [(j["id"], j["state"], time.strftime("%F %T", time.localtime(j["started"])), j["out"]) for j in jobs]
+    _show(("job", "state", "started", "out"), rows) if jobs else print("No jobs.")
 
 
 def show_evaluation(result: Mapping[str, Any]) -> None:
@@ -46,11 +64,16 @@ def show_catalogue(catalogue: Mapping[str, Mapping[str, str]]) -> None:
 
 
 def _show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(*header, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    # Wide enough that no path or number is ever cut short.
-    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
+    print("\n".join(_lines(header, rows)))
+
+
+def _lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """Nothing is cut short. Rich's own tables take seconds for a large suite."""
+    table = [header, *rows]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    return [
+        "".join(c + " " * (w + 2 - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip() for row in table
+    ]
 
 
 def _number(value: float | None) -> str:

@@ -46,7 +46,7 @@ def description(section: type[Section], key: str) -> str:
     if rest:
         return description(section.model_fields[name].annotation, rest)  # type: ignore[arg-type]
     infos = [parent.model_fields.get(name) for parent in section.__mro__ if issubclass(parent, Section)]
-    return next(info.description for info in infos if info and info.description)
+    return " ".join(next(info.description for info in infos if info and info.description).split())
 
 
 def cell(by_method: dict[str, Any]) -> str:

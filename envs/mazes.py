@@ -81,6 +81,7 @@ class Maze:
             goals=self.goals,
             subgoals=Subgoals((0, 1), self.cell * 10 / 8),
             body=self.robot,
+            clock=self.robot.positions + self.robot.velocities,
         )
 
 

@@ -84,6 +84,7 @@ class Task:
     goals: Goals | None = None
     subgoals: Subgoals | None = None
     body: Body | None = None
+    clock: int | None = None  # the observation entry that holds 0.001 × the step
     repeatable: bool = True  # its episodes follow from their seeds
 
     @property

@@ -20,6 +20,7 @@ from ..replay.sampler import request_batches
 from ..replay.windows import Windows
 from ..runs.randomness import keyed
 from .network import Network, Setup
+from .population import Seat
 
 # Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
 _BURST_ROWS = 8192
@@ -47,11 +48,18 @@ class _Burst:
 
 
 class Learner:
-    def __init__(self, networks: Mapping[str, Network], shards: Sequence[Remote], seed: int, device: str) -> None:
+    def __init__(
+        self,
+        networks: Mapping[str, Network],
+        shards: Sequence[Remote],
+        seed: int,
+        device: str,
+        seat: Seat | None = None,
+    ) -> None:
         self._networks, self._shards, self._seed = networks, shards, seed
         shared: dict[Any, Any] = {}
         self._algorithms = {
-            name: network.algorithm(network, Setup(keyed(seed, "initial", name), device, shared))
+            name: network.algorithm(network, Setup(keyed(seed, "initial", name), device, shared, seat))
             for name, network in networks.items()
         }
         self._mixers = {name: Mixer(network.mix, network.settings.batch) for name, network in networks.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from ..policies.mlp import Arrays, Weights
 from ..replay.windows import Cut, Windows
 from .normalised import Normalised
 from .settings import NetworkSettings, ValueSettings
+
+if TYPE_CHECKING:
+    from .population import Seat
+    from .trained import Descent
 
 
 class Transitions(NamedTuple):
@@ -61,21 +65,24 @@ class Setup:
     rng: np.random.Generator
     device: str
     shared: dict[Any, Any]  # one for all of the learner's networks
+    seat: Seat | None = None  # the run's place in a population of seeds
+    seeds: int = 1  # that the algorithm trains side by side
 
 
 def td3_algorithm(network: Network, setup: Setup) -> Algorithm:
     from .td3 import TD3
 
-    return _normalised(TD3(network, setup), network)
+    return _assembled(TD3, network, setup)
 
 
 def dqn_algorithm(network: Network, setup: Setup) -> Algorithm:
     from .dqn import DoubleDQN
 
-    return _normalised(DoubleDQN(network, setup), network)
+    return _assembled(DoubleDQN, network, setup)
 
 
-def _normalised(algorithm: Algorithm, network: Network) -> Algorithm:
+def _assembled(make: Callable[[Network, Setup], Descent], network: Network, setup: Setup) -> Algorithm:
+    algorithm: Algorithm = setup.seat.take(make, network, setup) if setup.seat else make(network, setup)
     settings = network.settings
     assert isinstance(settings, ValueSettings)
     return Normalised(algorithm, network.view.sizes[0], settings.reward_scale) if settings.normalise else algorithm

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..policies.mlp import Arrays
+from ..envs.task import Array
 from .mlp import MLP, Shape
 from .network import Network, Setup, Transitions
 from .settings import TD3Settings
-from .trained import Trained, loss_slope, split_batches, value_metrics
+from .trained import Descent, Trained, loss_slope
 
 
 def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor) -> Tensor:
@@ -18,47 +18,46 @@ def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor) -> Tensor:
     return torch.addcmul(reward, discount, twin_values.amin(dim=0))
 
 
-class TD3:
+class TD3(Descent):
     """Each member has an actor and twin critics. The critics' rows are all first twins, then all second twins."""
 
     def __init__(self, network: Network, setup: Setup) -> None:
         assert isinstance(network.settings, TD3Settings)
+        super().__init__(network, setup)
         s = self._settings = network.settings
-        self._members, self._device, self._padding = network.members, setup.device, network.action_padding
+        self._padding = network.action_padding
         inputs, actions = network.view.sizes
         self._slots = actions + sum(self._padding)
-        trunks = 1 if network.trunk else network.members
+        trunks = setup.seeds if network.trunk else self._members
 
         def trained(role: str, shape: Shape, copies: int, rate: float) -> Trained:
-            buffers = shape.initial(copies * trunks, copies * network.members, setup.rng, setup.device)
+            buffers = shape.initial(copies * trunks, copies * self._members, setup.rng, setup.device)
             shared = setup.shared.setdefault((network.trunk, role), {}) if network.trunk else {}
-            return Trained(shape, buffers, rate, shared)
+            return Trained(shape, buffers, rate, shared, copies)
 
         critic = Shape((inputs + self._slots, *s.hidden, 1), s.layer_norm, self._slots * s.action_in_second_layer)
         self.actor = trained("actor", Shape((inputs, *s.hidden, actions)), 1, s.actor_lr)
         self.critics = trained("critics", critic, 2, s.critic_lr)
+        self.parts = {"actor": self.actor, "critics": self.critics}
         self._first_critic = MLP(critic, [buffer.chunk(2)[0] for buffer in self.critics.online.buffers])
 
-    @torch.inference_mode()
-    def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
-        s, actor, critics = self._settings, self.actor, self.critics
+    def columns(self, batches: Transitions, rng: np.random.Generator) -> list[Array]:
+        s = self._settings
         noise = s.target_noise * rng.standard_normal(batches.action.shape, np.float32)
-        noise = noise.clip(-s.target_noise_clip, s.target_noise_clip)
-        columns = [split_batches(column, self._members, s.batch, self._device) for column in (*batches, noise)]
-        errors, targets = [], []
-        for update, batch in enumerate(zip(*columns, strict=True), first_update):
-            inputs, action, reward, discount, next_inputs, smoothing = batch
-            next_action = actor.target.forward(next_inputs).tanh_().add_(smoothing).clamp_(-1, 1)
-            target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action))
-            error = self._twins(critics.online, inputs, action).sub_(target)
-            critics.descend(loss_slope(error, s.loss).flatten(0, 1))
-            if (update + 1) % s.policy_delay == 0:
-                self._improve_actor(inputs)
-                actor.target.follow(actor.online, s.tau)
-                critics.target.follow(critics.online, s.tau)
-            errors.append(error)
-            targets.append(target)
-        return value_metrics(errors, targets, s.loss)
+        return [*batches, noise.clip(-s.target_noise_clip, s.target_noise_clip)]
+
+    def step(self, update: int, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        s, actor, critics = self._settings, self.actor, self.critics
+        inputs, action, reward, discount, next_inputs, smoothing = batch
+        next_action = actor.target.forward(next_inputs).tanh_().add_(smoothing).clamp_(-1, 1)
+        target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action))
+        error = self._twins(critics.online, inputs, action).sub_(target)
+        critics.descend(loss_slope(error, s.loss).flatten(0, 1))
+        if (update + 1) % s.policy_delay == 0:
+            self._improve_actor(inputs)
+            actor.target.follow(actor.online, s.tau)
+            critics.target.follow(critics.online, s.tau)
+        return error, target
 
     def _improve_actor(self, inputs: Tensor) -> None:
         """One step down mean(−Q₁(s, tanh u)) + penalty · mean(u²), where u is the actor's output."""
@@ -78,13 +77,3 @@ class TD3:
         if any(self._padding):
             action = torch.nn.functional.pad(action, self._padding)
         return torch.cat([inputs, action], dim=2)
-
-    def publish(self) -> Arrays:
-        return self.actor.publish()
-
-    def state(self) -> Arrays:
-        return self.actor.state("actor") | self.critics.state("critics")
-
-    def restore(self, state: Arrays) -> None:
-        self.actor.restore("actor", state)
-        self.critics.restore("critics", state)

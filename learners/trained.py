@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,15 +14,22 @@ from torch.nn.functional import huber_loss
 from ..envs.task import Array
 from ..policies.mlp import Arrays
 from .mlp import MLP, Shape
+from .network import Network, Setup, Transitions
+from .settings import ValueSettings
 
 
 class Trained:
-    def __init__(self, shape: Shape, buffers: list[Tensor], rate: float, shared: dict[str, Any]) -> None:
-        """Networks that are given the same `shared` dictionary have one trunk, and each its own Adam."""
+    def __init__(
+        self, shape: Shape, buffers: list[Tensor], rate: float, shared: dict[str, Any], twins: int = 1
+    ) -> None:
+        """Networks that are given the same `shared` dictionary have one trunk, and each its own Adam.
+
+        The buffers' rows go by twin, then by seed, then by member.
+        """
         trunk, head = buffers
         trunk, target_trunk = shared.setdefault("trunks", (trunk, trunk.clone()))
         self.online, self.target = MLP(shape, [trunk, head]), MLP(shape, [target_trunk, head.clone()])
-        self._rate = rate
+        self._rate, self._twins = rate, twins
         self._means, self._squares = ([torch.zeros_like(buffer) for buffer in buffers] for _ in range(2))
         self._steps = head.new_zeros(())
 
@@ -46,6 +55,10 @@ class Trained:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[f"{prefix}.{name}"]))
 
+    def rows_of(self, seed: int, seeds: int) -> list[Tensor]:
+        """Views of one seed's state. All seeds share the count of steps."""
+        return [t.view(self._twins, seeds, -1)[:, seed] if t.ndim else t for t in self._tensors().values()]
+
     def _tensors(self) -> dict[str, Tensor]:
         kinds = {
             "online": self.online.buffers,
@@ -59,22 +72,54 @@ class Trained:
         return tensors | {"steps": self._steps}
 
 
-def split_batches(column: Array, members: int, batch: int, device: str) -> tuple[Tensor, ...]:
-    """One tensor [members, batch, width] for each update, from a column [updates × members × batch, ...]."""
-    # A copy, since BLAS rounds by alignment and only torch's own memory is always aligned alike.
-    tensor = torch.tensor(column, dtype=torch.float32, device=device)
-    return tensor.view(-1, members, batch, tensor[0].numel()).unbind()
+class Descent(ABC):
+    """What TD3 and double DQN share: an algorithm whose whole state is in `parts`. The first part acts."""
+
+    parts: dict[str, Trained]
+
+    def __init__(self, network: Network, setup: Setup) -> None:
+        assert isinstance(network.settings, ValueSettings)
+        self._batch, self._loss, self._device = network.settings.batch, network.settings.loss, setup.device
+        self._members = network.members * setup.seeds
+
+    def columns(self, batches: Transitions, rng: np.random.Generator) -> Sequence[Array]:
+        """All that the updates depend on, as columns [updates × members × batch, ...]."""
+        return batches
+
+    @abstractmethod
+    def step(self, update: int, *batch: Tensor) -> tuple[Tensor, Tensor]:
+        """One update on tensors [members, batch, width]. Gives errors [..., members, batch, 1] and targets."""
+
+    @torch.inference_mode()
+    def steps(self, columns: Sequence[Array], first_update: int) -> list[Tensor]:
+        """The errors and the targets of all updates."""
+        # Copies, since BLAS rounds by alignment and only torch's own memory is always aligned alike.
+        tensors = [torch.tensor(column, dtype=torch.float32, device=self._device) for column in columns]
+        batches = zip(*(t.view(-1, self._members, self._batch, t[0].numel()).unbind() for t in tensors), strict=True)
+        results = [self.step(update, *batch) for update, batch in enumerate(batches, first_update)]
+        return [torch.stack(each) for each in zip(*results, strict=True)]
+
+    def metrics(self, errors: Tensor, targets: Tensor) -> dict[str, float]:
+        loss = huber_loss(errors, torch.zeros_like(errors)) if self._loss == "huber" else errors.square().mean() / 2
+        return {"loss": loss.item(), "value": targets.mean().item()}
+
+    def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
+        return self.metrics(*self.steps(self.columns(batches, rng), first_update))
+
+    def publish(self) -> Arrays:
+        return next(iter(self.parts.values())).publish()
+
+    def state(self) -> Arrays:
+        return {key: array for name, part in self.parts.items() for key, array in part.state(name).items()}
+
+    def restore(self, state: Arrays) -> None:
+        for name, part in self.parts.items():
+            part.restore(name, state)
 
 
 def loss_slope(error: Tensor, loss: str) -> Tensor:
     """The slope of each member's mean loss, for errors [..., batch, 1]: e² / 2, or Huber's beyond ±1."""
     return (error.clamp(-1, 1) if loss == "huber" else error).div(error.shape[-2])
-
-
-def value_metrics(errors: list[Tensor], targets: list[Tensor], loss: str) -> dict[str, float]:
-    error = torch.stack(errors)
-    mean = huber_loss(error, torch.zeros_like(error)) if loss == "huber" else error.square().mean() / 2
-    return {"loss": mean.item(), "value": torch.stack(targets).mean().item()}
 
 
 def _copy(tensor: Tensor) -> Array:

@@ -1,14 +1,16 @@
-"""Training and reading runs, and declaring methods."""
+"""Training and reading runs, running suites and jobs, and declaring methods."""
 
 from ..runs.errors import InputError, RunError
-from ..runs.progress import status
+from .jobs.client import Jobs
 from .listing import catalogue
 from .method import Agent, Method
 from .methods.flat import FlatAgentSettings, flat_agent
 from .methods.hiro import HiroSettings, hiro
 from .run import Run, load
 from .settings import Settings
+from .suites.running import SuiteFailed, dry_run, suite
 from .training import Interrupted, train
+from .watching import status
 
 __all__ = [
     "Agent",
@@ -16,14 +18,18 @@ __all__ = [
     "HiroSettings",
     "InputError",
     "Interrupted",
+    "Jobs",
     "Method",
     "Run",
     "RunError",
     "Settings",
+    "SuiteFailed",
     "catalogue",
+    "dry_run",
     "flat_agent",
     "hiro",
     "load",
     "status",
+    "suite",
     "train",
 ]

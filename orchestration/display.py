@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import time
-from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from ..runs.progress import Evaluation, Status, clock
+from ..runs.stores import Location
 from .experiment import Experiment
 
 _LINE_SECONDS = 15
 
 
+def console(shown: bool) -> Console:
+    return Console(stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
 class Display:
-    def __init__(self, experiment: Experiment, path: Path, shown: bool) -> None:
-        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False)
+    def __init__(self, experiment: Experiment, path: Location, shown: bool) -> None:
+        self._console = console(shown)
         self._live = self._console.is_terminal and shown
         columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, auto_refresh=False, expand=True, disable=not self._live)
@@ -39,7 +43,7 @@ class Display:
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        self._console.print(text)
 
     def begin(self, status: Status) -> None:
         if status.resumed_from_steps:

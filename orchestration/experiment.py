@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import accumulate
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -16,12 +16,15 @@ from ..envs.catalogue import make_task, task_name, task_settings
 from ..envs.settings import MazeSettings, OutsideSettings
 from ..envs.task import Task
 from ..runs.errors import InputError
-from .limits import check_limits
+from .limits import check_limits, check_machine
 from .method import Method
 from .overrides import Override, fields, flatten, from_pairs, resolve
-from .presets import FAMILIES, PRESETS, WITH_GOALS
+from .presets import FAMILIES, PRESETS, TASKS, WITH_GOALS
 from .recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
 from .settings import ADJUSTABLE, Settings
+
+_UNNAMED = ("seed", "population_slot")
+_LABEL_LENGTH = 60
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ class Experiment:
         task = replace(self.task, subgoals=replace(self.task.subgoals, reach=stored["reach"]))
         return replace(self, task=task, method=self.recipe.build(self.settings, task))
 
-    def differences(self, stored: Mapping[str, Any]) -> list[str]:
-        """What makes a stored config another experiment.
+    def differences(self, stored: Mapping[str, Any], **own: Any) -> list[str]:
+        """What makes a stored config another experiment than this one with the settings `own`.
 
         A setting that is newer than the stored run counts as its class's default, so a new setting's default
         must be the behaviour from before it existed.
@@ -62,7 +65,7 @@ class Experiment:
             for key, info in fields(self.recipe.settings).items()
             if not info.is_required()
         }
-        old, new = defaults | _identity(stored), defaults | _identity(self.config())
+        old, new = defaults | _identity(stored), defaults | _identity(self.config()) | own
         # Another method, task or preset explains all the other differences.
         for keys in (("method", "task"), ("preset",), sorted({*old, *new})):
             if differing := [key for key in keys if old.get(key) != new.get(key)]:
@@ -70,21 +73,44 @@ class Experiment:
                 return ["the method's source has changed" if key == "sources" else told[key] for key in differing]
         return []
 
-    def default_folder(self) -> Path:
-        """The same for the same experiment, so that repeating a command resumes its run."""
-        name = re.sub(r"[^\w-]+", "-", f"{self.recipe.name}-{self.task.name}-seed{self.settings.seed}")
-        if not self.recipe.sources:
-            plain = _layered(self.recipe, self.task, [Override("seed", self.settings.seed, "")])
-            default = replace(self, settings=plain, task_settings=type(self.task_settings)())
-            if not self.differences(default.config()):
-                return Path("results", name)
-        digest = hashlib.sha256(json.dumps(_identity(self.config())).encode()).hexdigest()
-        return Path("results", f"{name}-{digest[:6]}")
+    def name(self) -> str:
+        """The same for the same experiment, so that repeating a command resumes its run, and suites share it."""
+        return run_name(self.recipe.name, self.task.name, self.settings.seed, self.label())
+
+    def label(self) -> str:
+        """The settings that differ from the preset's, with a hash of whatever a folder's name cannot show."""
+        preset = self.settings.preset
+        plain = _layered(self.recipe, self.task, [Override("preset", preset, "")])
+        default = _identity(replace(self, settings=plain, task_settings=type(self.task_settings)()).config())
+        changed = {k: v for k, v in _identity(self.config()).items() if default.get(k, ...) != v and k not in _UNNAMED}
+        words = [preset] * (preset != "fast") + [f"{key}={_word(value)}" for key, value in changed.items()]
+        shown = [word for word in words if re.fullmatch(r"[\w.=,-]+", word, re.ASCII)]
+        shown = shown[: sum(length <= _LABEL_LENGTH for length in accumulate(map(len, shown)))]
+        if shown != words or self.recipe.sources:
+            shown.append(hashlib.sha256(json.dumps([changed, self.recipe.sources]).encode()).hexdigest()[:8])
+        return "-".join(shown)
+
+    def with_settings(self, **changes: Any) -> Experiment:
+        settings = self.settings.model_copy(update=changes)
+        return replace(self, settings=settings, method=self.recipe.build(settings, self.task))
 
 
-def plan(method: str, task: str, overrides: Sequence[Override] = ()) -> Experiment:
-    experiment = _assemble(find_recipe(method), task, overrides)
+def run_name(method: str, task: str, seed: int, label: str) -> str:
+    return re.sub(r"[^\w-]+", "-", f"{method}-{task}-seed{seed}") + f"-{label}" * bool(label)
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(each, int | float) for each in value):
+        return ",".join(map(str, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def plan(method: str, task: str, overrides: Sequence[Override] = (), here: bool = True) -> Experiment:
+    """`here` says that it is to run on this machine, and not on a cluster."""
+    experiment = assemble(find_recipe(method), task, overrides)
     check_limits(experiment.settings, experiment.task, experiment.method)
+    if here:
+        check_machine(experiment.settings, experiment.task, experiment.method)
     return experiment
 
 
@@ -101,7 +127,7 @@ def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
     else:
         recipe = built_in_recipe(config["method"])
     overrides = from_pairs(list(config["settings"].items()), "run.json: ")
-    return _assemble(recipe, config["task"], overrides).as_stored(config)
+    return assemble(recipe, config["task"], overrides).as_stored(config)
 
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,7 +135,9 @@ def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
     return {key: config[key] for key in ("method", "task", "sources")} | dict(sorted(settings.items()))
 
 
-def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override]) -> Experiment:
+def assemble(
+    recipe: Recipe, typed_task: str, overrides: Sequence[Override], make_task: Callable[..., Task] = make_task
+) -> Experiment:
     name = task_name(typed_task)
     of_task = [override for override in overrides if override.key.lower().startswith("task.")]
     of_method = [override for override in overrides if override not in of_task]
@@ -133,6 +161,12 @@ def _layered(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> Setti
     section = recipe.settings
     preset = resolve(Settings, [], [override for override in overrides if override.key.lower() == "preset"]).preset
     with_goals = WITH_GOALS if task.family == "outside" and task.goals and task.goals.reward else {}
-    defaults = [FAMILIES[task.family], with_goals, PRESETS[preset], section.presets.get(preset, {})]
+    defaults = [
+        FAMILIES[task.family],
+        with_goals,
+        PRESETS[preset],
+        TASKS.get((preset, task.name), {}),
+        section.presets.get(preset, {}),
+    ]
     settings = resolve(section, defaults, overrides)
     return settings.model_copy(update={"device": "cpu"}) if settings.device == "auto" else settings

@@ -1,4 +1,4 @@
-"""Refusing what cannot work on this machine, before anything starts."""
+"""Refusing what cannot work, anywhere or on this machine, before anything starts."""
 
 from __future__ import annotations
 
@@ -12,8 +12,15 @@ from .method import Method
 from .settings import Settings
 
 MOST_WORKERS = 1024
-_WORKER_BYTES = 150e6
-_MOST = {"lanes": 4096, "lane_envs": 4096, "eval_episodes": 100_000, "threads": 256, "timeout_seconds": 10**7}
+WORKER_BYTES = 150e6
+_MOST = {
+    "population_size": 1024,
+    "lanes": 4096,
+    "lane_envs": 4096,
+    "eval_episodes": 100_000,
+    "threads": 256,
+    "timeout_seconds": 10**7,
+}
 
 
 def check_limits(settings: Settings, task: Task, method: Method) -> None:
@@ -25,16 +32,26 @@ def check_limits(settings: Settings, task: Task, method: Method) -> None:
         round_steps = max(round_steps, settings.lanes * settings.lane_envs * task.episode_steps)
     if settings.replay_steps < round_steps:
         raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {round_steps:,} steps")
-    row_bytes = 4 * (task.observation_size + task.action_size + 2 * task.goal_size + 5)
-    _check_memory("replay_steps", settings.replay_steps * len(method.behaviours) * row_bytes)
+    if settings.population_slot >= settings.population_size:
+        raise InputError(f"population_slot must be below population_size, which is {settings.population_size}")
     for name, network in method.networks.items():
         if network.view.cut.steps > task.episode_steps:
             raise InputError(
                 f"network {name} learns from windows of {network.view.cut.steps:,} steps, but an episode of "
                 f"{task.name} has at most {task.episode_steps:,}; lower its c_train or c_rew"
             )
-        widest = max(getattr(network.settings, "hidden", [1]))
-        _check_memory(f"network {name}", 60 * network.members * widest * (widest + network.settings.batch))
+
+
+def replay_bytes(settings: Settings, task: Task, method: Method) -> int:
+    row_bytes = 4 * (task.observation_size + task.action_size + 2 * task.goal_size + 5)
+    return settings.replay_steps * len(method.behaviours) * row_bytes
+
+
+def check_machine(settings: Settings, task: Task, method: Method) -> None:
+    _check_memory("replay_steps", replay_bytes(settings, task, method))
+    for name, network in method.networks.items():
+        widest, members = max(getattr(network.settings, "hidden", [1])), network.members * settings.population_size
+        _check_memory(f"network {name}", 60 * members * widest * (widest + network.settings.batch))
     if settings.device == "cuda" and not _has_cuda():
         raise InputError('device = "cuda", but torch finds no CUDA device; use "cpu"')
 
@@ -53,7 +70,7 @@ def check_workers(collectors: int | None, shards: int, processes: bool) -> None:
             continue
         if not (isinstance(count, int) and 1 <= count <= MOST_WORKERS):
             raise InputError(f"{name} must be a whole number from 1 to {MOST_WORKERS:,}, not {count!r}")
-        _check_memory(f"{name} = {count:,}", count * _WORKER_BYTES * processes)
+        _check_memory(f"{name} = {count:,}", count * WORKER_BYTES * processes)
 
 
 def _check_memory(what: str, needed: float) -> None:

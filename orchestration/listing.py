@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from ..envs.catalogue import SUMMARIES
 from .methods import METHODS
+from .overrides import read_toml
+from .suites.declared import shipped
 
 
 def catalogue() -> dict[str, dict[str, str]]:
-    """The built-in methods and tasks, each with a line about it."""
+    """The built-in methods, tasks and suites, each with a line about it."""
     methods = {name: (build.__doc__ or "").splitlines()[0] for name, build in METHODS.items()}
-    return {"methods": methods, "tasks": dict(SUMMARIES)}
+    suites = {name: read_toml(path)["about"] for name, path in shipped().items()}
+    return {"methods": methods, "tasks": dict(SUMMARIES), "suites": suites}

@@ -12,18 +12,20 @@ import site
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 _OBJECT_STORE_BYTES = 512 * 2**20
+NO_PROBES = {"TPU": 0.0}  # a node's resources, without which Ray would ask a metadata service
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on any system, this is what keeps Ray on loopback
+QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": ""}
 _ENVIRONMENT = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this is what keeps Ray on loopback
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "",
+    **LOOPBACK,
+    **QUIET,
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_AUTH_MODE": "token",
     # Any free port, so that several runs can share a machine.
@@ -39,40 +41,57 @@ class LocalRay(NamedTuple):
     ours: bool
     dashboard: str | None
 
+    def announce(self, say: Callable[[str], None]) -> None:
+        if self.dashboard:
+            say(f"Ray dashboard: {self.dashboard} (`ray get-auth-token` prints its token)")
+
 
 @contextmanager
-def local_ray() -> Iterator[LocalRay]:
+def local_ray(title: str = "") -> Iterator[LocalRay]:
     """Run a local Ray, which ends with the block. If the program has a Ray already, use that."""
-    with _environment(_ENVIRONMENT):
+    with environment(_ENVIRONMENT):
         import ray
-        from ray._private import ray_constants
-        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     if ray.is_initialized():
         yield LocalRay(ours=False, dashboard=None)
         return
-    ray_constants.ENABLE_RAY_CLUSTER = False  # it is read on import, which the program may have done before us
-    with _environment(_ENVIRONMENT), ExitStack() as stack:
-        tokens = AuthenticationTokenLoader.instance()  # the user's own, which `ray get-auth-token` prints
-        tokens.create_token_if_missing()
-        stack.enter_context(_environment({"RAY_AUTH_TOKEN": tokens.get_raw_token(ignore_auth_mode=True)}))
-        private = stack.enter_context(tempfile.TemporaryDirectory(prefix="echelon-ray-"))
-        Path(private, "ray_bootstrap_config.yaml").write_text("{}")  # only this file stops the metadata requests
+    with kept_local() as private, ExitStack() as stack:
         home = {"HOME": str(Path.home())}
         try:
-            with _environment({"HOME": private, "PYTHONUSERBASE": site.getuserbase()}):
+            with private_home(private):
                 context = ray.init(
                     address="local",
-                    resources={"TPU": 0},  # or Ray would ask a metadata service
+                    resources=NO_PROBES,
                     runtime_env={"env_vars": home},
+                    job_config=ray.job_config.JobConfig(metadata={"echelon": title}),
                     object_store_memory=_OBJECT_STORE_BYTES,
                     logging_level=logging.ERROR,
                 )
-            (raylet,) = ray._private.worker._global_node.all_processes[ray_constants.PROCESS_TYPE_RAYLET]  # type: ignore[attr-defined]
+            (raylet,) = ray._private.worker._global_node.all_processes["raylet"]  # type: ignore[attr-defined]
             stack.enter_context(_sweeper(private, psutil.Process(raylet.process.pid).children()))
             yield LocalRay(ours=True, dashboard=context.dashboard_url and f"http://{context.dashboard_url}")
         finally:
             ray.shutdown()
+
+
+@contextmanager
+def kept_local() -> Iterator[str]:
+    """The environment for as long as a local Ray runs. Gives the folder for `private_home`."""
+    with environment(_ENVIRONMENT), tempfile.TemporaryDirectory(prefix="echelon-ray-") as private:
+        from ray._private import ray_constants
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+        ray_constants.ENABLE_RAY_CLUSTER = False  # it is read on import, which the program may have done before us
+        tokens = AuthenticationTokenLoader.instance()  # the user's own, which `ray get-auth-token` prints
+        tokens.create_token_if_missing()
+        Path(private, "ray_bootstrap_config.yaml").write_text("{}")  # only this file stops the metadata requests
+        with environment({"RAY_AUTH_TOKEN": tokens.get_raw_token(ignore_auth_mode=True)}):
+            yield private
+
+
+def private_home(folder: str) -> AbstractContextManager[None]:
+    """The environment in which a node is started."""
+    return environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase()})
 
 
 def _sweeper(folder: str, agents: list[psutil.Process]) -> subprocess.Popen[bytes]:
@@ -82,7 +101,7 @@ def _sweeper(folder: str, agents: list[psutil.Process]) -> subprocess.Popen[byte
 
 
 @contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
+def environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

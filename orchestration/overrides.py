@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
@@ -15,7 +16,10 @@ from ..runs.errors import InputError, match, unknown
 from ..runs.schema import Section
 
 S = TypeVar("S", bound=Section)
-_BARE_COUNT = re.compile(r"(?m)^(\s*[\w.\"-]+\s*=\s*)(\d[\d_.]*[kKmM])(?=\s*(#|$))")  # 1.5M is not TOML
+# 1.5M is not TOML. Strings and comments are matched too, so that nothing inside them is taken for a count.
+_BARE_COUNT = re.compile(
+    r"""(?s)"{3}.*?"{3}|'{3}.*?'{3}|"(?:\\.|[^"])*"|'[^']*'|#[^\n]*|(?<![\w.-])(\d[\d_.]*[kKmM])(?=\s*(?:[#,\]}\n]|$))"""
+)
 
 
 class Override(NamedTuple):
@@ -44,13 +48,18 @@ def from_pairs(pairs: Sequence[tuple[str, Any]], source: str = "") -> list[Overr
 
 
 def from_file(path: Path) -> list[Override]:
+    return from_pairs(list(read_toml(path).items()), f"{path}: ")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(_BARE_COUNT.sub(r'\1"\2"', path.expanduser().read_text("utf-8-sig")))
+        return tomllib.loads(
+            _BARE_COUNT.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], path.expanduser().read_text("utf-8-sig"))
+        )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
-    return from_pairs(list(values.items()), f"{path}: ")
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -64,6 +73,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         return key, value.strip()
 
 
+@cache
 def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
     """Every setting, by its dotted key."""
     found: dict[str, FieldInfo] = {}

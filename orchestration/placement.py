@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import pickle
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +19,7 @@ from ..replay.remote import Remote
 from ..runs.errors import RunError
 
 _CLOSE_SECONDS = 5
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class WorkerLost(RunError):
@@ -49,6 +53,17 @@ class Host:
             raise
         except Exception as error:
             raise RunError(f"{self._name} failed: {type(error).__name__}: {error}") from error
+
+
+def worker_environment() -> dict[str, str]:
+    """A worker's process imports what this one does, and has one thread for its sums."""
+    path = os.pathsep.join(dict.fromkeys(map(os.path.abspath, sys.path)))
+    return dict.fromkeys(_THREAD_COUNTS, "1") | {"PYTHONPATH": path}
+
+
+def unpacked(make: bytes) -> object:
+    """Sent as bytes, a restart needs nothing from the object store, and a failed import is the worker's own error."""
+    return pickle.loads(make)()
 
 
 def overdue(name: str, seconds: float) -> RunError:

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..envs.robots import Ant, Point
+
 _OWN_REWARD = {"loss": "squared", "normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
 _OUTSIDE_MOTOR = {
     "steps_per_update": 1,
@@ -54,11 +56,11 @@ _PAPER_NETWORK = {
 
 
 def _paper_noise(bound: float) -> dict[str, float]:
-    """The paper gives noise in torque, within ±30, or in distance, within ±10."""
+    """The paper gives noise in torque or in distance, and networks act within ±1."""
     return {"noise": 1 / bound, "target_noise": 0.2 / bound, "target_noise_clip": 0.5 / bound}
 
 
-_PAPER_MOTOR = {**_PAPER_NETWORK, **_paper_noise(30), "steps_per_update": 1, "reward_scale": 1}
+_PAPER_MOTOR = {**_PAPER_NETWORK, **_paper_noise(Ant.gear), "steps_per_update": 1, "reward_scale": 1}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {},
@@ -82,4 +84,13 @@ PRESETS: dict[str, dict[str, Any]] = {
             "correction": True,
         },
     },
+}
+
+_PAPER_POINT_MOTOR = _paper_noise(Point.gear)
+
+# On top of a preset, for one task.
+TASKS: dict[tuple[str, str], dict[str, Any]] = {
+    # The block is not observed. Only the time tells whether the ant came round it or pushed it ahead.
+    ("fast", "AntPush"): {"inputs": "timed", "action_range": 0.5, "high": {"steps_per_update": 12}},
+    ("paper", "PointMaze"): {"flat": _PAPER_POINT_MOTOR, "low": _PAPER_POINT_MOTOR, "high": _paper_noise(5)},
 }

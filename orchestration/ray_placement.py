@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import sys
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,61 +12,66 @@ from typing import Any
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 from ..replay.remote import Remote
 from ..runs.errors import RunError
-from .placement import Host, WorkerLost, overdue
+from .needs import Need
+from .placement import Host, WorkerLost, overdue, unpacked, worker_environment
 
 _RERUNS = 2  # of one call to a stateless worker
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 _VITAL = ("raylet", "gcs_server")
 _Actor = ray.remote(Host)
 
 
 class RayPlacement:
-    """Actors on the driver's node, which has the run folder. They reserve no CPU: they share the cores there are."""
+    """Actors in the bundles of a placement group, which are in the order of `needs`.
 
-    def __init__(self, title: str, timeout: float) -> None:
-        self._title, self._timeout = title, timeout
+    Without a group they stay on this node, which has the run folder, and share the cores there are.
+    """
+
+    def __init__(
+        self, title: str, timeout: float, group: Any = None, needs: Mapping[str, Need] = {}, prefix: str = ""
+    ) -> None:
+        self._title, self._timeout, self._group = title, timeout, group
+        self._bundles = {name.removeprefix(prefix): (i, need) for i, (name, need) in enumerate(needs.items())}
         self._unique = uuid.uuid4().hex[:4]
         self._actors: list[Any] = []
 
     def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
-        path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
+        strategy: Any = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        need = Need(gpus=0.01 * gpu)
+        if self._group:
+            bundle, need = self._bundles[name]
+            strategy = PlacementGroupSchedulingStrategy(self._group, bundle)
         actor = _Actor.options(
             name=f"{self._title}/{name}/{self._unique}",
-            num_cpus=0,
-            num_gpus=0.01 * gpu,
+            num_cpus=need.cpus,
+            num_gpus=need.gpus,
             max_restarts=-1 if stateless else 0,
             max_task_retries=_RERUNS if stateless else 0,
-            scheduling_strategy=NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False),
-            runtime_env={"env_vars": {**_ONE_THREAD, "PYTHONPATH": path}},
-        ).remote(name, partial(_unpacked, ray.cloudpickle.dumps(make)), self._title)
+            scheduling_strategy=strategy,
+            runtime_env={"env_vars": worker_environment()},
+        ).remote(name, partial(unpacked, ray.cloudpickle.dumps(make)), self._title)
         self._actors.append(actor)
-        return _RayWorker(actor, name, self._timeout)
+        return _RayWorker(actor, name, self._timeout, self._group)
 
     def close(self) -> None:
         for actor in self._actors:
             ray.kill(actor)
 
 
-def _dead_part() -> str | None:
-    """A process that Ray cannot do without, if this process started it and it has died. Ray would only stall."""
+def check_ray() -> None:
+    """If this process started Ray, notice the death of a process that Ray cannot do without. Ray would only stall."""
     node: Any = ray._private.worker._global_node
-    return next((kind for kind, _ in (node.dead_processes() if node else []) if kind in _VITAL), None)
+    for kind, _ in node.dead_processes() if node else []:
+        if kind in _VITAL:
+            raise WorkerLost(f"Ray's {kind} was lost.")
 
 
-def _unpacked(make: bytes) -> object:
-    """Sent as bytes, a restart needs nothing from the object store, and a failed import is the worker's own error."""
-    return ray.cloudpickle.loads(make)()
-
-
-def ship_by_value(function: Callable[..., Any]) -> None:
-    """Send the code of a user's file along with its objects, so that editing the file cannot change a live run."""
-    ray.cloudpickle.register_pickle_by_value(sys.modules[function.__module__])
+def _node_lost(group: Any) -> bool:
+    """Ray would wait for another node to take its bundles, which may never come."""
+    return bool(group) and ray.util.placement_group_table(group)["state"] != "CREATED"
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ class _RayWorker:
     actor: Any
     name: str
     timeout: float
+    group: Any
 
     def call(self, method: str, *args: Any) -> _RayCall:
         return _RayCall(self.actor.call.remote(method, *args), self)
@@ -92,12 +96,14 @@ class _RayCall:
     def result(self) -> Any:
         name, deadline = self.worker.name, time.monotonic() + self.worker.timeout
         try:
-            while not (dead := _dead_part()):
+            while True:
+                check_ray()
                 with suppress(GetTimeoutError):
                     return ray.get(self.answer, timeout=1)
+                if _node_lost(self.worker.group):
+                    raise WorkerLost("a node was lost.")
                 if time.monotonic() > deadline:
                     raise overdue(name, self.worker.timeout)
-            raise WorkerLost(f"Ray's {dead} was lost.")
         except RayTaskError as error:
             if isinstance(error.cause, RunError):
                 raise type(error.cause)(*error.cause.args) from error

@@ -27,6 +27,7 @@ class Recipe:
     name: str  # a user's is file.py:function, without the folder
     build: Callable[..., Method]
     sources: Mapping[str, str] | None = None  # by file name: a user's file, and those beside it that it imports
+    folder: Path | None = None  # where those lie
 
     @property
     def settings(self) -> type[Settings]:
@@ -37,6 +38,14 @@ class Recipe:
         if not (isinstance(found, type) and issubclass(found, Settings)):
             raise InputError(f"{self.name} must take (settings, task), with settings annotated as a kind of Settings")
         return found
+
+    def ship_by_value(self, cloudpickle: ModuleType) -> None:
+        """Send a user's code along with its objects, so that editing the files cannot change a live run."""
+        if self.sources:
+            for name in (self.build.__module__, *(Path(file).stem for file in self.sources)):
+                module = sys.modules.get(name)
+                if module and (name == self.build.__module__ or Path(module.__file__ or "").parent == self.folder):
+                    cloudpickle.register_pickle_by_value(module)
 
 
 def built_in_recipe(typed: str) -> Recipe:
@@ -52,12 +61,17 @@ def find_recipe(typed: str) -> Recipe:
     if not file.endswith(".py"):
         return built_in_recipe(typed)
     path = Path(file).expanduser().resolve()
+    return _own_recipe(f"{path.name}:{function}", sources_of(path), path.parent)
+
+
+def sources_of(path: Path) -> dict[str, str]:
+    """By file name, the text of a user's file and of those beside it that it imports."""
     sources: dict[str, str] = {}
     try:
         _read_with_imports(path, sources)
     except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"cannot read the method's file {file}: {error}") from error
-    return _own_recipe(f"{path.name}:{function}", sources, path.parent)
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
+    return sources
 
 
 def stored_recipe(name: str, sources: Mapping[str, str]) -> Recipe:
@@ -95,4 +109,4 @@ def _own_recipe(name: str, sources: Mapping[str, str], folder: Path) -> Recipe:
     functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
     if function not in functions:
         raise InputError(f"{file}: {unknown('function', function, functions)}")
-    return Recipe(name, getattr(module, function), sources)
+    return Recipe(name, getattr(module, function), sources, folder)

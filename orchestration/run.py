@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +18,7 @@ from ..runs.errors import InputError, match, unknown
 from ..runs.folder import RunFolder, find_runs
 from ..runs.metrics import read_metrics
 from ..runs.progress import read_status
+from ..runs.stores import Location, Where, locate
 from .crew import cores, make_collector
 from .experiment import Experiment, reopen
 
@@ -34,7 +33,7 @@ class Run:
         return f"Run({str(self.path)!r})"
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Location:
         return self._folder.path
 
     @cached_property
@@ -109,9 +108,9 @@ class Run:
         return self._checkpoint().load(self._folder, name)
 
 
-def load(path: str | PathLike[str], allow_import: bool = False) -> Run:
+def load(path: Where, allow_import: bool = False) -> Run:
     """Open a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
-    folder = RunFolder(Path(path).expanduser())
+    folder = RunFolder(locate(path))
     below = find_runs(folder.path)
     if below != [folder]:
         raise InputError(f"{path} is not a run" + "".join(f'; did you mean "{run.path}"?' for run in below[:1]))

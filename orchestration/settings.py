@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 from ..actors.settings import LaneSettings
-from ..runs.schema import Count, Positive
+from ..policies.inputs import Style
+from ..runs.schema import Count, Positive, Whole
 
 # These leave a run's weights and records as they are, so they may differ when it is resumed.
 ADJUSTABLE = ("steps", "checkpoint_seconds", "timeout_seconds")
@@ -19,8 +20,9 @@ class Settings(LaneSettings):
     """The defaults of all other settings."""
     steps: Count = 1_500_000
     """Environment steps for each behaviour. The run stops at the first whole round that reaches them."""
-    inputs: Literal["scaled", "raw"] = "scaled"
-    """`scaled` gives networks offsets and directions of unit size. `raw` gives the observation and the goal."""
+    inputs: Style = "scaled"
+    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time, and `full` also
+    shows a high level the robot's pose. `raw` gives the observation and the goal."""
     replay_steps: Count = 1_000_000
     """Steps that each table keeps."""
     eval_every: Count = 100_000
@@ -37,3 +39,7 @@ class Settings(LaneSettings):
     """Threads of each learner."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """Where learners run. `auto` picks the CPU, which suits networks of this size."""
+    population_size: Count = 1
+    """Seeds whose updates are one batched product, which changes rounding. A suite's `population` sets it."""
+    population_slot: Whole = 0
+    """This seed's place among them."""

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,35 +14,44 @@ from typing import Any
 from ..runs.attempt import Attempt
 from ..runs.errors import InputError, RunError
 from ..runs.folder import RunFolder
-from ..runs.progress import read_status
-from .crew import hire
-from .display import Display
+from ..runs.progress import stored_status
+from ..runs.stores import Where, absolute, locate
+from .attempts import TRIES, attempted, carry_out
+from .boards import Lease, plain_board
+from .cluster import Cluster, Reservation, check_lasting, chosen_address, in_ray_job, joined
+from .crew import cores, hire
+from .display import Display, console
 from .experiment import Experiment, plan
 from .limits import check_workers
 from .local_ray import local_ray
-from .loop import Loop
+from .needs import collectors_for, crew_needs
 from .overrides import from_file, from_pairs
 from .placement import Placement, ThreadPlacement, WorkerLost
 from .run import Run
 from .signals import stop_requests
 
-_LOSSES = 3  # of workers, with no new checkpoint in between, before a run fails
+Pairs = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 class Interrupted(KeyboardInterrupt):
     """Training was stopped by a signal. The same call resumes it."""
 
 
+def as_pairs(settings: Pairs, keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [*(settings.items() if isinstance(settings, Mapping) else settings), *keys.items()]
+
+
 def train(
     method: str,
     task: str,
     *,
-    out: str | PathLike[str] | None = None,
+    out: Where | None = None,
     config: str | PathLike[str] | None = None,
-    settings: Mapping[str, Any] | Sequence[tuple[str, Any]] = (),
+    settings: Pairs = (),
     collectors: int | None = None,
     shards: int = 1,
     in_process: bool = False,
+    address: str | None = None,
     progress: bool = True,
     **keys: Any,
 ) -> Run:
@@ -48,100 +59,122 @@ def train(
 
     Settings come from the TOML file `config`, and over those from `settings`, which takes dotted keys, and
     from keywords, such as `seed=1`, `steps="2M"`, `preset="paper"` or `low={"batch": 256}`. How many
-    `collectors` and `shards` there are, and whether they run `in_process` or on Ray, never changes the result.
+    `collectors` and `shards` there are, and whether they run `in_process`, on a local Ray or on the cluster at
+    `address`, never changes the result.
 
     Raises `InputError` before anything is written, `RunError` if training fails, and `Interrupted` on Ctrl-C.
     """
     began = time.monotonic()
-    pairs = [*(settings.items() if isinstance(settings, Mapping) else settings), *keys.items()]
-    experiment = plan(method, task, [*(from_file(Path(config)) if config else []), *from_pairs(pairs)])
-    check_workers(collectors, shards, processes=not in_process)
-    folder = RunFolder(Path(out or experiment.default_folder()).expanduser().resolve())
-    _check_same(folder, experiment)
-    with folder.locked():
-        if stored := _check_same(folder, experiment):  # again, in case another process came first
-            experiment, status = experiment.as_stored(stored), read_status(folder)
-            if status["state"] == "done" and status["steps"] >= experiment.settings.steps:
+    overrides = [*(from_file(Path(config)) if config else []), *from_pairs(as_pairs(settings, keys))]
+    address = chosen_address(address, in_process)
+    experiment = plan(method, task, overrides, here=not address)
+    if in_ray_job():
+        check_lasting(out)
+    check_workers(collectors, shards, processes=not (in_process or address))
+    folder = RunFolder(absolute(locate(out or Path("results", experiment.name()))))
+    check_same(folder, experiment)
+    with ExitStack() as stack:
+        name, say = folder.path.name, console(progress).print
+        cluster = stack.enter_context(joined(address, name, folder.path, say)) if address else None
+        if cluster:
+            cluster.check_fits([(name, crew_needs(experiment, 1, shards))])
+        if not (lease := stack.enter_context(plain_board(folder.path)).claim(folder)):
+            raise InputError(f"another process is training {folder.path}; stop it, or choose another --out")
+        stack.callback(lease.release)
+        if stored := check_same(folder, experiment):  # again, in case another process came first
+            experiment = experiment.as_stored(stored)
+            if stored_status(folder, stored).reached(experiment.settings.steps):
                 return Run(folder, experiment)
         else:
             folder.create(experiment.config())
-        with Display(experiment, folder.path, progress) as display:
-            _attempts(experiment, folder, display, collectors, shards, in_process, began)
+        display = stack.enter_context(Display(experiment, folder.path, progress))
+        _Training(experiment, folder, display, collectors, shards, in_process, cluster).run(lease, began)
     return Run(folder, experiment)
 
 
-def _check_same(folder: RunFolder, experiment: Experiment) -> dict[str, Any] | None:
+def check_same(folder: RunFolder, experiment: Experiment, **own: Any) -> dict[str, Any] | None:
     stored = folder.config()
-    if stored and (differing := experiment.differences(stored)):
+    if stored and (differing := experiment.differences(stored, **own)):
         raise InputError(f"{folder.path} holds another experiment: {'; '.join(differing)}. Choose another --out")
     return stored
 
 
-def _attempts(
-    experiment: Experiment,
-    folder: RunFolder,
-    display: Display,
-    collectors: int | None,
-    shards: int,
-    in_process: bool,
-    began: float,
-) -> None:
-    def new_attempt(began: float) -> Attempt:
-        agents = experiment.config()["agents"]
-        return Attempt(folder, agents, list(experiment.method.behaviours), experiment.settings.steps, began)
+@dataclass(frozen=True)
+class _Training:
+    experiment: Experiment
+    folder: RunFolder
+    display: Display
+    collectors: int | None
+    shards: int
+    in_process: bool
+    cluster: Cluster | None
 
-    def on_round() -> None:
-        attempt.report("running")
-        display.update(attempt.status)
-
-    attempt, losses = new_attempt(began), []
-    try:
+    def run(self, lease: Lease, began: float) -> None:
+        losses: list[int] = []  # the steps that were saved at each
         while True:
+            attempt = None
             try:
-                with (
-                    _placement(experiment, folder, display, in_process) as placement,
-                    stop_requests(display.say) as stop,
-                ):
-                    display.begin(attempt.status)
-                    crew = hire(placement, experiment, collectors, shards, attempt.path)
-                    finished = Loop(experiment, crew, attempt).run(on_round, stop)
-                    attempt.report("done" if finished else "interrupted")
-                    display.update(attempt.status)
-                break
-            except WorkerLost as error:
-                losses.append(attempt.checkpoint.progress.rounds if attempt.checkpoint else 0)
-                if losses.count(losses[-1]) >= _LOSSES:
-                    raise RunError(f"workers were lost {_LOSSES} times in a row. The last: {error}") from error
-                attempt.report("failed", error)
-                display.say(f"{error} Going on from the last checkpoint.")
-                attempt = new_attempt(time.monotonic())
-    except KeyboardInterrupt:
-        if not (finished := attempt.status.state == "done"):
-            attempt.report("interrupted")
-    except Exception as error:
-        with suppress(OSError):  # the disk may be the cause
-            attempt.report("failed", error)
-        raise RunError(f"{error}\nThe last checkpoint is kept. Details: {attempt.path / 'error.txt'}") from error
-    if not finished:
-        saved = attempt.checkpoint.progress.main_steps if attempt.checkpoint else 0
-        raise Interrupted(f"Stopped, with {saved:,} steps saved in {folder.path}.")
+                with attempted(
+                    self.experiment, self.folder, lease.number + len(losses), lease.locked, began
+                ) as attempt:
+                    self._carry_out(attempt)
+            except KeyboardInterrupt:
+                pass
+            except Exception as error:
+                if not attempt:
+                    raise
+                losses.append(attempt.saved_steps)
+                lost = isinstance(error, WorkerLost)
+                if lost and losses.count(losses[-1]) < TRIES:
+                    self.display.say(f"{error} Going on from the last checkpoint.")
+                    began = time.monotonic()
+                    continue
+                cause = f"workers were lost {TRIES} times in a row. The last: {error}" if lost else error
+                details = attempt.path / "error.txt"
+                raise RunError(f"{cause}\nThe last checkpoint is kept. Details: {details}") from error
+            if attempt and attempt.status.state == "done":
+                return
+            saved = f"{attempt.saved_steps:,} steps" if attempt else "the run"
+            raise Interrupted(f"Stopped, with {saved} saved in {self.folder.path}.")
 
+    def _carry_out(self, attempt: Attempt) -> None:
+        with self._placement() as (placement, collectors), stop_requests(self.display.say) as stop:
+            self.display.begin(attempt.status)
+            watchers = [lambda: self.display.update(attempt.status)]
+            if not self.in_process:
+                import ray
 
-@contextmanager
-def _placement(experiment: Experiment, folder: RunFolder, display: Display, in_process: bool) -> Iterator[Placement]:
-    """Each attempt has a Ray of its own, since what was lost may have been a part of Ray."""
-    timeout = experiment.settings.timeout_seconds
-    if in_process:
-        with closing(ThreadPlacement(timeout)) as threads:
-            yield threads
-        return
-    with local_ray() as ray:
-        from .ray_placement import RayPlacement, ship_by_value
+                from .monitor import Monitor
 
-        if ray.dashboard:
-            display.say(f"Ray dashboard: {ray.dashboard} (`ray get-auth-token` prints its token)")
-        if experiment.recipe.sources:
-            ship_by_value(experiment.recipe.build)
-        actors = RayPlacement(folder.path.name, timeout)
-        with nullcontext() if ray.ours else closing(actors):  # our own Ray takes its actors with it, and quietly
-            yield actors
+                self.experiment.recipe.ship_by_value(ray.cloudpickle)
+                watchers.append(Monitor(self.folder.path.name, attempt).update)
+            crew = hire(placement, self.experiment, collectors, self.shards, attempt.path)
+            carry_out(self.experiment, crew, attempt, watchers, stop)
+
+    @contextmanager
+    def _placement(self) -> Iterator[tuple[Placement, int]]:
+        """With the number of collectors. Each attempt has a local Ray of its own, since a part of Ray may be lost."""
+        name, timeout = self.folder.path.name, self.experiment.settings.timeout_seconds
+        cpus = int(self.cluster.size.cpus) if self.cluster else cores()
+        collectors = self.collectors or collectors_for(self.experiment, cpus)
+        if self.in_process:
+            with closing(ThreadPlacement(timeout)) as threads:
+                yield threads, collectors
+            return
+        with ExitStack() as stack:
+            local = None if self.cluster else stack.enter_context(local_ray(name))
+            from .ray_placement import RayPlacement
+
+            if self.cluster:
+                needs = partial(crew_needs, self.experiment, shards=self.shards)
+                room = stack.enter_context(closing(Reservation(self.cluster, name, needs, collectors, timeout)))
+                self.display.say(f"Waiting for room on the cluster for {room.collectors} collectors.")
+                while not room.ready():
+                    time.sleep(0.1)
+                actors, collectors = RayPlacement(name, timeout, room.group, room.needs), room.collectors
+            else:
+                actors = RayPlacement(name, timeout)
+            if local:
+                local.announce(self.display.say)
+            with nullcontext() if local and local.ours else closing(actors):  # our own Ray takes its actors with it
+                yield actors, collectors

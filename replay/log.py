@@ -2,42 +2,38 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import ExitStack
 
 import pyarrow as pa
 
+from ..runs.stores import Location, writing
 from .episodes import Array, Episodes
 
 
 class LogWriter:
     """Appends blocks to one file, which can be read once it is closed."""
 
-    def __init__(self, path: Path) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    def __init__(self, path: Location) -> None:
         self.path = path
         self.last_key = -1
-        self._file = path.open("xb")
+        self._open = ExitStack()
+        self._file = self._open.enter_context(writing(path))
         self._writer: pa.ipc.RecordBatchFileWriter | None = None
 
     def append(self, key: int, episodes: Episodes) -> None:
         batch = pa.record_batch({name: _to_arrow(column) for name, column in episodes.columns.items()})
-        self._writer = self._writer or pa.ipc.new_file(self._file, batch.schema)
+        self._writer = self._writer or self._open.enter_context(pa.ipc.new_file(self._file, batch.schema))
         self._writer.write_batch(batch, custom_metadata={"block": str(key)})
         self.last_key = max(self.last_key, key)
 
     def close(self) -> None:
-        with self._file as file:
-            if self._writer:
-                self._writer.close()
-            file.flush()
-            os.fsync(file.fileno())
+        self._open.close()
 
 
-def read_log(path: Path) -> Iterator[tuple[int, Episodes]]:
+def read_log(path: Location) -> Iterator[tuple[int, Episodes]]:
     """Each block's key and episodes."""
-    with pa.OSFile(str(path)) as source:
+    with path.open("rb") as source:
         reader = pa.ipc.open_file(source)
         for number in range(reader.num_record_batches):
             batch, metadata = reader.get_batch_with_custom_metadata(number)

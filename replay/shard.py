@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 
+from ..runs.stores import Location
 from .episodes import Array, Episodes
 from .log import LogWriter, read_log
 from .ring import Ring
@@ -15,7 +15,7 @@ from .windows import Cut, Windows
 class Shard:
     """Shard `number` of `count`, which owns the blocks whose key % count is `number`."""
 
-    def __init__(self, number: int, count: int, replay_steps: int, log_folder: Path) -> None:
+    def __init__(self, number: int, count: int, replay_steps: int, log_folder: Location) -> None:
         self._number, self._count, self._log_folder = number, count, log_folder
         # Room for last observations and the incoming round, so that a ring seldom has to grow.
         self._tables: dict[str, Ring] = defaultdict(lambda: Ring(int(1.05 * replay_steps / count)))
@@ -35,14 +35,14 @@ class Shard:
     def gather(self, table: str, keys: Array, numbers: Array, later: Array, cut: Cut) -> Windows:
         return self._tables[table].gather(keys, numbers, later, cut)
 
-    def seal(self) -> list[tuple[str, int, Path]]:
+    def seal(self) -> list[tuple[str, int, Location]]:
         """Close the open log files. Gives each one's table, newest key and path."""
         logs, self._logs = self._logs, {}
         for log in logs.values():
             log.close()
         return [(table, log.last_key, log.path) for table, log in logs.items()]
 
-    def restore(self, table: str, paths: Sequence[Path], first_key: int) -> None:
+    def restore(self, table: str, paths: Sequence[Location], first_key: int) -> None:
         """Take this shard's blocks from log files that any number of shards wrote."""
         for path in paths:
             for key, episodes in read_log(path):

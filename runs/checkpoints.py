@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
@@ -14,8 +15,9 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel
 
 from .errors import RunError
-from .folder import RunFolder, to_json, write
+from .folder import RunFolder, to_json
 from .progress import Progress
+from .stores import Location, relative, write
 
 Groups = Mapping[str, Mapping[str, NDArray[Any]]]  # arrays by group and name
 _MANIFEST = "manifest.json"
@@ -32,8 +34,13 @@ class File(BaseModel):
     sha256: str
 
     @staticmethod
-    def of(folder: RunFolder, path: Path) -> File:
-        return File(path=path.relative_to(folder.path).as_posix(), sha256=_sha256(path))
+    def of(folder: RunFolder, path: Location) -> File:
+        return File(path=relative(path, folder.path), sha256=_sha256(path))
+
+    @staticmethod
+    def written(folder: RunFolder, path: Location, data: bytes) -> File:
+        write(path, data)
+        return File(path=relative(path, folder.path), sha256=hashlib.sha256(data).hexdigest())
 
     def intact(self, folder: RunFolder) -> bool:
         path = folder.path / self.path
@@ -59,7 +66,7 @@ class Checkpoint(BaseModel):
 
     def load(self, folder: RunFolder, name: str) -> Groups:
         groups: dict[str, dict[str, NDArray[Any]]] = {}
-        for key, array in safetensors.numpy.load_file(folder.path / self.arrays[name].path).items():
+        for key, array in safetensors.numpy.load((folder.path / self.arrays[name].path).read_bytes()).items():
             group, _, part = key.rpartition("/")
             groups.setdefault(group, {})[part] = array
         return groups
@@ -71,7 +78,7 @@ def serialise(groups: Groups) -> bytes:
     return safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in flat.items()})
 
 
-def commit(place: Path, checkpoint: Checkpoint) -> None:
+def commit(place: Location, checkpoint: Checkpoint) -> None:
     content = checkpoint.model_dump()
     write(place / _MANIFEST, to_json({"sha256": _digest(content), "checkpoint": content}))
 
@@ -79,7 +86,7 @@ def commit(place: Path, checkpoint: Checkpoint) -> None:
 def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
     """The newest checkpoint whose files, with or without the episode log, are all intact."""
     damaged = []
-    for path, checkpoint in _manifests(folder):
+    for path, checkpoint in _manifests(folder.attempts()):
         if checkpoint is None:
             damaged.append(str(path))
         elif bad := next((file for file in checkpoint.files(episodes) if not file.intact(folder)), None):
@@ -91,26 +98,33 @@ def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
     return None
 
 
-def prune(folder: RunFolder, kept: list[Checkpoint]) -> None:
-    """Delete the other checkpoints, and every episode and metrics file that `kept` does not need."""
-    for path, checkpoint in list(_manifests(folder)):  # manifests first, so that a crash leaves none dangling
+def prune(folder: RunFolder, attempts: list[Location], kept: list[Checkpoint]) -> None:
+    """Delete these attempts' other checkpoints, and every episode and metrics file that `kept` does not need."""
+    for path, checkpoint in list(_manifests(attempts)):  # manifests first, so that a crash leaves none dangling
         if checkpoint not in kept:
-            path.unlink()
+            path.unlink(missing_ok=True)
     needed = {folder.path / file.path for checkpoint in kept for file in checkpoint.files()}
-    for attempt in folder.attempts():
-        for pattern in ("checkpoints/*/*.safetensors*", "episodes/*.arrow", "metrics/*.parquet*"):
-            for path in set(attempt.glob(pattern)) - needed:
-                if path.resolve().is_relative_to(folder.path.resolve()):  # a shared folder may hold links
-                    path.unlink()
+    for attempt in attempts:
+        for pattern in ("checkpoints/*/*.safetensors*", "episodes/*.arrow*", "metrics/*.parquet*"):
+            for path in attempt.glob(pattern):
+                if path not in needed and not _linked_out(path, folder):
+                    path.unlink(missing_ok=True)
         for place in attempt.glob("checkpoints/*/"):
-            if not any(place.iterdir()):
-                place.rmdir()
+            with suppress(OSError):  # an attempt that has been taken over may still be at work
+                if not any(place.iterdir()):
+                    place.rmdir()
 
 
-def _manifests(folder: RunFolder) -> Iterator[tuple[Path, Checkpoint | None]]:
+def _linked_out(path: Location, folder: RunFolder) -> bool:
+    """A folder that someone shared may hold links."""
+    return isinstance(path, Path) and not path.resolve().is_relative_to(Path(str(folder.path)).resolve())
+
+
+def _manifests(attempts: list[Location]) -> Iterator[tuple[Location, Checkpoint | None]]:
     """Newest first, with None for a damaged one."""
-    for attempt in reversed(folder.attempts()):
-        for path in sorted(attempt.glob(f"checkpoints/*/{_MANIFEST}"), reverse=True):
+    for attempt in reversed(attempts):
+        manifests: list[Location] = list(attempt.glob(f"checkpoints/*/{_MANIFEST}"))
+        for path in sorted(manifests, key=str, reverse=True):
             try:
                 manifest = json.loads(path.read_bytes())
                 whole = _digest(manifest["checkpoint"]) == manifest["sha256"]
@@ -124,6 +138,6 @@ def _digest(content: Any) -> str:
     return hashlib.sha256(to_json(content)).hexdigest()
 
 
-def _sha256(path: Path) -> str:
+def _sha256(path: Location) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]

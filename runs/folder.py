@@ -1,37 +1,22 @@
-"""The run folder: where things lie, who may write, and how a file is written."""
+"""The run folder: where things lie, and which attempt is the newest."""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from .errors import InputError
+from .stores import PARTIAL, Location, each, write
 
 FORMAT = 1
 CONFIG = "run.json"
+JOB_LOCK = "job.lock"
 _KEYS = {"method", "task", "settings", "sources", "agents", "repeatable", "reach"}
 _LOCK = "run.lock"
-_PARTIAL = ".partial"
-_LOCK_SECONDS = 0.5  # a reader holds the lock for an instant to see whether the run is live
-
-
-def write(path: Path, data: bytes, durable: bool = True) -> None:
-    """Write a file whole or not at all. A durable one also survives a power cut."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + _PARTIAL)
-    with partial.open("wb") as file:
-        file.write(data)
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def to_json(value: Any) -> bytes:
@@ -40,16 +25,17 @@ def to_json(value: Any) -> bytes:
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    path: Location
 
     def config(self) -> dict[str, Any] | None:
         """The experiment that this folder holds, or None if it is free for a new one."""
         file = self.path / CONFIG
         if not file.is_file():
-            ours = (_LOCK, CONFIG + _PARTIAL)
-            if self.path.exists() and (self.path.is_file() or any(p.name not in ours for p in self.path.iterdir())):
-                raise InputError(f"{self.path} is neither a run nor an empty folder")
-            return None
+            names = {path.name for path in self.path.iterdir()} if self.path.is_dir() else set()
+            if CONFIG not in names:  # or another job has just made it
+                if self.path.is_file() or any(not name.endswith((_LOCK, JOB_LOCK, PARTIAL)) for name in names):
+                    raise InputError(f"{self.path} is neither a run nor an empty folder")
+                return None
         try:
             config = json.loads(file.read_bytes())
             newer = config["format"] > FORMAT
@@ -63,49 +49,64 @@ class RunFolder:
         return config
 
     def create(self, config: dict[str, Any]) -> None:
-        write(self.path / CONFIG, to_json({"format": FORMAT, **config}))
-
-    def attempts(self) -> list[Path]:
-        """The attempts' folders, oldest first."""
-        return sorted((p for p in self.path.glob("attempts/*") if p.name.isdecimal()), key=lambda p: int(p.name))
-
-    def new_attempt(self) -> Path:
-        """A folder that no earlier attempt, dead or alive, writes to. Call it with the lock held."""
-        number = max((int(attempt.name) for attempt in self.attempts()), default=0) + 1
-        attempt = self.path / "attempts" / f"{number:04d}"
-        attempt.mkdir(parents=True)
-        return attempt
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Be the run's only writer. The system frees the lock however this process ends."""
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / _LOCK).acquire(timeout=_LOCK_SECONDS)
-        except Timeout:
-            raise InputError(f"another process is training {self.path}; stop it, or choose another --out") from None
+            write(self.path / CONFIG, to_json({"format": FORMAT, **config}))
+            if isinstance(self.path, Path):
+                (self.path / _LOCK).touch()
+            else:
+                write(self.path / _LOCK, b"")
         except OSError as error:
-            raise InputError(f"cannot write to {self.path}: {error.strerror}") from error
-        with lock:
-            yield
+            raise InputError(f"cannot write to {self.path}: {error.strerror or error}") from error
 
-    def is_live(self) -> bool:
+    def attempts(self) -> list[Location]:
+        """The attempts' folders, oldest first."""
+        found: list[Location] = [path for path in self.path.glob("attempts/*") if path.name.isdecimal()]
+        return sorted(found, key=lambda path: int(path.name))
+
+    def attempt(self, number: int) -> Location:
+        return self.path / "attempts" / f"{number:04d}"
+
+    def newest_attempt(self) -> int:
+        return max((int(attempt.name) for attempt in self.attempts()), default=0)
+
+    def lock(self, seconds: float) -> BaseFileLock | None:
+        """The lock of a folder on a disk, unless another process has it. The system frees it when its holder ends."""
+        assert isinstance(self.path, Path)
+        lock = FileLock(self.path / _LOCK, thread_local=False)
         try:
-            with FileLock(self.path / _LOCK, timeout=0):
-                return False
+            lock.acquire(timeout=seconds)
         except Timeout:
-            return True
+            return None
+        return lock
+
+    def is_locked(self) -> bool:
+        if not isinstance(self.path, Path):
+            return False
+        try:
+            if lock := self.lock(seconds=0):
+                lock.release()
         except OSError:  # a read-only copy
             return False
+        return lock is None
 
 
-def find_runs(directory: Path) -> list[RunFolder]:
+def find_runs(directory: Location) -> list[RunFolder]:
     """Every run at or below a folder."""
     if not directory.is_dir():
         raise InputError(f"{directory} is not a folder")
-    runs = []
-    for parent, folders, files in os.walk(directory):
-        if CONFIG in files and (_LOCK in files or "attempts" in folders):
-            runs.append(RunFolder(Path(parent)))
-            folders.clear()
-    return sorted(runs, key=lambda run: run.path)
+    runs, level = [], [directory]
+    while level:
+        below = []
+        for folder, (is_run, folders) in zip(level, each(_look, level, directory), strict=True):
+            runs += [RunFolder(folder)] * is_run
+            below += folders
+        level = below
+    return sorted(runs, key=lambda run: run.path.parts)
+
+
+def _look(folder: Location) -> tuple[bool, list[Location]]:
+    """Whether a folder is a run, and if not, the folders in it."""
+    names = {path.name for path in folder.glob("*")}
+    if CONFIG in names and names & {_LOCK, "attempts"}:
+        return True, []
+    return False, [path for path in folder.glob("*/") if not (isinstance(path, Path) and path.is_symlink())]

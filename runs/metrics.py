@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from .stores import Location
 
 SCHEMA = pa.schema({"steps": pa.int64(), "seconds": pa.float64(), "name": pa.string(), "value": pa.float64()})
 
@@ -25,5 +26,6 @@ def to_parquet(rows: Iterable[Metric]) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def read_metrics(paths: Iterable[Path]) -> pa.Table:
-    return pa.concat_tables([SCHEMA.empty_table(), *(pq.ParquetFile(path).read() for path in paths)])
+def read_metrics(paths: Iterable[Location]) -> pa.Table:
+    tables = (pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() for path in paths)
+    return pa.concat_tables([SCHEMA.empty_table(), *tables])

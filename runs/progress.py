@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import time
 from datetime import timedelta
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from .errors import InputError
 from .folder import RunFolder, find_runs
+from .stores import Where, each, locate, write
 
 SOLVED = 0.8
 STATUS = "status.json"
@@ -33,6 +33,10 @@ class Progress(BaseModel):
     rows_sampled: dict[str, dict[str, int]] = {}  # by network and table
     weights_sha256: str | None = None
     evaluations: list[Evaluation] = []
+
+    @staticmethod
+    def none(agents: dict[str, str]) -> Progress:
+        return Progress(agents=agents, steps=dict.fromkeys(agents.values(), 0))
 
     @property
     def main_steps(self) -> int:
@@ -58,51 +62,67 @@ class Status(BaseModel):
     target_steps: int
     resumed_from_steps: int = 0
     error: str | None = None
+    alive_until: float | None = None  # Unix time, for an attempt that holds no file lock
     progress: Progress
+
+    def reached(self, steps: int) -> bool:
+        return self.state == "done" and self.progress.main_steps >= steps
 
     def summary(self) -> dict[str, Any]:
         agents = {agent: self.progress.summary(agent) for agent in self.progress.agents}
         return {
-            **self.model_dump(exclude={"progress"}),
+            **self.model_dump(exclude={"progress", "alive_until"}),
             **next(iter(agents.values())),
             **self.progress.model_dump(include={"seconds", "updates", "rows_sampled", "weights_sha256"}),
             "agents": agents,
         }
 
 
-def read_status(folder: RunFolder) -> dict[str, Any]:
-    """One run's entry in `echelon status --json`."""
-    config = folder.config()
-    assert config
-    status = Status(state="waiting", target_steps=config["settings"]["steps"], progress=_nothing(config["agents"]))
+def stored_status(folder: RunFolder, config: dict[str, Any]) -> Status:
+    """The word of the newest attempt that has spoken."""
+    status = Status(state="waiting", target_steps=config["settings"]["steps"], progress=Progress.none(config["agents"]))
     for attempt in reversed(folder.attempts()):
         try:
             status = Status.model_validate_json((attempt / STATUS).read_bytes())
             break
-        except (OSError, ValueError):  # the attempt died before it spoke, or a power cut emptied the file
+        except (FileNotFoundError, ValueError):  # the attempt died before it spoke, or a power cut emptied the file
             status.state = "interrupted"
-    if status.state == "running" and not folder.is_live():
+    if status.state == "running" and not (
+        time.time() < status.alive_until if status.alive_until else folder.is_locked()
+    ):
         status.state = "interrupted"
+    return status
+
+
+def close_attempt(folder: RunFolder, number: int, status: Status, state: State, error: str | None) -> None:
+    """Record how an attempt ended on its behalf, since it may have died."""
+    closed = status.model_copy(update={"state": state, "error": error})
+    write(folder.attempt(number) / STATUS, closed.model_dump_json().encode())
+
+
+def read_status(folder: RunFolder) -> dict[str, Any]:
+    """One run's entry in `echelon status --json`."""
+    config = folder.config()
+    assert config
     identity = {"path": str(folder.path), "seed": config["settings"]["seed"]}
-    return {key: config[key] for key in ("method", "task", "repeatable")} | identity | status.summary()
+    summary = stored_status(folder, config).summary()
+    return {key: config[key] for key in ("method", "task", "repeatable")} | identity | summary
 
 
-def status(directory: str | PathLike[str]) -> list[dict[str, Any]]:
+def status(directory: Where) -> list[dict[str, Any]]:
     """One entry for each run at or below a folder. One that cannot be read is listed as failed, with the reason."""
-    entries = []
-    for folder in find_runs(Path(directory).expanduser()):
+
+    def entry(folder: RunFolder) -> dict[str, Any]:
         try:
-            entries.append(read_status(folder))
+            return read_status(folder)
         except (InputError, OSError) as error:
-            unread = Status(state="failed", target_steps=0, error=str(error), progress=_nothing({"": ""}))
+            unread = Status(state="failed", target_steps=0, error=str(error), progress=Progress.none({"": ""}))
             unknown = dict.fromkeys(("method", "task", "repeatable", "seed")) | {"path": str(folder.path)}
-            entries.append(unknown | unread.summary() | {"agents": {}})
-    return entries
+            return unknown | unread.summary() | {"agents": {}}
+
+    top = locate(directory)
+    return each(entry, find_runs(top), top)
 
 
 def clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
-
-
-def _nothing(agents: dict[str, str]) -> Progress:
-    return Progress(agents=agents, steps=dict.fromkeys(agents.values(), 0))

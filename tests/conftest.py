@@ -13,3 +13,20 @@ def shared_ray():
     """One local Ray for a module's runs, which saves each of them its start."""
     with local_ray():
         yield
+
+
+@pytest.fixture
+def background():
+    """Starts `echelon`, and ends it with the test."""
+    from tests.rigs import command, start
+
+    started = []
+
+    def background(*words, settings=None, **options):
+        started.append(start(command(*words, settings=settings), start_new_session=True, **options))
+        return started[-1]
+
+    yield background
+    for process in started:
+        process.kill()
+        process.communicate()

@@ -1,18 +1,21 @@
 """What many tests need: real parts, wired together in the calling thread, and tiny runs."""
 
+import json
 import os
 import subprocess
 import sys
 import time
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from echelon.actors.behaviours import Mode, Start
 from echelon.actors.lane import play_lane
 from echelon.learners.learner import Learner
-from echelon.orchestration import train
+from echelon.orchestration import InputError, status, train
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.overrides import fields, from_pairs
 from echelon.orchestration.recipes import find_recipe
@@ -145,3 +148,26 @@ def wait_until(condition, seconds=120):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def suite_file(path, method="hiro", runs="", **keys):
+    """A suite of tiny runs."""
+    keys = tiny(method) | {"methods": [method], "tasks": [REACH]} | keys
+    path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()) + runs)
+    return path
+
+
+def reaches(out, steps, runs=1):
+    """Wait until so many runs are running past `steps`, and give their status."""
+
+    def enough():
+        with suppress(InputError):  # there is no folder yet
+            past = [run for run in status(out) if run["steps"] >= steps and run["state"] == "running"]
+            return past if len(past) >= runs else None
+
+    return wait_until(enough)
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

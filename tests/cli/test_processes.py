@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from echelon.orchestration import load, status
-from tests.rigs import REACH, ROOT, command, essence, finish, start, tiny, tiny_run, wait_until
+from tests.rigs import REACH, ROOT, alive, command, essence, finish, reaches, start, tiny, tiny_run, wait_until
 
 LONG = {"steps": 18_000, "checkpoint_seconds": 0.2, "eval_every": 900}
 ENDLESS = LONG | {"steps": 10**9}
@@ -27,33 +27,15 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.fixture
-def launch():
-    """Starts `echelon train`, and ends it with the test."""
-    started = []
-
-    def launch(out, *flags, settings=LONG):
-        words = command("train", "hiro", REACH, "--out", out, *flags, settings=tiny(**settings))
-        started.append(start(words, start_new_session=True))
-        return started[-1]
-
-    yield launch
-    for process in started:
-        process.kill()
-        process.communicate()
-
-
-def reaches(out, steps):
-    return wait_until(lambda: out.exists() and next((run for run in status(out) if run["steps"] >= steps), None))
-
-
-def alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+def launch(background):
+    return lambda out, *flags, settings=LONG: background(
+        "train", "hiro", REACH, "--out", out, *flags, settings=tiny(**settings)
+    )
 
 
 def test_after_kill_9_no_process_is_left_and_a_rerun_gives_the_same_run(tmp_path, launch, undisturbed):
     driver = launch(tmp_path, "--collectors=3", "--shards=3")
-    assert reaches(tmp_path, 4000)["state"] == "running"
+    reaches(tmp_path, 4000)
     family = psutil.Process(driver.pid).children(recursive=True)
     assert sum("ray::Host" in " ".join(process.cmdline()) for process in family) == 3 + 3 + 1 + 1
     driver.kill()

@@ -9,6 +9,7 @@ from torch.nn.functional import huber_loss, layer_norm
 
 from echelon.learners.dqn import double_target
 from echelon.learners.network import Network, Setup, Transitions, dqn_algorithm, td3_algorithm
+from echelon.learners.products import product
 from echelon.learners.settings import ChooserSettings, TD3Settings
 from echelon.learners.td3 import td_target
 from echelon.policies.mlp import Published
@@ -75,6 +76,12 @@ def batches(columns, members):
 def made(settings, device="cpu", shared=None, algorithm=td3_algorithm, **options):
     setup = Setup(np.random.default_rng(0), device, {} if shared is None else shared)
     return algorithm(Network(settings, Sizes(), {"t": 1}, **options), setup)
+
+
+def test_a_large_product_equals_torchs_own():
+    a, b, bias = torch.randn(2, 100, 300), torch.randn(2, 301, 310)[:, 1:], torch.randn(2, 1, 310)
+    torch.testing.assert_close(product(a, b, bias), a @ b + bias, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(product(a[:1].mT, a[:1]), a[:1].mT @ a[:1], atol=1e-4, rtol=1e-4)
 
 
 def test_targets_against_known_values():

@@ -17,7 +17,7 @@ NEUTRAL = {
     "keep_episodes": True,
     "timeout_seconds": 99,
 }
-ONLY_ROUNDING = {"threads", "device"}
+ONLY_ROUNDING = {"threads", "device", "population_size", "population_slot"}
 OTHER = {"preset": "paper", "inputs": "raw", "replay_steps": 180, "warmup_steps": 0, "lane_steps": 120, "steps": 720}
 OTHER |= {"lanes": 2, "lane_envs": 3, "target_noise_clip": 0.01, "hidden": [16, 8], "reward": "plain"}
 # Progress is off for an outside task, and `distance_cost` is part of it.

@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 
 import numpy as np
@@ -94,6 +95,7 @@ def test_memory_is_flat_once_replay_is_full(tmp_path):
     for rounds in (60, 400):
         for _ in range(rounds):
             replay.add(numbered([500]))
+        gc.collect()
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert used[1] < 1.1 * used[0]

@@ -1,0 +1,108 @@
+"""`train` and `suite`, here or under `submit` on a cluster."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ..runs.errors import InputError
+from . import tables
+from .options import Address, Assignments, Device, InProcess, Json, Preset, Redis, Steps, settings, working
+
+
+@dataclass(frozen=True)
+class Submission:
+    """The options of `submit`, which reach its commands in their context."""
+
+    address: str
+    ship: list[Path]
+    pip: list[str]
+    follow: bool
+
+    def send(self, kind: str, address: str | None, *names: str, **options: Any) -> None:
+        from ..orchestration import Jobs
+        from .jobs import show_logs
+
+        with working():
+            if address not in (None, "auto"):
+                raise InputError("a job runs on the cluster that it is submitted to, so give --address only before --")
+            jobs = Jobs(self.address)
+            job = getattr(jobs, f"submit_{kind}")(*names, ship=self.ship, pip=self.pip, **options)
+        typer.echo(job)
+        if self.follow:
+            show_logs(jobs, job, follow=True, err=True)
+        else:
+            typer.echo(f"To follow it:\n  echelon jobs logs {job} --follow --address {jobs.address}", err=True)
+
+
+def train(
+    context: typer.Context,
+    method: Annotated[str, Argument(help="A name from `echelon list`, or your own as file.py:name.")],
+    task: Annotated[str, Argument(help="A name from `echelon list`, or a Gymnasium id, or module:Id-v0.")],
+    seed: Annotated[str | None, Option(metavar="N", help="The run's seed; 0 by default.")] = None,
+    steps: Steps = None,
+    out: Annotated[str | None, Option(metavar="DIR|URI", help="The run folder; by default under results/.")] = None,
+    preset: Preset = None,
+    config: Annotated[Path | None, Option(metavar="FILE.toml", help="A file of settings.")] = None,
+    assignments: Assignments = None,
+    device: Device = None,
+    collectors: Annotated[int | None, Option(metavar="N", help="By default one a lane, as cores allow.")] = None,
+    shards: Annotated[int, Option(metavar="N", help="Replay shards.")] = 1,
+    address: Address = None,
+    in_process: InProcess = False,
+) -> None:
+    """Train a method on a task. The same command resumes the run, and more --steps extend it."""
+    from .. import orchestration
+
+    with working():
+        pairs = settings({"seed": seed, "steps": steps, "preset": preset, "device": device}, assignments)
+    options: dict[str, Any] = {"out": out, "config": config, "settings": pairs, "in_process": in_process}
+    options |= {"collectors": collectors, "shards": shards}
+    if context.obj:
+        return context.obj.send("train", address, method, task, **options)
+    with working():
+        run = orchestration.train(method, task, address=address, **options)
+    tables.show_runs([run.status])
+
+
+def suite(
+    context: typer.Context,
+    name: Annotated[str, Argument(metavar="NAME|FILE.toml", help="A suite from `echelon list`, or your own.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Check every run, and estimate the cost.")] = False,
+    steps: Steps = None,
+    out: Annotated[str | None, Option(metavar="DIR|URI", help="Where the runs go; results/ by default.")] = None,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    device: Device = None,
+    address: Address = None,
+    in_process: InProcess = False,
+    redis: Redis = None,
+    as_json: Json = False,
+) -> None:
+    """Do the runs of a suite. The same command skips those that are done, and resumes the others."""
+    from .. import orchestration
+    from ..orchestration.crew import cores
+
+    with working():
+        pairs = settings({"steps": steps, "preset": preset, "device": device}, assignments)
+        cost = orchestration.dry_run(name, out=out, settings=pairs) if dry_run else None
+    if cost:
+        return typer.echo(json.dumps(cost, indent=1)) if as_json else tables.show_cost(cost, cores())
+    options: dict[str, Any] = {"out": out, "settings": pairs, "in_process": in_process, "redis": redis}
+    if context.obj:
+        return context.obj.send("suite", address, name, **options)
+    failure = None
+    with working():
+        try:
+            runs = orchestration.suite(name, address=address, **options)
+        except orchestration.SuiteFailed as error:
+            runs, failure = error.runs, error
+    typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_runs(runs)
+    if failure:
+        typer.echo(f"error: {failure}", err=True)
+        raise typer.Exit(1)

@@ -1,0 +1,49 @@
+"""One attempt at a run, from its last checkpoint on, wherever its workers are placed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from ..runs.attempt import Attempt
+from ..runs.folder import RunFolder
+from ..runs.progress import Progress
+from .crew import Crew
+from .experiment import Experiment
+from .loop import Loop
+
+TRIES = 3  # with no new checkpoint in between, before a run has failed
+
+
+@contextmanager
+def attempted(experiment: Experiment, folder: RunFolder, number: int, locked: bool, began: float) -> Iterator[Attempt]:
+    """Records whatever error ends the block."""
+    fresh = Progress(agents=experiment.config()["agents"], steps=dict.fromkeys(experiment.method.behaviours, 0))
+    attempt = Attempt(folder, number, locked, fresh, experiment.settings.steps, began)
+    try:
+        yield attempt
+    except KeyboardInterrupt:
+        if attempt.status.state != "done":
+            attempt.report("interrupted")
+        raise
+    except Exception as error:
+        with suppress(OSError):  # the disk may be the cause
+            attempt.report("failed", error)
+        raise
+
+
+def carry_out(
+    experiment: Experiment, crew: Crew, attempt: Attempt, watchers: list[Callable[[], None]], stop: Callable[[], bool]
+) -> None:
+    """Train until the run is done or `stop` says so. The watchers are called after each round."""
+
+    def tell() -> None:
+        for watch in watchers:
+            watch()
+
+    def on_round() -> None:
+        attempt.report_round()
+        tell()
+
+    attempt.report("done" if Loop(experiment, crew, attempt).run(on_round, stop) else "interrupted")
+    tell()

@@ -1,0 +1,79 @@
+"""A worker in a child process, without Ray. The child ends when its parent's end of the socket closes."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+import cloudpickle
+
+from ..replay.remote import Remote
+from ..runs.errors import RunError
+from .placement import Host, ThreadPlacement, WorkerLost, unpacked, worker_environment
+
+
+class ChildPlacement:
+    def __init__(self, timeout: float) -> None:
+        self._threads = ThreadPlacement(timeout)  # which wait for the children's answers
+        self._children: list[subprocess.Popen[bytes]] = []
+
+    def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
+        packed, (ours, theirs) = cloudpickle.dumps(make), socket.socketpair()
+        with theirs:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | worker_environment(),
+                start_new_session=True,  # Ctrl-C is for the parent, which asks it to save
+            )
+        self._children.append(child)
+        return self._threads.host(name, partial(_Child, name, packed, Connection(ours.detach()), child))
+
+    def close(self) -> None:
+        for child in self._children:
+            child.kill()
+            child.wait()
+        self._threads.close()
+
+
+class _Child:
+    """Passes each call on to the worker in the child."""
+
+    def __init__(self, name: str, make: bytes, connection: Connection, process: subprocess.Popen[bytes]) -> None:
+        self._name, self._connection, self._process = name, connection, process
+        self._ask(name, make)
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return partial(self._ask, method)
+
+    def _ask(self, *words: Any) -> Any:
+        try:
+            self._connection.send(words)
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            raise WorkerLost(f"{self._name} was lost: its process ended with status {self._process.wait()}") from None
+        if isinstance(answer, RunError):
+            raise answer
+        return answer
+
+
+def serve(descriptor: int) -> None:
+    connection = Connection(descriptor)
+    try:
+        name, make = connection.recv()
+        host, answer = Host(name, partial(unpacked, make)), None
+        while True:
+            connection.send(answer)
+            try:
+                answer = host.call(*connection.recv())
+            except RunError as error:
+                answer = error
+    finally:
+        os._exit(1)  # at once, whatever its other threads are doing

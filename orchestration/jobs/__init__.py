@@ -1,0 +1,1 @@
+"""Sending work to a cluster through the Ray Jobs API, and following it."""

@@ -1,0 +1,237 @@
+"""A cluster's jobs, from anywhere that can reach its dashboard."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import re
+import tarfile
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ...runs.errors import InputError, RunError, unknown
+from ...runs.stores import Where, locate
+from ..cluster import check_lasting
+from ..experiment import plan
+from ..limits import check_workers
+from ..local_ray import QUIET, environment
+from ..overrides import from_file, from_pairs
+from ..suites.declared import read_suite
+from ..suites.planned import plan_suite
+from ..training import Pairs, as_pairs
+from .parcel import ENTRYPOINT, PACKED, Parcel, parcel
+
+Paths = Sequence[str | PathLike[str]]
+_STOP_SECONDS = 60  # for the runs of a stopped job to save
+_ANSWER_SECONDS = 10, 120  # to connect, and to answer
+_PACK_SECONDS = 3600
+
+
+class Jobs:
+    """`address` is the dashboard's URL. The token comes from RAY_AUTH_TOKEN, or from ~/.ray/auth_token."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address.strip().rstrip("/") if "://" in address else f"http://{address.strip()}"
+        if not self.address.startswith(("http://", "https://")):
+            raise InputError(
+                f"--address takes the URL of Ray's dashboard, such as http://127.0.0.1:8265, not {address}"
+            )
+        self._connected: Any = None
+
+    def submit_suite(
+        self,
+        suite: str | PathLike[str],
+        *,
+        out: Where | None = None,
+        settings: Pairs = (),
+        in_process: bool = False,
+        redis: str | None = None,
+        ship: Paths = (),
+        pip: Sequence[str] = (),
+        **keys: Any,
+    ) -> str:
+        """Start `suite` on the cluster, and return the job's id. With `pip`, the runs are checked only there."""
+        declared = read_suite(str(suite), as_pairs(settings, keys))
+        if not pip:
+            plan_suite(declared)
+        with self._parcel(out, ship) as packed:
+            orders = declared.model_dump(mode="json")
+            for grid in orders["grids"]:
+                grid["methods"] = [packed.add_method(method) for method in grid["methods"]]
+                for task in grid["tasks"]:
+                    packed.add_task(task)
+            packed.seal({"suite": orders, "out": out, "in_process": in_process, "redis": redis})
+            return self._submit(packed, declared.name, {"out": str(out)}, pip)
+
+    def submit_train(
+        self,
+        method: str,
+        task: str,
+        *,
+        out: Where | None = None,
+        config: str | PathLike[str] | None = None,
+        settings: Pairs = (),
+        collectors: int | None = None,
+        shards: int = 1,
+        in_process: bool = False,
+        ship: Paths = (),
+        pip: Sequence[str] = (),
+        **keys: Any,
+    ) -> str:
+        """Start `train` on the cluster, and return the job's id."""
+        pairs = as_pairs(settings, keys)
+        overrides = [*(from_file(Path(config)) if config else []), *from_pairs(pairs)]
+        check_workers(collectors, shards, processes=False)
+        name = Path(str(out)).name if pip else plan(method, task, overrides, here=False).name()
+        with self._parcel(out, ship) as packed:
+            packed.add_task(task)
+            orders = {"method": packed.add_method(method), "task": task, "out": out, "settings": pairs}
+            orders |= {"config": packed.add_config(Path(config)) if config else None}
+            packed.seal({"train": orders | {"collectors": collectors, "shards": shards, "in_process": in_process}})
+            return self._submit(packed, name, {"out": str(out)}, pip)
+
+    def list(self) -> Sequence[dict[str, Any]]:
+        """Echelon's jobs, oldest first."""
+        with self._api() as api:
+            jobs = [job for job in api.list_jobs() if job.submission_id and "out" in (job.metadata or {})]
+        return [_entry(job) for job in sorted(jobs, key=lambda job: job.start_time) if "echelon" in job.metadata]
+
+    def info(self, job: str) -> dict[str, Any]:
+        """`id`, `name`, `state`, `out`, `started` (Unix time), `exit_status`, and Ray's `message` if it has none."""
+        jobs = {entry["id"]: entry for entry in self.list()}
+        if job not in jobs:
+            raise InputError(unknown("job", job, jobs))
+        return jobs[job]
+
+    def logs(self, job: str, follow: bool = False) -> Iterator[str]:
+        """What the job has printed, and with `follow` whatever it prints until it ends."""
+        self.info(job)
+        yield from self._logs(job, follow)
+
+    def stop(self, job: str) -> None:
+        """Have the job save its runs, and wait until it has ended. The same submission resumes them."""
+        self.info(job)
+        self._stop(job)
+
+    def fetch(self, job: str, to: str | PathLike[str] | None = None, episodes: bool = False) -> Path:
+        """Copy the runs in a job's `out` into a new folder. Only with their `episodes` can they be resumed."""
+        out, to = self.info(job)["out"], Path(to or Path("results", job)).expanduser().absolute()
+        if to.exists() and (to.is_file() or any(to.iterdir())):
+            raise InputError(f"{to} is not an empty folder; choose another --out")
+        name = f"echelon-fetch-{uuid.uuid4().hex}.tar"
+        with parcel() as packed:
+            packed.seal({"fetch": {"out": out, "name": name, "episodes": episodes}})
+            packer = self._submit(packed, f"fetch-{job}", {}, ())
+        try:
+            self._download(name, self._offer(packer), to)
+        finally:
+            self._stop(packer)
+        return to
+
+    def _offer(self, packer: str) -> dict[str, Any]:
+        said, deadline = "", time.monotonic() + _PACK_SECONDS
+        for text in self._logs(packer, follow=True):
+            if found := re.search(f"{PACKED}(.*)\n", said := said + text):
+                return json.loads(found[1])
+            if time.monotonic() > deadline:
+                break
+        raise RunError(f"the cluster could not pack the results: {(said.strip() or 'no answer').splitlines()[-1]}")
+
+    def _download(self, name: str, offer: Mapping[str, Any], to: Path) -> None:
+        to.parent.mkdir(parents=True, exist_ok=True)
+        query = {"node_id": offer["node"], "filename": name, "lines": -1, "timeout": _PACK_SECONDS}
+        with (
+            self._api() as api,
+            api._do_request("GET", "/api/v0/logs/file", params=query, stream=True) as answer,
+            tempfile.TemporaryDirectory(dir=to.parent) as folder,
+            tempfile.TemporaryFile(dir=folder) as archive,
+        ):
+            answer.raise_for_status()
+            archive.writelines(answer.iter_content(2**20))
+            if archive.tell() != offer["bytes"]:
+                raise RunError(f"the download broke off after {archive.tell():,} of {offer['bytes']:,} bytes")
+            archive.seek(0)
+            (whole := Path(folder, "whole")).mkdir()
+            with tarfile.open(fileobj=archive) as tar:
+                tar.extractall(whole, filter="data")
+            whole.replace(to)
+
+    def _logs(self, job: str, follow: bool) -> Iterator[str]:
+        shown = 0
+        while True:
+            with self._api() as api:
+                ended, text = api.get_job_status(job).is_terminal(), api.get_job_logs(job)
+            yield text[shown:]
+            shown = len(text)
+            if ended or not follow:
+                return
+            time.sleep(1)
+
+    def _stop(self, job: str) -> None:
+        deadline = time.monotonic() + 2 * _STOP_SECONDS
+        with self._api() as api:
+            api.stop_job(job)
+            while not api.get_job_status(job).is_terminal():
+                if time.monotonic() > deadline:
+                    raise RunError(f"{job} was told to stop, and has not ended in {2 * _STOP_SECONDS} s")
+                time.sleep(0.2)
+
+    def _parcel(self, out: Where | None, ship: Paths) -> Any:
+        check_lasting(out)
+        locate(out or "")  # which refuses a key in a URI
+        return parcel([Path(path) for path in ship])
+
+    def _submit(self, packed: Parcel, name: str, metadata: Mapping[str, str], pip: Sequence[str]) -> str:
+        variables = {"RAY_JOB_STOP_WAIT_TIME_S": str(_STOP_SECONDS)}
+        needed = {"working_dir": str(packed.folder), "env_vars": variables, **({"pip": [*pip]} if pip else {})}
+        with self._api() as api, environment({"RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": ""}):
+            return api.submit_job(
+                entrypoint=ENTRYPOINT,
+                submission_id=f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}-{uuid.uuid4().hex[:6]}",
+                runtime_env=needed,
+                metadata={"echelon": name, "job_name": name, **metadata},
+            )
+
+    @contextmanager
+    def _api(self) -> Iterator[Any]:
+        """Ray's client, with deadlines, and with errors that name their cause."""
+        mode = {"RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"), **QUIET}
+        with environment({"RAY_API_SERVER_ADDRESS": self.address, **mode}):  # or RAY_ADDRESS would win
+            from ray.exceptions import AuthenticationError
+            from ray.job_submission import JobSubmissionClient
+
+            class Client(JobSubmissionClient):
+                def _do_request(self, *args: Any, **options: Any) -> Any:
+                    return super()._do_request(*args, timeout=_ANSWER_SECONDS, **options)
+
+            for name in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
+                logging.getLogger(name).setLevel(logging.ERROR)
+            refusal = RunError if self._connected else InputError
+            try:
+                self._connected = self._connected or Client(self.address)
+                yield self._connected
+            except (InputError, RunError):
+                raise
+            except AuthenticationError:
+                raise refusal(f"{self.address} refused the token; put the cluster's in RAY_AUTH_TOKEN") from None
+            except (OSError, RuntimeError, ValueError) as error:
+                raise refusal(f"Ray's Jobs API at {self.address} failed: {error}") from error
+
+
+def _entry(job: Any) -> dict[str, Any]:
+    return {
+        "id": job.submission_id,
+        "name": job.metadata["echelon"],
+        "state": job.status.value.lower(),
+        "out": job.metadata["out"],
+        "started": job.start_time / 1000,
+        "exit_status": job.driver_exit_code,
+        "message": (job.message or "") if job.driver_exit_code is None else "",
+    }

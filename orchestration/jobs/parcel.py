@@ -1,0 +1,97 @@
+"""The folder that travels with a job: Echelon itself, the user's files, and what to do."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from ...runs.errors import InputError
+from ..recipes import sources_of
+
+ORDERS = "echelon-job.json"
+ENTRYPOINT = "python -m echelon.orchestration.jobs.entry"
+PACKED = "Packed: "  # how a job says that results are ready to download
+_PACKAGES = ("actors", "cli", "envs", "learners", "orchestration", "policies", "replay", "runs")
+_LEFT_OUT = ("__pycache__", ".git", ".venv")
+_MOST_BYTES = 100 * 2**20  # Ray's limit
+
+
+class Parcel:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._bytes = folder, 0
+        self._methods: dict[Path, str] = {}
+        for name in _PACKAGES:
+            self._copy(Path(import_module(f"echelon.{name}").__path__[0]), Path("echelon", name))
+        about = f"Metadata-Version: 2.1\nName: echelon-rl\nVersion: {version('echelon-rl')}\n"
+        self._write(Path(f"echelon_rl-{version('echelon-rl')}.dist-info", "METADATA"), about)
+
+    def add(self, path: Path) -> None:
+        """A file or folder keeps its path from the current folder, or else only its name."""
+        if not (path := path.expanduser().absolute()).exists():
+            raise InputError(f"cannot ship {path}: it does not exist")
+        inside = path.is_relative_to(Path.cwd()) and ".." not in path.parts
+        self._copy(path, path.relative_to(Path.cwd()) if inside else Path(path.resolve().name))
+
+    def add_method(self, typed: str) -> str:
+        """Pack a user's method, and give its name within the parcel."""
+        file, _, function = typed.rpartition(":")
+        if not file.endswith(".py"):
+            return typed
+        if (path := Path(file).expanduser().resolve()) not in self._methods:
+            place = Path("echelon-methods", str(len(self._methods)))
+            for name, source in sources_of(path).items():
+                self._write(place / name, source)
+            self._methods[path] = str(place / path.name)
+        return f"{self._methods[path]}:{function}"
+
+    def add_task(self, typed: str) -> None:
+        """Pack the module of `module:Id-v0` if it is the user's own, and not an installed library."""
+        top = typed.strip().rpartition(":")[0].partition(".")[0]
+        if not (top and (spec := find_spec(top))):
+            return
+        for path in map(Path, spec.submodule_search_locations or [spec.origin or ""]):
+            if not {"site-packages", "dist-packages"} & set(path.parts) and not path.is_relative_to(sys.base_prefix):
+                self._copy(path, Path(path.name))
+                for name, source in (sources_of(path) if path.is_file() else {}).items():
+                    self._write(Path(name), source)
+
+    def add_config(self, path: Path) -> str:
+        self._copy(path.expanduser(), Path("echelon-config.toml"))
+        return "echelon-config.toml"
+
+    def seal(self, orders: Mapping[str, Any]) -> None:
+        self._write(Path(ORDERS), json.dumps(orders, default=str))
+
+    def _copy(self, path: Path, to: Path) -> None:
+        if path.is_dir():
+            for inner in sorted(path.iterdir()):
+                if inner.name not in _LEFT_OUT:
+                    self._copy(inner, to / inner.name)
+        elif path.is_file():
+            self._bytes += path.stat().st_size
+            if self._bytes > _MOST_BYTES:
+                raise InputError(f"with {path}, the job is past Ray's limit of 100 MiB; put large files on the cluster")
+            (self.folder / to).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, self.folder / to)
+
+    def _write(self, to: Path, text: str) -> None:
+        (self.folder / to).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / to).write_text(text, "utf-8")
+
+
+@contextmanager
+def parcel(ship: Sequence[Path] = ()) -> Iterator[Parcel]:
+    with tempfile.TemporaryDirectory(prefix="echelon-job-") as folder:
+        packed = Parcel(Path(folder))
+        for path in ship:
+            packed.add(path)
+        yield packed

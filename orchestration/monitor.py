@@ -1,0 +1,57 @@
+"""A run's newest figures as Ray metrics, which Prometheus sees with the prefix `ray_`."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ray.util.metrics import Gauge
+
+from ..runs.attempt import Attempt
+
+SERIES = {  # a description, and the labels besides suite and run
+    "steps": ("Environment steps so far", ()),
+    "steps_per_second": ("Environment steps a second in the last round", ()),
+    "updates_per_second": ("Updates a second in the last round, of all networks", ()),
+    "replay_steps": ("Steps that a table holds", ("table",)),
+    "mix": ("A table's share of all the rows that a network has sampled", ("network", "table")),
+    "weight_lag_updates": ("Updates that a network made while the last round was played without them", ("network",)),
+    "learner_wait_seconds": ("Time that a learner waited for replay in the last round", ("learner",)),
+    "success": ("Success in an agent's latest evaluation", ("agent",)),
+    "return": ("Mean return in an agent's latest evaluation", ("agent",)),
+}
+
+
+@cache
+def _gauge(name: str) -> Gauge:
+    description, labels = SERIES[name]
+    return Gauge(f"echelon_{name}", description, ("suite", "run", *labels))
+
+
+class Monitor:
+    def __init__(self, suite: str, attempt: Attempt) -> None:
+        self._attempt, self._tags = attempt, {"suite": suite, "run": attempt.folder.path.name}
+        self._updates = dict(attempt.progress.updates)
+
+    def update(self) -> None:
+        progress, latest = self._attempt.progress, self._attempt.latest
+        self._set("steps", progress.main_steps)
+        self._set("steps_per_second", latest.get("speed/steps"))
+        self._set("updates_per_second", latest.get("speed/updates"))
+        for table in progress.steps:
+            self._set("replay_steps", latest.get(f"collect/{table}/replay_steps"), table=table)
+        for network, rows in progress.rows_sampled.items():
+            self._set("weight_lag_updates", progress.updates[network] - self._updates.get(network, 0), network=network)
+            for table, count in rows.items():
+                self._set("mix", count / (sum(rows.values()) or 1), network=network, table=table)
+        for name, seconds in latest.items():
+            if name.startswith("wait/"):
+                self._set("learner_wait_seconds", seconds, learner=name.removeprefix("wait/"))
+        for agent in progress.agents:
+            summary = progress.summary(agent)
+            for name in ("success", "return"):
+                self._set(name, summary[name], agent=agent)
+        self._updates = dict(progress.updates)
+
+    def _set(self, name: str, value: float | None, **labels: str) -> None:
+        if value is not None:
+            _gauge(name).set(value, self._tags | labels)

@@ -1,0 +1,113 @@
+"""A suite's runs, each one checked and named. Work is done for each configuration, and not for each seed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from ...envs.catalogue import make_task
+from ...envs.settings import MazeSettings, OutsideSettings
+from ...envs.task import Task
+from ...runs.errors import InputError
+from ..experiment import Experiment, assemble, run_name
+from ..limits import check_limits, check_workers
+from ..needs import Need, crew_needs
+from ..overrides import Override
+from ..recipes import find_recipe
+from .declared import Grid, Suite
+
+DRIVER = "driver"
+_DRIVER_BYTES = 150e6
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    name: str
+    configuration: Experiment  # which the seeds share
+    seed: int
+    slot: int
+
+    @property
+    def own(self) -> dict[str, Any]:
+        return {"seed": self.seed, "population_slot": self.slot}
+
+    def config(self) -> dict[str, Any]:
+        config = self.configuration.config()
+        return config | {"settings": config["settings"] | self.own}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Runs that start together: a single one, or the seeds of a population."""
+
+    runs: tuple[PlannedRun, ...]
+    collectors: int | None
+    shards: int
+
+    @property
+    def name(self) -> str:
+        return self.runs[0].name + f"+{len(self.runs) - 1}" * (len(self.runs) > 1)
+
+    @property
+    def configuration(self) -> Experiment:
+        return self.runs[0].configuration
+
+    def needs(self, collectors: int) -> dict[str, Need]:
+        """By "SEED/WORKER". A population's learners live in the driver."""
+        crew, driver = crew_needs(self.configuration, collectors, self.shards), Need(memory=_DRIVER_BYTES)
+        if self.configuration.settings.population_size > 1:
+            driver = sum((crew.pop(name) for name in list(crew) if name.startswith("learner-")), driver)
+            driver = replace(driver, gpus=min(driver.gpus, 1))
+        return {DRIVER: driver} | {f"{run.seed}/{name}": need for run in self.runs for name, need in crew.items()}
+
+
+def plan_suite(suite: Suite) -> list[Launch]:
+    """Runs that differ at most in their steps are one run, of the most steps."""
+    recipe = cache(find_recipe)
+    tasks: dict[tuple[str, str], Task] = {}
+
+    def task(name: str, settings: MazeSettings | OutsideSettings) -> Task:
+        if (key := (name, settings.model_dump_json())) not in tasks:
+            tasks[key] = make_task(name, settings)
+        return tasks[key]
+
+    launches: dict[str, Launch] = {}  # by each of its runs' names, in lower case since some disks ignore case
+    for grid in suite.grids:
+        check_workers(grid.collectors, grid.shards, processes=False)
+        for method, task_name, overrides in grid.configurations():
+            seeds = sorted(set(grid.seeds))
+            size = Override("population_size", len(seeds) if grid.population else 1, grid.source)
+            try:
+                experiment = assemble(recipe(method), task_name, [*overrides, size], task)
+                check_limits(experiment.settings, experiment.task, experiment.method)
+                if grid.population and experiment.task.family == "outside":
+                    raise InputError("a population needs rounds of equal length, as in the built-in mazes")
+            except InputError as error:
+                cause = str(error).removeprefix(grid.source)
+                raise InputError(f"{grid.source}{method} on {task_name}: {cause}") from error
+            for launch in _launches(grid, experiment, seeds):
+                _add(launches, launch, grid.source)
+    return list({id(launch): launch for launch in launches.values()}.values())
+
+
+def _launches(grid: Grid, experiment: Experiment, seeds: list[int]) -> list[Launch]:
+    label, method, task = experiment.label(), experiment.recipe.name, experiment.task.name
+    runs = [
+        PlannedRun(run_name(method, task, seed, label), experiment, seed, slot * grid.population)
+        for slot, seed in enumerate(seeds)
+    ]
+    groups = [runs] if grid.population else [[run] for run in runs]
+    return [Launch(tuple(group), grid.collectors, grid.shards) for group in groups]
+
+
+def _add(launches: dict[str, Launch], launch: Launch, source: str) -> None:
+    names = [run.name.lower() for run in launch.runs]
+    if earlier := next((launches[name] for name in names if name in launches), None):
+        own = launch.runs[0].own
+        same_seeds = [run.seed for run in earlier.runs] == [run.seed for run in launch.runs]
+        if not same_seeds or launch.configuration.differences(earlier.runs[0].config(), **own):
+            raise InputError(f"{source}two different runs would both be stored as {launch.runs[0].name}")
+        if earlier.configuration.settings.steps >= launch.configuration.settings.steps:
+            return
+    launches |= dict.fromkeys(names, launch)

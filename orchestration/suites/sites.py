@@ -1,0 +1,117 @@
+"""Sites: the places where launches run, and how much room they have."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+
+import cloudpickle
+import psutil
+
+from ..child import ChildPlacement
+from ..cluster import Cluster, Reservation
+from ..crew import cores
+from ..needs import Need, collectors_for
+from ..placement import Placement, ThreadPlacement
+from .planned import Launch, PlannedRun
+
+_MOST_ASKED = 16  # rooms that a cluster has not yet granted. An autoscaler grows by what they need
+
+
+class Room(Protocol):
+    """Room for one launch."""
+
+    collectors: int  # of each run
+
+    def ready(self) -> bool: ...
+
+    def for_driver(self) -> Placement: ...
+
+    def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
+        """This is sent to the driver, and called there."""
+
+    def close(self) -> None: ...
+
+
+class Site(Protocol):
+    on_ray: bool
+
+    def ask(self, launch: Launch, unfinished: int, asked: int) -> Room | None:
+        """None means later. `unfinished` counts the suite's runs, and `asked` the rooms that are not ready."""
+
+
+class ThisMachine:
+    """A run for each core. Their workers share the cores, so that none idles while another waits for a round."""
+
+    def __init__(self, on_ray: bool) -> None:
+        self.on_ray = on_ray
+        self.whole = self.free = Need(cores(), 0, 0.9 * psutil.virtual_memory().available)
+
+    def ask(self, launch: Launch, unfinished: int, asked: int) -> Room | None:
+        collectors = launch.collectors or collectors_for(launch.configuration, cores() // unfinished)
+        cpus = len(launch.runs) * launch.configuration.settings.threads
+        need = Need(cpus, 0, sum(need.memory for need in launch.needs(collectors).values()))
+        if self.free.cpus < self.whole.cpus and not (self.free.cpus > 0 and need.memory <= self.free.memory):
+            return None
+        return _LocalRoom(self, launch, need, collectors)
+
+
+class _LocalRoom:
+    def __init__(self, machine: ThisMachine, launch: Launch, need: Need, collectors: int) -> None:
+        self._machine, self._launch, self._need, self.collectors = machine, launch, need, collectors
+        self._timeout = launch.configuration.settings.timeout_seconds
+        machine.free -= need
+
+    def ready(self) -> bool:
+        return True
+
+    def for_driver(self) -> Placement:
+        if self._machine.on_ray:
+            return _actors(self._launch, self._launch.name)()
+        self._launch.configuration.recipe.ship_by_value(cloudpickle)
+        return ChildPlacement(self._timeout)
+
+    def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
+        return _actors(self._launch, run.name) if self._machine.on_ray else partial(ThreadPlacement, self._timeout)
+
+    def close(self) -> None:
+        self._machine.free += self._need
+
+
+class OnCluster:
+    """Ray packs the launches, on whatever nodes it has by then. The last runs get more collectors."""
+
+    on_ray = True
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def ask(self, launch: Launch, unfinished: int, asked: int) -> Room | None:
+        if asked >= _MOST_ASKED:
+            return None
+        experiment = launch.configuration
+        spare = collectors_for(experiment, int(self._cluster.size.cpus) // unfinished)
+        collectors = launch.collectors or max(spare, len(experiment.method.behaviours))
+        return _ClusterRoom(self._cluster, launch, collectors)
+
+
+class _ClusterRoom(Reservation):
+    def __init__(self, cluster: Cluster, launch: Launch, collectors: int) -> None:
+        super().__init__(cluster, launch.name, launch.needs, collectors, launch.configuration.settings.timeout_seconds)
+        self._launch = launch
+
+    def for_driver(self) -> Placement:
+        return _actors(self._launch, self._launch.name, self.group, self.needs)()
+
+    def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
+        return _actors(self._launch, run.name, self.group, self.needs, f"{run.seed}/")
+
+
+def _actors(launch: Launch, title: str, *where: Any) -> Callable[[], Placement]:
+    import ray
+
+    from ..ray_placement import RayPlacement
+
+    launch.configuration.recipe.ship_by_value(ray.cloudpickle)
+    return partial(RayPlacement, title, launch.configuration.settings.timeout_seconds, *where)

@@ -1,0 +1,156 @@
+"""Where results lie: on a disk, or in any store that pyarrow can reach, such as S3."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from os import PathLike
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, Literal, TypeVar
+from urllib.parse import quote, unquote, urlsplit
+
+from .errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+PARTIAL = ".partial"
+_REQUESTS_AT_ONCE = 16
+
+
+@dataclass(frozen=True, order=True)
+class StorePath:
+    """A file or folder below a URI. It has the methods of `Path` that run folders need."""
+
+    root: str
+    parts: tuple[str, ...] = ()
+
+    def __truediv__(self, name: str) -> StorePath:
+        return replace(self, parts=(*self.parts, *name.split("/")))
+
+    def __str__(self) -> str:
+        root = urlsplit(self.root)
+        return root._replace(path="/".join([root.path.rstrip("/"), *map(quote, self.parts)])).geturl()
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self._key).name
+
+    def exists(self) -> bool:
+        return self._store.get_file_info(self._key).type.name != "NotFound"
+
+    def is_file(self) -> bool:
+        return self._store.get_file_info(self._key).is_file
+
+    def is_dir(self) -> bool:
+        return self._store.get_file_info(self._key).type.name == "Directory"
+
+    def iterdir(self) -> list[StorePath]:
+        return self.glob("*")
+
+    def glob(self, pattern: str) -> list[StorePath]:
+        """One listing, however many folders the pattern crosses."""
+        from pyarrow.fs import FileSelector
+
+        fixed, star, rest = pattern.partition("*")
+        top, wanted = self / fixed.rstrip("/") if fixed else self, PurePosixPath(star + rest)
+        listed = self._store.get_file_info(FileSelector(top._key, allow_not_found=True, recursive="/" in str(wanted)))
+        below = [PurePosixPath(i.path).relative_to(top._key) for i in listed if not (i.is_file and rest[-1:] == "/")]
+        return [top / str(path) for path in below if len(path.parts) == len(wanted.parts) and path.match(str(wanted))]
+
+    def open(self, mode: Literal["rb", "wb"]) -> BinaryIO:
+        """A file that is being written appears whole, when it is closed."""
+        if mode == "rb":
+            return self._store.open_input_file(self._key)
+        return self._store.open_output_stream(self._key, compression=None)
+
+    def read_bytes(self) -> bytes:
+        with self.open("rb") as file:
+            return file.read()
+
+    def mkdir(self, parents: bool) -> None:
+        self._store.create_dir(self._key, recursive=parents)
+
+    def rmdir(self) -> None:
+        self._store.delete_dir(self._key)
+
+    def unlink(self, missing_ok: bool) -> None:
+        with suppress(*[FileNotFoundError] * missing_ok):
+            self._store.delete_file(self._key)
+
+    @property
+    def _store(self) -> Any:
+        return _opened(self.root)[0]
+
+    @property
+    def _key(self) -> str:
+        return "/".join([_opened(self.root)[1].rstrip("/"), *self.parts])
+
+
+Location = Path | StorePath
+Where = str | PathLike[str] | StorePath  # as a user may give it
+
+
+@cache
+def _opened(uri: str) -> tuple[Any, str]:
+    from pyarrow.fs import FileSystem
+
+    try:
+        return FileSystem.from_uri(uri)
+    except (ValueError, OSError, NotImplementedError) as error:
+        raise InputError(f"cannot open {uri}: {error}") from error
+
+
+def locate(where: Where) -> Location:
+    if isinstance(where, StorePath):
+        return where
+    if not (isinstance(where, str) and "://" in where):
+        return Path(where).expanduser()
+    uri = urlsplit(where.strip())
+    if uri.scheme == "file":
+        return Path(unquote(uri.path))
+    if uri.password:
+        raise InputError("a key in a URI would end up in logs; put it in the environment, as in AWS_SECRET_ACCESS_KEY")
+    return StorePath(uri._replace(path=quote(unquote(uri.path))).geturl())
+
+
+def absolute(path: Location) -> Location:
+    return path.resolve() if isinstance(path, Path) else path
+
+
+def relative(path: Location, folder: Location) -> str:
+    return "/".join(path.parts[len(folder.parts) :])
+
+
+@contextmanager
+def writing(path: Location, durable: bool = True) -> Iterator[BinaryIO]:
+    """A file that appears at the end of the block. A durable one also survives a power cut."""
+    if isinstance(path, StorePath):
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+    with partial.open("wb") as file:
+        yield file
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def write(path: Location, data: bytes, durable: bool = True) -> None:
+    with writing(path, durable) as file:
+        file.write(data)
+
+
+def each(function: Callable[[T], R], items: Iterable[T], at: Location) -> list[R]:
+    """`map` for work on the files at a location. A store takes long to answer, so it is asked several at once."""
+    if isinstance(at, Path):
+        return list(map(function, items))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,154 @@
+"""Several jobs on one suite, through a real Redis, and results on a real S3 server."""
+
+import json
+import signal
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+
+from echelon.orchestration import InputError, RunError, load, status
+from echelon.orchestration.redis_board import PASSWORD, RedisBoard
+from echelon.runs import checkpoints
+from echelon.runs.attempt import Attempt
+from echelon.runs.folder import RunFolder
+from echelon.runs.progress import Progress
+from tests import servers
+from tests.rigs import REACH, essence, finish, reaches, snapshot, suite_file, tiny, tiny_run, wait_until
+
+LONG = {"steps": 12_600, "checkpoint_seconds": 0.3, "eval_every": 6300}
+
+
+@pytest.fixture
+def redis():
+    with closing(servers.Redis()) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with servers.s3() as uri:
+        yield uri
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    return [essence(tiny_run(tmp_path_factory.mktemp("calm"), settings=LONG | {"seed": seed})) for seed in range(3)]
+
+
+@pytest.fixture
+def job(tmp_path, background, redis):
+    """Starts a job that does one run at a time."""
+    file = suite_file(tmp_path / "s.toml", seeds=3, lease_seconds=4, **LONG)
+
+    def job(out):
+        one = psutil.Process().cpu_affinity()[job.started % psutil.cpu_count() :][:1]
+        job.started += 1
+        words = ["suite", file, "--out", out, "--in-process", "--redis", redis.url]
+        return background(*words, preexec_fn=lambda: psutil.Process().cpu_affinity(one or [0]))
+
+    job.started = 0
+    return job
+
+
+def ended_well(out, jobs, undisturbed):
+    """Gives what the jobs said."""
+    results = [finish(job) for job in jobs]
+    assert [result.returncode for result in results] == [0] * len(jobs), results
+    assert [essence(load(run["path"])) for run in status(out)] == undisturbed
+    return "".join(result.stdout + result.stderr for result in results)
+
+
+def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(job, redis, s3, undisturbed):
+    out = s3("restart")
+    jobs = [job(out), job(out)]
+    reaches(out, 0, runs=2)
+    live = wait_until(lambda: [run for run in status(out, redis.url) if "holder" in run and run["steps"]])
+    assert {int(run["holder"].split(":")[1]) for run in live} <= {job.pid for job in jobs}
+    redis.close()
+    time.sleep(1)
+    redis.start()
+    said = ended_well(out, jobs, undisturbed)
+    assert said.count(": started") == said.count(": done") == 3 and "is back" in said
+    assert [len(RunFolder(load(run["path"]).path).attempts()) for run in status(out)] == [1, 1, 1]
+    assert redis.password not in said
+
+
+@pytest.mark.parametrize("fate", ["killed", "paused", "paused with its workers"])
+def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job, redis, undisturbed, fate):
+    out = tmp_path / "out"
+    first = job(out)
+    (held,) = reaches(out, 1000)
+    wait_until(lambda: len(list(out.glob("*/attempts/*/checkpoints/*/manifest.json"))))
+    family = [psutil.Process(first.pid), *psutil.Process(first.pid).children()]
+    if fate == "paused":  # its workers go on, but slowly, so that they are still there to be fenced off
+        family[1].suspend()
+    for process in family if fate == "paused with its workers" else family[:1]:
+        process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+    second = job(out)
+    try:
+        wait_until(lambda: len(RunFolder(load(held["path"]).path).attempts()) == 2)
+        if fate == "paused":
+            family[1].resume()
+            wait_until(lambda: list(out.glob("*/attempts/*/error.txt")))
+        if fate == "paused with its workers":
+            wait_until(lambda: load(held["path"]).status["state"] == "done")
+    finally:
+        for process in [] if fate == "killed" else family:
+            process.resume()
+    said = ended_well(out, [second] if fate == "killed" else [first, second], undisturbed)
+    assert said.count(": done") == 3 and ("taken it over" in said) == (fate != "killed")
+    assert len(list(out.glob("*/attempts/*"))) == 4 and load(held["path"]).status["resumed_from_steps"] > 0
+    assert not any(redis.password.encode() in data for data in snapshot(out).values())
+
+
+def test_a_stale_writer_deletes_nothing_that_the_new_one_needs(tmp_path):
+    folder = RunFolder(tiny_run(tmp_path, settings={"checkpoint_seconds": 1e-6}).path)
+    stale, new = (Attempt(folder, n, False, Progress.none({"hiro": "hrl"}), 2000, 0) for n in (2, 3))
+    for _ in range(3):
+        with pytest.raises(RunError, match="taken over"):
+            stale.commit({}, [], {"hrl": 99})
+    assert all(file.intact(folder) for file in new.checkpoint.files())
+    new.commit({}, [], {"hrl": 0})
+    assert checkpoints.latest(folder) == new.checkpoint
+    with pytest.raises(RunError, match="taken over"):
+        Attempt(folder, 0, False, new.progress, 2000, 0)
+
+
+def test_a_lease_is_one_holders_until_it_expires_and_later_attempts_have_higher_numbers(tmp_path, redis):
+    folder, (one, other) = RunFolder(tmp_path), (RedisBoard(redis.url, 1, print) for _ in range(2))
+    first = wait_until(lambda: one.claim(folder))
+    assert other.claim(folder) is None
+    second = wait_until(lambda: other.claim(folder))
+    one.renew()
+    first.release()
+    assert first.lost and second.number > first.number and one.taken(folder)
+
+
+def test_a_wrong_password_or_a_dead_redis_is_named_and_the_password_is_not(tmp_path, redis, monkeypatch):
+    with pytest.raises(InputError, match="refused the password") as refused:
+        status(tmp_path, redis.url.replace(redis.password, "hunter2"))
+    monkeypatch.setenv(PASSWORD, redis.password)
+    assert status(tmp_path, f"redis://127.0.0.1:{redis.port}") == []
+    redis.close()
+    with pytest.raises(InputError, match=f"cannot reach Redis at 127.0.0.1:{redis.port}") as down:
+        status(tmp_path, redis.url)
+    assert "hunter2" not in str(refused.value) and redis.password not in str(down.value)
+
+
+def test_without_redis_s3_takes_one_job_at_a_time_and_a_killed_run_resumes(background, s3, undisturbed):
+    out = s3("my runs/é")
+    words = ["train", "hiro", REACH, "--out", out, "--in-process"]
+    first = background(*words, settings=tiny(**LONG | {"steps": 10**9}))
+    reaches(out, 0)
+    wait_until(lambda: checkpoints.latest(RunFolder(load(out).path), episodes=False))
+    first.kill()
+    second = background(*words, "--shards=2", settings=tiny(**LONG))
+    wait_until(lambda: len(RunFolder(load(out).path).attempts()) == 2)
+    with pytest.raises(InputError, match="only with --redis"):
+        tiny_run(out, settings=LONG)
+    assert finish(second).returncode == 0
+    assert essence(load(out)) == undisturbed[0] and load(out).status["resumed_from_steps"] > 0
+    assert len(load(out).path.glob("attempts/*/checkpoints/*/manifest.json")) == 2
+    assert json.loads(finish(background("eval", out, "--import", "--json")).stdout)["trained_steps"] == LONG["steps"]
