@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from ..runs.attempt import Attempt
 from ..runs.folder import RunFolder
@@ -33,17 +33,24 @@ def attempted(experiment: Experiment, folder: RunFolder, number: int, locked: bo
 
 
 def carry_out(
-    experiment: Experiment, crew: Crew, attempt: Attempt, watchers: list[Callable[[], None]], stop: Callable[[], bool]
+    experiment: Experiment,
+    crew: Crew,
+    attempt: Attempt,
+    show: Callable[[], None],
+    stop: Callable[[], bool],
+    suite: str | None,
 ) -> None:
-    """Train until the run is done or `stop` says so. The watchers are called after each round."""
+    """Train until the run is done or `stop` says so. On Ray, `suite` is the label of the run's metrics."""
+    with ExitStack() as stack:
+        watchers = [attempt.report_round, show]
+        if suite is not None:
+            from .monitor import monitored
 
-    def tell() -> None:
-        for watch in watchers:
-            watch()
+            watchers.append(stack.enter_context(monitored(suite, attempt)))
 
-    def on_round() -> None:
-        attempt.report_round()
-        tell()
+        def on_round() -> None:
+            for watch in watchers:
+                watch()
 
-    attempt.report("done" if Loop(experiment, crew, attempt).run(on_round, stop) else "interrupted")
-    tell()
+        attempt.report("done" if Loop(experiment, crew, attempt).run(on_round, stop) else "interrupted")
+        show()

@@ -9,7 +9,7 @@ import socket
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -91,12 +91,12 @@ class Cluster:
         import ray
 
         self._out, self.say = out, say
-        self._seeing = {ray.get_runtime_context().get_node_id()}  # the nodes that are known to see `out`
+        self._admitted = {ray.get_runtime_context().get_node_id()}
         self._nodes: tuple[float, dict[str, Need]] = (-1, {})
         temporary = Path(ray._private.worker._global_node.get_temp_dir_path()).resolve()  # type: ignore[attr-defined]
         if isinstance(out, Path) and out.is_relative_to(temporary):
             raise InputError(f"{out} is in Ray's temporary folder, which does not last; choose another --out")
-        self.check_shared(self.nodes(), InputError)
+        self.admits(self.nodes(), InputError)
 
     def nodes(self) -> dict[str, Need]:
         """What each live node has in all, up to a second ago."""
@@ -140,22 +140,16 @@ class Cluster:
         total = sum(needs.values(), Need())
         return f"{name} needs {total}, and does not fit on the cluster's {len(self.nodes())} nodes with {self.size}"
 
-    def check_shared(self, nodes: Iterable[str], refusal: type[Exception]) -> None:
-        """Write a file where the results go, and have each new node look for it."""
+    def admits(self, nodes: Iterable[str], refusal: type[Exception]) -> bool:
+        """Whether all these nodes have answered. Each new one is asked whether it sees where the results go."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        if not (isinstance(self._out, Path) and (new := set(nodes) - self._seeing)):
-            return
-        mark = self._out / f".{uuid.uuid4().hex}{PARTIAL}"
-        made = [folder for folder in (self._out, *self._out.parents) if not folder.exists()]
-        try:
-            self._out.mkdir(parents=True, exist_ok=True)
-            mark.touch()
-        except OSError as error:
-            raise refusal(f"cannot write to {self._out}: {error.strerror}") from error
-        try:
-            look = ray.remote(num_cpus=0)(lambda: (mark.exists(), socket.gethostname()))
+        if not (new := set(nodes) - self._admitted):
+            return True
+        here = Path.cwd()
+        with _marked(self._out, refusal) as mark:
+            look = ray.remote(num_cpus=0)(lambda: (not mark or mark.exists(), socket.gethostname()))
             asked = {
                 node: look.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=False)).remote()
                 for node in new
@@ -163,6 +157,8 @@ class Cluster:
             for node, answer in asked.items():
                 try:
                     sees, host = ray.get(answer, timeout=_LOOK_SECONDS)
+                except (ray.exceptions.RuntimeEnvSetupError, ray.exceptions.RayTaskError) as error:
+                    raise refusal(f"a node cannot run this job: {error}") from error
                 except ray.exceptions.RayError:  # the node is gone, or is asked again before it gets work
                     continue
                 if not sees:
@@ -170,13 +166,31 @@ class Cluster:
                         f"node {host} does not see {self._out}, so results would be stranded on single nodes; "
                         "give --out a folder that all nodes share, or a store such as s3://bucket/study"
                     )
-                self._seeing.add(node)
-        except refusal:
-            mark.unlink()
+                self._admitted.add(node)
+        os.chdir(here)  # a node that shares Ray's temporary folder with this one has unpacked the job's folder anew
+        return new <= self._admitted
+
+
+@contextmanager
+def _marked(out: Location | None, refusal: type[Exception]) -> Iterator[Path | None]:
+    """A new file in a folder of results, which leaves no trace."""
+    if not isinstance(out, Path):
+        yield None
+        return
+    mark = out / f".{uuid.uuid4().hex}{PARTIAL}"
+    made = [folder for folder in (out, *out.parents) if not folder.exists()]
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    except OSError as error:
+        raise refusal(f"cannot write to {out}: {error.strerror}") from error
+    try:
+        yield mark
+    finally:
+        mark.unlink()
+        with suppress(OSError):  # another job is using it by now
             for folder in made:
                 folder.rmdir()
-            raise
-        mark.unlink()
 
 
 class Reservation:
@@ -203,8 +217,7 @@ class Reservation:
 
         table = ray.util.placement_group_table(self.group)
         if table["state"] == "CREATED":
-            self._cluster.check_shared(table["bundles_to_node_id"].values(), RunError)
-            return True
+            return self._cluster.admits(table["bundles_to_node_id"].values(), RunError)
         if self._cluster.fits(self.needs):
             self._fitted = time.monotonic()  # it waits its turn behind other work
         elif self.collectors > 1:

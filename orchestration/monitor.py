@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from ray.util.metrics import Gauge
 
 from ..runs.attempt import Attempt
+from .boards import repeating
+
+_REPEAT_SECONDS = 0.5
 
 SERIES = {  # a description, and the labels besides suite and run
     "steps": ("Environment steps so far", ()),
@@ -27,10 +32,23 @@ def _gauge(name: str) -> Gauge:
     return Gauge(f"echelon_{name}", description, ("suite", "run", *labels))
 
 
-class Monitor:
+@contextmanager
+def monitored(suite: str, attempt: Attempt) -> Iterator[Callable[[], None]]:
+    """Gives the function to call after each round. Ray drops a value that is not set again, so a thread does that."""
+    monitor = _Monitor(suite, attempt)
+    with repeating(monitor.publish, _REPEAT_SECONDS):
+        yield monitor.update
+
+
+class _Monitor:
     def __init__(self, suite: str, attempt: Attempt) -> None:
         self._attempt, self._tags = attempt, {"suite": suite, "run": attempt.folder.path.name}
         self._updates = dict(attempt.progress.updates)
+        self._values: dict[tuple[str, ...], float] = {}  # by the series' name and labels
+
+    def publish(self) -> None:
+        for (name, *labels), value in self._values.copy().items():
+            _gauge(name).set(value, self._tags | dict(zip(SERIES[name][1], labels, strict=True)))
 
     def update(self) -> None:
         progress, latest = self._attempt.progress, self._attempt.latest
@@ -38,20 +56,20 @@ class Monitor:
         self._set("steps_per_second", latest.get("speed/steps"))
         self._set("updates_per_second", latest.get("speed/updates"))
         for table in progress.steps:
-            self._set("replay_steps", latest.get(f"collect/{table}/replay_steps"), table=table)
+            self._set("replay_steps", latest.get(f"collect/{table}/replay_steps"), table)
         for network, rows in progress.rows_sampled.items():
-            self._set("weight_lag_updates", progress.updates[network] - self._updates.get(network, 0), network=network)
+            self._set("weight_lag_updates", progress.updates[network] - self._updates.get(network, 0), network)
             for table, count in rows.items():
-                self._set("mix", count / (sum(rows.values()) or 1), network=network, table=table)
+                self._set("mix", count / (sum(rows.values()) or 1), network, table)
         for name, seconds in latest.items():
             if name.startswith("wait/"):
-                self._set("learner_wait_seconds", seconds, learner=name.removeprefix("wait/"))
+                self._set("learner_wait_seconds", seconds, name.removeprefix("wait/"))
         for agent in progress.agents:
             summary = progress.summary(agent)
             for name in ("success", "return"):
-                self._set(name, summary[name], agent=agent)
+                self._set(name, summary[name], agent)
         self._updates = dict(progress.updates)
 
-    def _set(self, name: str, value: float | None, **labels: str) -> None:
+    def _set(self, name: str, value: float | None, *labels: str) -> None:
         if value is not None:
-            _gauge(name).set(value, self._tags | labels)
+            self._values[name, *labels] = value

@@ -140,16 +140,9 @@ class _Training:
     def _carry_out(self, attempt: Attempt) -> None:
         with self._placement() as (placement, collectors), stop_requests(self.display.say) as stop:
             self.display.begin(attempt.status)
-            watchers = [lambda: self.display.update(attempt.status)]
-            if not self.in_process:
-                import ray
-
-                from .monitor import Monitor
-
-                self.experiment.recipe.ship_by_value(ray.cloudpickle)
-                watchers.append(Monitor(self.folder.path.name, attempt).update)
             crew = hire(placement, self.experiment, collectors, self.shards, attempt.path)
-            carry_out(self.experiment, crew, attempt, watchers, stop)
+            suite = None if self.in_process else self.folder.path.name
+            carry_out(self.experiment, crew, attempt, partial(self.display.update, attempt.status), stop, suite)
 
     @contextmanager
     def _placement(self) -> Iterator[tuple[Placement, int]]:
@@ -163,8 +156,11 @@ class _Training:
             return
         with ExitStack() as stack:
             local = None if self.cluster else stack.enter_context(local_ray(name))
+            import ray
+
             from .ray_placement import RayPlacement
 
+            self.experiment.recipe.ship_by_value(ray.cloudpickle)
             if self.cluster:
                 needs = partial(crew_needs, self.experiment, shards=self.shards)
                 room = stack.enter_context(closing(Reservation(self.cluster, name, needs, collectors, timeout)))

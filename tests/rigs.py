@@ -138,11 +138,11 @@ def finish(process, seconds=180):
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, every=0.02):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        time.sleep(every)
     return found
 
 
@@ -171,3 +171,9 @@ def reaches(out, steps, runs=1):
 def alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
+def slowed(trigger, task="tests.toys:Faulty-v0"):
+    """Suite keys for Reach, held back to about two rounds a second for as long as the file exists."""
+    trigger.touch()
+    return {"tasks": task, "task.args.fault": "slow", "task.args.trigger": str(trigger)}

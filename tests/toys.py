@@ -79,6 +79,8 @@ class Faulty(Reach):
                 raise ValueError("the gearbox broke")
             if self.fault == "exit":
                 os._exit(1)
+            if self.fault == "slow":
+                time.sleep(0.003)
             if self.fault == "hang":
                 while self.trigger.exists():
                     time.sleep(0.05)

@@ -11,7 +11,7 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -67,8 +67,8 @@ class Jobs:
                 grid["methods"] = [packed.add_method(method) for method in grid["methods"]]
                 for task in grid["tasks"]:
                     packed.add_task(task)
-            packed.seal({"suite": orders, "out": out, "in_process": in_process, "redis": redis})
-            return self._submit(packed, declared.name, {"out": str(out)}, pip)
+            orders = {"suite": orders, "out": out, "in_process": in_process, "redis": redis}
+            return self._submit(packed, orders, declared.name, {"out": str(out)}, pip)
 
     def submit_train(
         self,
@@ -94,8 +94,8 @@ class Jobs:
             packed.add_task(task)
             orders = {"method": packed.add_method(method), "task": task, "out": out, "settings": pairs}
             orders |= {"config": packed.add_config(Path(config)) if config else None}
-            packed.seal({"train": orders | {"collectors": collectors, "shards": shards, "in_process": in_process}})
-            return self._submit(packed, name, {"out": str(out)}, pip)
+            orders |= {"collectors": collectors, "shards": shards, "in_process": in_process}
+            return self._submit(packed, {"train": orders}, name, {"out": str(out)}, pip)
 
     def list(self) -> Sequence[dict[str, Any]]:
         """Echelon's jobs, oldest first."""
@@ -127,8 +127,8 @@ class Jobs:
             raise InputError(f"{to} is not an empty folder; choose another --out")
         name = f"echelon-fetch-{uuid.uuid4().hex}.tar"
         with parcel() as packed:
-            packed.seal({"fetch": {"out": out, "name": name, "episodes": episodes}})
-            packer = self._submit(packed, f"fetch-{job}", {}, ())
+            orders = {"fetch": {"out": out, "name": name, "episodes": episodes}}
+            packer = self._submit(packed, orders, f"fetch-{job}", {}, ())
         try:
             self._download(name, self._offer(packer), to)
         finally:
@@ -183,12 +183,15 @@ class Jobs:
                     raise RunError(f"{job} was told to stop, and has not ended in {2 * _STOP_SECONDS} s")
                 time.sleep(0.2)
 
-    def _parcel(self, out: Where | None, ship: Paths) -> Any:
+    def _parcel(self, out: Where | None, ship: Paths) -> AbstractContextManager[Parcel]:
         check_lasting(out)
         locate(out or "")  # which refuses a key in a URI
         return parcel([Path(path) for path in ship])
 
-    def _submit(self, packed: Parcel, name: str, metadata: Mapping[str, str], pip: Sequence[str]) -> str:
+    def _submit(
+        self, packed: Parcel, orders: Mapping[str, Any], name: str, metadata: Mapping[str, str], pip: Sequence[str]
+    ) -> str:
+        packed.seal(orders, own_packages=bool(pip))
         variables = {"RAY_JOB_STOP_WAIT_TIME_S": str(_STOP_SECONDS)}
         needed = {"working_dir": str(packed.folder), "env_vars": variables, **({"pip": [*pip]} if pip else {})}
         with self._api() as api, environment({"RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": ""}):

@@ -75,6 +75,6 @@ if __name__ == "__main__":
         main(json.loads(Path(ORDERS).read_bytes()))
     except Interrupted as stop:
         sys.exit(f"{stop} To resume, submit it again.")
-    except (InputError, RunError, OSError) as error:
+    except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -18,11 +18,18 @@ from ...runs.errors import InputError
 from ..recipes import sources_of
 
 ORDERS = "echelon-job.json"
-ENTRYPOINT = "python -m echelon.orchestration.jobs.entry"
+_SCRIPT = "echelon-job.sh"
+ENTRYPOINT = f". ./{_SCRIPT}"
 PACKED = "Packed: "  # how a job says that results are ready to download
 _PACKAGES = ("actors", "cli", "envs", "learners", "orchestration", "policies", "replay", "runs")
 _LEFT_OUT = ("__pycache__", ".git", ".venv")
 _MOST_BYTES = 100 * 2**20  # Ray's limit
+# The `python` on a node's PATH need not be the one that has Ray. Only a job with packages of its own is sure of it.
+_RAYS_PYTHON = r"""raylet=$(sed -n 's/^PPid:\s*//p' "/proc/$PPID/status")
+python=$(tr '\0' '\n' <"/proc/$raylet/cmdline" |
+  sed -n 's/^--python_worker_command=\([^ ]*\).*/\1/p')
+"""
+_START = 'exec "${python:-python}" -m echelon.orchestration.jobs.entry\n'
 
 
 class Parcel:
@@ -68,7 +75,8 @@ class Parcel:
         self._copy(path.expanduser(), Path("echelon-config.toml"))
         return "echelon-config.toml"
 
-    def seal(self, orders: Mapping[str, Any]) -> None:
+    def seal(self, orders: Mapping[str, Any], own_packages: bool) -> None:
+        self._write(Path(_SCRIPT), _START if own_packages else _RAYS_PYTHON + _START)
         self._write(Path(ORDERS), json.dumps(orders, default=str))
 
     def _copy(self, path: Path, to: Path) -> None:

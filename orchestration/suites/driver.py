@@ -64,15 +64,10 @@ class Driver:
                 closing(order.placement()) as placement,
                 attempted(experiment, order.folder, order.number, order.locked, time.monotonic()) as attempt,
             ):
-                watchers: list[Callable[[], None]] = [partial(_copy, attempt, report)]
-                watchers[0]()
-                if order.suite is not None:
-                    from ..monitor import Monitor
-
-                    watchers.append(Monitor(order.suite, attempt).update)
+                _copy(attempt, report)
                 together = Together(threads, populations) if populations else None
                 crew = hire(placement, experiment, order.collectors, order.shards, attempt.path, together)
-                carry_out(experiment, crew, attempt, watchers, self._stop.is_set)
+                carry_out(experiment, crew, attempt, partial(_copy, attempt, report), self._stop.is_set, order.suite)
         except Exception as error:
             report.error = str(error) or repr(error)
         finally:

@@ -11,9 +11,21 @@ import psutil
 import pytest
 
 from echelon.orchestration import InputError, SuiteFailed, dry_run, load, status, suite
-from tests.rigs import REACH, alive, command, essence, finish, reaches, snapshot, suite_file, tiny_run, wait_until
+from tests.rigs import (
+    REACH,
+    alive,
+    command,
+    essence,
+    finish,
+    reaches,
+    slowed,
+    snapshot,
+    suite_file,
+    tiny_run,
+    wait_until,
+)
 
-LONG = {"steps": 12_600, "checkpoint_seconds": 0.2, "eval_every": 1800}
+LONG = {"steps": 5400, "checkpoint_seconds": 0.2, "eval_every": 1800}
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 2000, "replay_steps": 1500, "eval_every": 2000, "eval_episodes": 1}
 
 
@@ -53,30 +65,30 @@ def test_failing_runs_are_tried_again_then_recorded_and_a_rerun_does_only_what_i
 
 def test_a_suite_that_is_stopped_killed_and_robbed_of_its_ray_ends_with_the_runs_that_train_makes(tmp_path, background):
     out = tmp_path / "out"
-    words = ["suite", suite_file(tmp_path / "s.toml", seeds=3, **LONG), "--out", out]
+    words = ["suite", suite_file(tmp_path / "s.toml", seeds=2, **LONG, **slowed(tmp_path / "slow")), "--out", out]
     first = background(*words, "--in-process")
-    reaches(out, 1000)
+    reaches(out, 180)
     os.killpg(first.pid, signal.SIGINT)
     result = finish(first)
-    assert result.returncode == 130 and "3 runs still to do" in result.stderr and "Traceback" not in result.stderr
+    assert result.returncode == 130 and "2 runs still to do" in result.stderr and "Traceback" not in result.stderr
     assert {run["state"] for run in status(out)} <= {"interrupted", "waiting"}
 
     second = background(*words, "--in-process")
-    reaches(out, 3000)
+    reaches(out, 720)
     family = psutil.Process(second.pid).children(recursive=True)
     second.kill()
     wait_until(lambda: not any(map(alive, family)), seconds=30)
     assert "running" not in {run["state"] for run in status(out)}
 
     third = background(*words)
-    reaches(out, 5000)
+    reaches(out, 1260)
+    assert " running" in background("status", out, "--watch").stdout.readline()
     family = psutil.Process(third.pid).children(recursive=True)
     next(process for process in family if process.name() == "raylet").kill()
-    watcher = background("status", out, "--watch")
+    (tmp_path / "slow").unlink()
     result = finish(third)
     assert result.returncode == 0 and "Going on from the last checkpoints" in result.stderr, result.stderr
     wait_until(lambda: not any(map(alive, family)), seconds=30)
-    assert "running" in finish(watcher).stdout
     for run in status(out):
         assert essence(load(run["path"])) == essence(
             tiny_run(tmp_path / str(run["seed"]), settings=LONG | {"seed": run["seed"]})

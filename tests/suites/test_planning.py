@@ -80,7 +80,8 @@ def test_a_sweep_over_tables_changes_keys_together_and_reaches_a_users_own_setti
 
 def test_a_file_as_people_type_it_is_the_same_suite(tmp_path):
     clean = planned(tmp_path, f"{HEAD}seeds = [0, 1]\nsteps = 2000000\n[sweep]\nreplay_steps = [200000, 1000000]")
-    typed = '\ufeffMethods = ["HIRO"]\r\nTASKS = ["antmaze"]\r\nSeeds = 2\r\nsteps = 2M\r\n[Sweep]\r\nReplay_Steps = [200k, 1M] # 2M\r\n'
+    typed = '\ufeffMethods = ["HIRO"]\r\nTASKS = ["antmaze"]\r\nSeeds = 2\r\nsteps = 2M\r\n'
+    typed += "[Sweep]\r\nReplay_Steps = [200k, 1M] # 2M\r\n"
     assert planned(tmp_path, typed) == clean
 
 
