@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := actors cli envs learners orchestration policies replay runs
 
-PROGRAMS := strace:strace redis-server:redis-server chromium:chromium
+PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 
 .PHONY: run test lint setup programs
 
@@ -10,7 +10,7 @@ run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
 
 test: lint programs
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The programs that tests start, as PROGRAM:PACKAGE.
 programs:

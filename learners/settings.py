@@ -46,6 +46,8 @@ class TD3Settings(ValueSettings):
     """The action enters the critics' second layer as well as their first."""
     actor_lr: Positive = 1e-3
     """Adam's learning rate for the actor."""
+    pessimism: Share = 1
+    """A target takes the lesser of the twin critics' values at 1, and their mean at 0."""
     policy_delay: Count = 2
     """Critic updates for each update of the actor and the targets."""
     target_noise: NonNegative = 0.1

@@ -13,9 +13,12 @@ from .settings import TD3Settings
 from .trained import Descent, Trained, loss_slope
 
 
-def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor) -> Tensor:
-    """y = r + discount · min(Q₁′, Q₂′), for twin values [2, ...]."""
-    return torch.addcmul(reward, discount, twin_values.amin(dim=0))
+def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor, pessimism: float = 1) -> Tensor:
+    """y = r + discount · (p min(Q₁′, Q₂′) + (1 − p) mean(Q₁′, Q₂′)), for twin values [2, ...] and pessimism p."""
+    value = twin_values.amin(dim=0)
+    if pessimism < 1:
+        value.lerp_(twin_values.mean(dim=0), 1 - pessimism)
+    return torch.addcmul(reward, discount, value)
 
 
 class TD3(Descent):
@@ -50,7 +53,7 @@ class TD3(Descent):
         s, actor, critics = self._settings, self.actor, self.critics
         inputs, action, reward, discount, next_inputs, smoothing = batch
         next_action = actor.target.forward(next_inputs).tanh_().add_(smoothing).clamp_(-1, 1)
-        target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action))
+        target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action), s.pessimism)
         error = self._twins(critics.online, inputs, action).sub_(target)
         critics.descend(loss_slope(error, s.loss).flatten(0, 1))
         if (update + 1) % s.policy_delay == 0:

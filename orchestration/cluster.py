@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import logging
 import os
 import socket
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..runs.errors import InputError, RunError
+from ..runs.errors import InputError, RunError, several
 from ..runs.stores import PARTIAL, Location
 from .local_ray import LOOPBACK, QUIET, environment
 from .needs import Need
@@ -58,7 +57,8 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
             yield Cluster(out, say)
             return
         address = address if address != "auto" else ray._private.services.find_bootstrap_address(None) or ""
-        loopback = _reached(address).is_loopback
+        _check_answers(address)
+        loopback = _on_loopback(address)
         ray._private.ray_constants.ENABLE_RAY_CLUSTER &= not loopback
         with environment({"RAY_ADDRESS": address, **(LOOPBACK if loopback else {})}):
             try:
@@ -72,7 +72,18 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
                 ray.shutdown()
 
 
-def _reached(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+def _on_loopback(address: str) -> bool:
+    """Whether all nodes are. A driver that joins such a cluster keeps to loopback too."""
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
+
+    try:
+        nodes = GcsClient(address=address).get_all_node_info(timeout=_ANSWER_SECONDS).values()
+    except Exception as error:
+        raise InputError(f"cannot join the Ray cluster at {address}; is RAY_AUTH_TOKEN its token? {error}") from error
+    return all(node.node_manager_address.startswith(("127.", "::1")) for node in nodes)
+
+
+def _check_answers(address: str) -> None:
     """Ray itself would try a wrong address for minutes."""
     if not address:
         raise InputError("no Ray cluster runs on this machine; start one, or leave out --address")
@@ -80,8 +91,9 @@ def _reached(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
         raise InputError(f"--address takes the HOST:PORT of Ray's head here; to use {address}, run `echelon submit`")
     try:
         head = urlsplit(f"//{address}")
-        with socket.create_connection((head.hostname or "", head.port or 6379), _ANSWER_SECONDS) as connection:
-            return ipaddress.ip_address(connection.getpeername()[0])
+        if not (head.hostname and head.port):
+            raise ValueError("it should be HOST:PORT")
+        socket.create_connection((head.hostname, head.port), _ANSWER_SECONDS).close()
     except (OSError, ValueError) as error:
         raise InputError(f"no Ray cluster answers at {address}: {error}") from error
 
@@ -137,8 +149,8 @@ class Cluster:
                 time.sleep(0.5)
 
     def too_small(self, name: str, needs: Mapping[str, Need]) -> str:
-        total = sum(needs.values(), Need())
-        return f"{name} needs {total}, and does not fit on the cluster's {len(self.nodes())} nodes with {self.size}"
+        total, nodes = sum(needs.values(), Need()), several(len(self.nodes()), "node")
+        return f"{name} needs {total}, and does not fit on the cluster's {nodes} with {self.size}"
 
     def admits(self, nodes: Iterable[str], refusal: type[Exception]) -> bool:
         """Whether all these nodes have answered. Each new one is asked whether it sees where the results go."""

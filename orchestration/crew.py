@@ -17,7 +17,7 @@ from ..replay.shard import Shard
 from ..runs.stores import Location
 from .experiment import Experiment
 from .needs import evaluators
-from .placement import Placement
+from .placement import BUSY, Placement
 from .settings import Settings
 
 
@@ -27,6 +27,11 @@ class Crew:
     learners: Mapping[str, Remote]
     collectors: Sequence[Remote]
     evaluators: Sequence[Remote]  # collectors that play only evaluations, so that these never hold up a round
+
+    def busy(self) -> dict[str, float]:
+        """CPU seconds of work so far, by kind of worker."""
+        kinds = vars(self) | {"learners": self.learners.values()}
+        return {kind: sum(worker.call(BUSY).result() for worker in workers) for kind, workers in kinds.items()}
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,7 @@ class Loop:
         self._take(self._learn())
         self._evaluate(every=1)
         self._evaluations.record(most_pending=0)
+        self._attempt.log(self._progress.main_steps, {f"speed/cpu/{k}": v for k, v in self._crew.busy().items()})
         self._save()
         return True
 

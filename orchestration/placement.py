@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from ..replay.remote import Remote
 from ..runs.errors import RunError
 
+BUSY = "(busy)"
 _CLOSE_SECONDS = 5
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -40,15 +41,22 @@ class Host:
     def __init__(self, name: str, make: Callable[[], object], title: str = "") -> None:
         self._name, self._make, self._title = name, make, title
         self._worker: object = None
+        self._busy = 0.0
 
     def __repr__(self) -> str:
         return f"{self._title} {self._name}"
 
     def call(self, method: str, *args: Any) -> Any:
+        """A method of the worker, or BUSY for the CPU seconds that its methods have taken on this thread."""
+        if method == BUSY:
+            return self._busy
         try:
             if self._worker is None:
                 self._worker = self._make()
-            return getattr(self._worker, method)(*args)
+            began = time.thread_time()
+            answer = getattr(self._worker, method)(*args)
+            self._busy += time.thread_time() - began
+            return answer
         except RunError:
             raise
         except Exception as error:

@@ -1,6 +1,6 @@
 """Defaults by preset and kind of task. A method takes the entries for which it has a setting.
 
-The settings classes themselves hold `fast` for the ant.
+The settings classes themselves hold `fast` for AntMaze, as far as nothing here says otherwise.
 """
 
 from __future__ import annotations
@@ -19,7 +19,8 @@ _OUTSIDE_MOTOR = {
 }
 
 FAMILIES: dict[str, dict[str, Any]] = {
-    "ant": {},
+    # In 10 steps the ant hardly leaves the spot. Over a flat agent's long chain of targets, pessimism adds up.
+    "ant": {"c_switch": 100, "flat": {"pessimism": 0.25}},
     "point": {"steps": 200_000, "eval_every": 20_000, "action_range": 1, "high": {"steps_per_update": 12}},
     "outside": {
         "steps": 100_000,
@@ -45,6 +46,7 @@ _PAPER_NETWORK = {
     "action_in_second_layer": True,
     "normalise": False,
     "loss": "huber",
+    "pessimism": 1,
     "batch": 100,
     "actor_lr": 1e-4,
     "tau": 0.005,
@@ -70,6 +72,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "lanes": 1,
         "lane_envs": 1,
         "lane_steps": 500,
+        "c_switch": 10,
         "warmup_steps": 2500,
         "replay_steps": 200_000,
         "action_range": 1,

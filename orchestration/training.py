@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runs.attempt import Attempt
-from ..runs.errors import InputError, RunError
+from ..runs.errors import InputError, RunError, several
 from ..runs.folder import RunFolder
 from ..runs.progress import stored_status
 from ..runs.stores import Where, absolute, locate
@@ -164,7 +164,7 @@ class _Training:
             if self.cluster:
                 needs = partial(crew_needs, self.experiment, shards=self.shards)
                 room = stack.enter_context(closing(Reservation(self.cluster, name, needs, collectors, timeout)))
-                self.display.say(f"Waiting for room on the cluster for {room.collectors} collectors.")
+                self.display.say(f"Waiting for room on the cluster for {several(room.collectors, 'collector')}.")
                 while not room.ready():
                     time.sleep(0.1)
                 actors, collectors = RayPlacement(name, timeout, room.group, room.needs), room.collectors

@@ -24,3 +24,7 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
 def match(name: str, choices: Iterable[str]) -> str | None:
     """The choice that `name` spells in any letter case."""
     return next((choice for choice in choices if choice.lower() == name.strip().lower()), None)
+
+
+def several(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

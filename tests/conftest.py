@@ -30,3 +30,8 @@ def background():
     for process in started:
         process.kill()
         process.communicate()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that parallel workers finish together."""
+    items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_processes.py"))

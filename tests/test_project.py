@@ -9,11 +9,12 @@ import zipfile
 
 import pytest
 
+from echelon.orchestration import dry_run
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.overrides import from_file
 from tests.rigs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "deploy/README.md", *sorted(ROOT.glob("docs/*.md"))]
 PACKAGES = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 
 
@@ -47,7 +48,10 @@ def test_the_manuals_config_files_are_valid(tmp_path):
     assert blocks("toml")
     for block in blocks("toml"):
         (tmp_path / "a.toml").write_text(block)
-        assert plan("hiro", "AntMaze", from_file(tmp_path / "a.toml")).config() != plan("hiro", "AntMaze").config()
+        if "methods =" in block:
+            assert dry_run(tmp_path / "a.toml", out=tmp_path / "out")["runs"]
+        else:
+            assert plan("hiro", "AntMaze", from_file(tmp_path / "a.toml")).config() != plan("hiro", "AntMaze").config()
 
 
 def test_the_manual_shows_the_example_as_it_is():

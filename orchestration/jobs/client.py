@@ -194,6 +194,7 @@ class Jobs:
         packed.seal(orders, own_packages=bool(pip))
         variables = {"RAY_JOB_STOP_WAIT_TIME_S": str(_STOP_SECONDS)}
         needed = {"working_dir": str(packed.folder), "env_vars": variables, **({"pip": [*pip]} if pip else {})}
+        needed["config"] = {"eager_install": False}  # so that a node unpacks it only while `Cluster.admits` waits
         with self._api() as api, environment({"RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": ""}):
             return api.submit_job(
                 entrypoint=ENTRYPOINT,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from ...runs.errors import RunError
+from ...runs.errors import RunError, several
 from ...runs.folder import RunFolder
 from ...runs.progress import read_status, stored_status
 from ...runs.stores import Location, Where, absolute, each, locate
@@ -33,7 +33,7 @@ class SuiteFailed(RunError):
 
     def __init__(self, runs: list[dict[str, Any]]) -> None:
         failed = sum(run["state"] != "done" for run in runs)
-        super().__init__(f"{failed:,} of {len(runs):,} runs failed. The same command tries them again")
+        super().__init__(f"{failed:,} of {several(len(runs), 'run')} failed. The same command tries them again")
         self.runs = runs
 
 
@@ -87,7 +87,7 @@ def run_suite(
     for launch in [] if address else kinds:
         check_machine(launch.configuration.settings, launch.configuration.task, launch.configuration.method)
     folders = [RunFolder(place / run.name) for launch in launches for run in launch.runs]
-    say(f"Suite {declared.name}: {len(folders):,} runs in {place}, {estimate(left).runs:,} of them still to do.")
+    say(f"Suite {declared.name}: {several(len(folders), 'run')} in {place}, {estimate(left).runs:,} still to do.")
     with ExitStack() as stack:
         if left:
             if redis:
@@ -103,7 +103,7 @@ def run_suite(
             with suppress(KeyboardInterrupt):
                 _schedule(scheduler, declared.name, cluster, in_process, say)
             if scheduler.unfinished:
-                raise Interrupted(f"Stopped, with {len(scheduler.unfinished):,} runs still to do in {place}.")
+                raise Interrupted(f"Stopped, with {several(len(scheduler.unfinished), 'run')} still to do in {place}.")
     runs = each(read_status, folders, place)
     if any(run["state"] == "failed" for run in runs):
         raise SuiteFailed(runs)

@@ -158,7 +158,7 @@ class Scheduler:
 
     def _line(self) -> str:
         running = sum(len(flight.claims) for flight in self._flights)
-        return f"{self._total - len(self.unfinished):,} of {self._total:,} runs have ended, {running:,} running."
+        return f"Ended: {self._total - len(self.unfinished):,} of {self._total:,}. Running: {running:,}."
 
 
 def _score(status: Status) -> str:

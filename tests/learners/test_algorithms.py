@@ -87,6 +87,8 @@ def test_a_large_product_equals_torchs_own():
 def test_targets_against_known_values():
     reward, discount = torch.tensor([[1.0], [2.0]]), torch.tensor([[0.5], [0.0]])
     assert td_target(reward, discount, torch.tensor([[[10.0], [3.0]], [[4.0], [9.0]]])).tolist() == [[3], [2]]
+    twins = torch.tensor([[[12.0], [3.0]], [[4.0], [9.0]]])
+    assert [td_target(reward, discount, twins, pessimism)[0] for pessimism in (0, 0.25, 1)] == [5, 4.5, 3]
     online, target = torch.tensor([[0.0, 1.0], [1.0, 0.0]]), torch.tensor([[100.0, 6.0], [5.0, 5.0]])
     assert double_target(reward, discount, online, target).tolist() == [[4], [2]]
 

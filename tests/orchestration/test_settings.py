@@ -88,7 +88,10 @@ def test_the_paper_preset_holds_the_papers_values():
         assert [bound * noise for noise in noises] == pytest.approx([1, 0.2, 0.5])
         assert (network.reward, network.relabel, network.layer_norm) == ("plain", 0, False)
     assert (s.high.reward_scale, s.high.correction, s.low.c_rew, s.flat.discount_once) == (0.1, True, 1, True)
-    assert experiment("explore-exploit", "AntMaze", preset="paper").settings.flat.steps_per_update == 2
+    switching = experiment("explore-exploit", "AntPush", preset="paper").settings
+    assert (switching.flat.steps_per_update, switching.flat.pessimism, switching.c_switch) == (2, 1, 10)
+    point = experiment("shadow", "PointMaze", preset="paper").settings
+    assert [8 * point.flat.noise, 8 * point.low.noise, 5 * point.high.noise] == pytest.approx([1, 1, 1])
 
 
 @pytest.mark.parametrize("task", ["AntMaze", "PointMaze"])

@@ -84,7 +84,8 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_n
             assert jobs.info(job)["state"] in ("pending", "running"), next(jobs.logs(job))
             return sum(run["steps"] for run in status(out) if run["state"] == "running") if out.exists() else 0
 
-        wait_until(lambda past=wait_until(steps, every=0.3) + 180: steps() > past, every=0.3)
+        past = wait_until(steps, every=0.3) + 180
+        wait_until(lambda: steps() > past, every=0.3)
         return status(out)[0]
 
     name = Path(further()["path"]).name
@@ -162,7 +163,7 @@ def test_train_on_a_cluster_gives_the_same_run_and_leaves_out_collectors_that_do
     words = ["train", "hiro", REACH, "--collectors=3", "--out", tmp_path / "run"]
     submitted = ["submit", "--address", nodes.dashboard, "--ship", "tests/toys.py", "--follow", "--", *words]
     result = finish(background(*submitted, settings=tiny()))
-    assert result.returncode == 0 and "for 1 collectors" in result.stderr, result.stderr
+    assert result.returncode == 0 and "for 1 collector." in result.stderr, result.stderr
     assert essence(load(tmp_path / "run")) == essence(tiny_run(tmp_path / "alone"))
 
 
