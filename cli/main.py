@@ -75,9 +75,10 @@ def status(
         read = partial(orchestration.status, directory, redis)
     with reporting():
         if watched:
+            from ..runs.stores import locate
             from .watch import watch
 
-            return watch(read, as_json)
+            return watch(lambda: read() if locate(directory).exists() else [], as_json)
         runs = read()
     typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_runs(runs)
 

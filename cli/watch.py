@@ -15,18 +15,22 @@ from rich.text import Text
 
 from . import tables
 
+_RETRY_SECONDS = 3  # for which a failed attempt may look like the end
 _ORDER = ("running", "failed", "interrupted", "waiting", "done")
 
 
 def watch(read: Callable[[], list[dict[str, Any]]], as_json: bool) -> None:
     """Until no run is running or waiting. A terminal is redrawn; a pipe gets each change."""
     console, before = Console(markup=False, emoji=False, highlight=False), None
+    until = 0.0
     redrawn = console.is_terminal and not as_json
     with Live(console=console, auto_refresh=False, transient=True) if redrawn else nullcontext() as live:
         while True:
             began, runs = time.monotonic(), read()
             states = Counter(run["state"] for run in runs)
-            if runs and not (states["running"] or states["waiting"]):
+            if not runs or states["running"] or states["waiting"]:
+                until = began + _RETRY_SECONDS
+            elif began > until or states["done"] == len(runs):
                 break
             count = ", ".join(f"{states[state]:,} {state}" for state in _ORDER if states[state]) or "No runs yet."
             if isinstance(live, Live):

@@ -66,11 +66,17 @@ def repeating(work: Callable[[], None], seconds: float) -> Iterator[None]:
         thread.join(_STALE_SECONDS)
 
 
+def _leased(folder: RunFolder) -> bool:
+    """Whether an attempt is alive that holds no file lock. Its board may be another than ours."""
+    status = stored_status(folder, config) if (config := folder.config()) else None
+    return bool(status and status.state == "running" and status.alive_until)
+
+
 class FolderBoard:
     """A file lock for each run."""
 
     def taken(self, folder: RunFolder) -> bool:
-        return folder.is_locked()
+        return folder.is_locked() or _leased(folder)
 
     def claim(self, folder: RunFolder) -> Lease | None:
         try:
@@ -79,8 +85,7 @@ class FolderBoard:
             raise InputError(f"cannot write to {folder.path}: {error.strerror}") from error
         if not lock:
             return None
-        status = stored_status(folder, config) if (config := folder.config()) else None
-        if status and status.state == "running" and status.alive_until:  # under a lease from Redis
+        if _leased(folder):
             lock.release()
             return None
         return Lease(folder.newest_attempt() + 1, locked=True, release=lock.release)
@@ -91,7 +96,7 @@ class StoreBoard:
 
     def __init__(self, out: Location) -> None:
         self._out, self._file, self._token = out, out / JOB_LOCK, uuid.uuid4().hex.encode()
-        self._lost = False
+        self._lost = self._inherited = False
 
     @contextmanager
     def held(self) -> Iterator[StoreBoard]:
@@ -103,6 +108,7 @@ class StoreBoard:
                 before, seen = seen, self._read()
                 if seen not in (before, b""):
                     raise busy
+            self._inherited = bool(seen)  # from a job that died, whose runs still look alive
             self._write()
             time.sleep(_BEAT_SECONDS)  # of two jobs that start together, the later writer stays
             if not self._read().startswith(self._token):
@@ -118,13 +124,15 @@ class StoreBoard:
                     self._file.unlink(missing_ok=True)
 
     def taken(self, folder: RunFolder) -> bool:
-        return False
+        return not self._inherited and _leased(folder)
 
     def claim(self, folder: RunFolder) -> Lease | None:
         self._beat()
         if self._lost:
             raise RunError(f"another job has taken over {self._out}")
-        return Lease(folder.newest_attempt() + 1)
+        # A store lets two writers make the same folder, so the number is the time in milliseconds.
+        number = max(folder.newest_attempt() + 1, time.time_ns() // 10**6)
+        return None if self.taken(folder) else Lease(number)
 
     def _beat(self) -> None:
         with suppress(OSError):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import socket
 import time
@@ -15,7 +14,7 @@ from urllib.parse import urlsplit
 
 from ..runs.errors import InputError, RunError, several
 from ..runs.stores import PARTIAL, Location
-from .local_ray import LOOPBACK, QUIET, environment
+from .local_ray import LOOPBACK, QUIET, connect, environment
 from .needs import Need
 
 Needs = Callable[[int], Mapping[str, Need]]  # by worker, for a number of collectors
@@ -23,6 +22,10 @@ Say = Callable[[str], None]
 _JOIN_SECONDS = 20  # for nodes to join a cluster that is too small and has no autoscaler
 _ANSWER_SECONDS = 5
 _LOOK_SECONDS = 120
+
+
+class TooLarge(RunError):
+    """A run does not fit on the cluster, and no nodes have come."""
 
 
 def in_ray_job() -> bool:
@@ -62,8 +65,7 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
         ray._private.ray_constants.ENABLE_RAY_CLUSTER &= not loopback
         with environment({"RAY_ADDRESS": address, **(LOOPBACK if loopback else {})}):
             try:
-                config = ray.job_config.JobConfig(metadata={"echelon": title})
-                ray.init(address, job_config=config, logging_level=logging.ERROR)
+                connect(address, title)
             except Exception as error:
                 raise InputError(f"cannot join the Ray cluster at {address}: {error}") from error
             try:
@@ -236,7 +238,7 @@ class Reservation:
             self.close()
             self._ask()
         elif time.monotonic() - self._fitted > self._patience:
-            raise RunError(self._cluster.too_small(self._name, self.needs))
+            raise TooLarge(self._cluster.too_small(self._name, self.needs))
         return False
 
     def close(self) -> None:

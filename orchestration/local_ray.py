@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -59,19 +59,29 @@ def local_ray(title: str = "") -> Iterator[LocalRay]:
         home = {"HOME": str(Path.home())}
         try:
             with private_home(private):
-                context = ray.init(
-                    address="local",
+                context = connect(
+                    "local",
+                    title,
                     resources=NO_PROBES,
                     runtime_env={"env_vars": home},
-                    job_config=ray.job_config.JobConfig(metadata={"echelon": title}),
                     object_store_memory=_OBJECT_STORE_BYTES,
-                    logging_level=logging.ERROR,
                 )
             (raylet,) = ray._private.worker._global_node.all_processes["raylet"]  # type: ignore[attr-defined]
             stack.enter_context(_sweeper(private, psutil.Process(raylet.process.pid).children()))
             yield LocalRay(ours=True, dashboard=context.dashboard_url and f"http://{context.dashboard_url}")
         finally:
             ray.shutdown()
+
+
+def connect(address: str, title: str, **options: Any) -> Any:
+    """`ray.init`, as a job with this title. Ray would publish the command line, which may hold a password."""
+    from unittest.mock import patch
+
+    import ray
+
+    with patch("ray._private.utils.get_entrypoint_name", lambda: f"echelon {title}"):
+        config = ray.job_config.JobConfig(metadata={"echelon": title})
+        return ray.init(address, job_config=config, logging_level=logging.ERROR, **options)
 
 
 @contextmanager

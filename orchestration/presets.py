@@ -90,10 +90,19 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 _PAPER_POINT_MOTOR = _paper_noise(Point.gear)
+# With more torque the ant learns a tall, bounding gait, and steps over the small block without moving it.
+_SMALL_BLOCK = {
+    "action_range": 0.32,
+    "low": {"noise": 0.15},
+    "high": {"steps_per_update": 12, "noise": 0.2, "gamma": 0.96},
+    "flat": {"gamma": 0.996},
+}
 
 # On top of a preset, for one task.
 TASKS: dict[tuple[str, str], dict[str, Any]] = {
     # The block is not observed. Only the time tells whether the ant came round it or pushed it ahead.
     ("fast", "AntPush"): {"inputs": "timed", "action_range": 0.5, "high": {"steps_per_update": 12}},
+    ("fast", "AntBlock"): _SMALL_BLOCK,
+    ("fast", "AntBlockMaze"): _SMALL_BLOCK,
     ("paper", "PointMaze"): {"flat": _PAPER_POINT_MOTOR, "low": _PAPER_POINT_MOTOR, "high": _paper_noise(5)},
 }

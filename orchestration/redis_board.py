@@ -82,6 +82,10 @@ class RedisBoard:
         self._holder = f"{socket.gethostname()}:{os.getpid()}:{uuid.uuid4().hex[:8]}"
         self._leases: dict[str, Lease] = {}
         self._down_since: float | None = None
+        try:
+            self._probe()
+        except redis.RedisError as error:
+            raise InputError(f"{self._name} cannot hold leases: {error}") from None
 
     def taken(self, folder: RunFolder) -> bool:
         if self._down_since:
@@ -103,7 +107,7 @@ class RedisBoard:
 
     def renew(self) -> None:
         with self._watching():
-            self.client.ping()
+            self._probe()
             for key, lease in list(self._leases.items()):
                 progress = json.dumps({"attempt": lease.number, "status": lease.progress})
                 lease.lost = lease.lost or not self._run(_RENEW, key, progress)
@@ -112,6 +116,10 @@ class RedisBoard:
             if self._down_since:
                 self._down_since = None
                 self._say(f"{self._name} is back.")
+
+    def _probe(self) -> None:
+        """A write and a claim, since a server can answer and still refuse those."""
+        self.client.eval(f"redis.call('SET', KEYS[1], '', 'PX', 1) {_CLAIM}", 1, f"echelon:{self._holder}", "", "1")
 
     def _release(self, key: str) -> None:
         del self._leases[key]
@@ -128,7 +136,7 @@ class RedisBoard:
         except redis.RedisError as error:
             if not self._down_since:
                 self._down_since = time.monotonic()
-                self._say(f"{self._name} does not answer, so no run starts until it does: {error}")
+                self._say(f"{self._name} is out of order, so no run starts until it is back: {error}")
 
 
 def with_live_progress(entries: Sequence[Mapping[str, Any]], url: str) -> list[dict[str, Any]]:

@@ -102,26 +102,27 @@ def close_attempt(folder: RunFolder, number: int, status: Status, state: State, 
 
 def read_status(folder: RunFolder) -> dict[str, Any]:
     """One run's entry in `echelon status --json`."""
-    config = folder.config()
-    assert config
+    if not (config := folder.config()):
+        raise InputError(f"{folder.path} has been deleted")
     identity = {"path": str(folder.path), "seed": config["settings"]["seed"]}
     summary = stored_status(folder, config).summary()
     return {key: config[key] for key in ("method", "task", "repeatable")} | identity | summary
 
 
+def status_entry(folder: RunFolder) -> dict[str, Any]:
+    """A run that cannot be read is listed as failed, with the reason."""
+    try:
+        return read_status(folder)
+    except (InputError, OSError) as error:
+        unread = Status(state="failed", target_steps=0, error=str(error), progress=Progress.none({"": ""}))
+        unknown = dict.fromkeys(("method", "task", "repeatable", "seed")) | {"path": str(folder.path)}
+        return unknown | unread.summary() | {"agents": {}}
+
+
 def status(directory: Where) -> list[dict[str, Any]]:
-    """One entry for each run at or below a folder. One that cannot be read is listed as failed, with the reason."""
-
-    def entry(folder: RunFolder) -> dict[str, Any]:
-        try:
-            return read_status(folder)
-        except (InputError, OSError) as error:
-            unread = Status(state="failed", target_steps=0, error=str(error), progress=Progress.none({"": ""}))
-            unknown = dict.fromkeys(("method", "task", "repeatable", "seed")) | {"path": str(folder.path)}
-            return unknown | unread.summary() | {"agents": {}}
-
+    """One entry for each run at or below a folder."""
     top = locate(directory)
-    return each(entry, find_runs(top), top)
+    return each(status_entry, find_runs(top), top)
 
 
 def clock(seconds: float) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -108,13 +109,18 @@ def _opened(uri: str) -> tuple[Any, str]:
 def locate(where: Where) -> Location:
     if isinstance(where, StorePath):
         return where
-    if not (isinstance(where, str) and "://" in where):
+    if not (isinstance(where, str) and re.match(r"\s*\w\w+:/", where)):
         return Path(where).expanduser()
-    uri = urlsplit(where.strip())
+    if re.search(r"://[^/]*:.*@", where):
+        raise InputError("a key in a URI would end up in logs; put it in the environment, as in AWS_SECRET_ACCESS_KEY")
+    try:
+        uri = urlsplit(where.strip())
+        if "://" not in where or (uri.scheme == "file" and uri.netloc):
+            raise ValueError("it should look like s3://bucket/folder or file:///folder")
+    except ValueError as error:
+        raise InputError(f"cannot open {where}: {error}") from error
     if uri.scheme == "file":
         return Path(unquote(uri.path))
-    if uri.password:
-        raise InputError("a key in a URI would end up in logs; put it in the environment, as in AWS_SECRET_ACCESS_KEY")
     return StorePath(uri._replace(path=quote(unquote(uri.path))).geturl())
 
 

@@ -165,7 +165,7 @@ def reaches(out, steps, runs=1):
             past = [run for run in status(out) if run["steps"] >= steps and run["state"] == "running"]
             return past if len(past) >= runs else None
 
-    return wait_until(enough)
+    return wait_until(enough, every=0.02 if isinstance(out, Path) else 0.3)
 
 
 def alive(process):

@@ -92,7 +92,7 @@ class Jobs:
         name = Path(str(out)).name if pip else plan(method, task, overrides, here=False).name()
         with self._parcel(out, ship) as packed:
             packed.add_task(task)
-            orders = {"method": packed.add_method(method), "task": task, "out": out, "settings": pairs}
+            orders: dict[str, Any] = {"method": packed.add_method(method), "task": task, "out": out, "settings": pairs}
             orders |= {"config": packed.add_config(Path(config)) if config else None}
             orders |= {"collectors": collectors, "shards": shards, "in_process": in_process}
             return self._submit(packed, {"train": orders}, name, {"out": str(out)}, pip)

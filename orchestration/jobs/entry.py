@@ -63,7 +63,12 @@ def _files(run: RunFolder, episodes: bool) -> list[Location]:
     """A run with its newest checkpoint, which stays for at least one more interval if the run is live."""
     files = [run.path / CONFIG, run.path / "run.lock", *run.path.glob("attempts/*/*.json")]
     files += run.path.glob("attempts/*/error.txt")
-    if checkpoint := checkpoints.latest(run, episodes):
+    try:
+        checkpoint = checkpoints.latest(run, episodes)
+    except RunError:  # its manifests come without their files, so that opening it tells what is damaged
+        checkpoint = None
+        files += run.path.glob("attempts/*/checkpoints/*/manifest.json")
+    if checkpoint:
         weights = checkpoint.arrays["weights"].path
         names = [weights.replace("weights.safetensors", "manifest.json"), *(f.path for f in checkpoint.files(episodes))]
         files += [run.path / name for name in names]

@@ -22,7 +22,7 @@ _SCRIPT = "echelon-job.sh"
 ENTRYPOINT = f". ./{_SCRIPT}"
 PACKED = "Packed: "  # how a job says that results are ready to download
 _PACKAGES = ("actors", "cli", "envs", "learners", "orchestration", "policies", "replay", "runs")
-_LEFT_OUT = ("__pycache__", ".git", ".venv")
+_LEFT_OUT = ("__pycache__", ".git", ".venv", ".gitignore", ".rayignore")  # Ray would obey the last two
 _MOST_BYTES = 100 * 2**20  # Ray's limit
 # The `python` on a node's PATH need not be the one that has Ray. Only a job with packages of its own is sure of it.
 _RAYS_PYTHON = r"""raylet=$(sed -n 's/^PPid:\s*//p' "/proc/$PPID/status")
@@ -55,6 +55,8 @@ class Parcel:
             return typed
         if (path := Path(file).expanduser().resolve()) not in self._methods:
             place = Path("echelon-methods", str(len(self._methods)))
+            if path.is_relative_to(Path.cwd()):  # beside whatever else is shipped from its folder
+                place = path.parent.relative_to(Path.cwd())
             for name, source in sources_of(path).items():
                 self._write(place / name, source)
             self._methods[path] = str(place / path.name)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -15,7 +16,7 @@ from ..limits import check_limits, check_workers
 from ..needs import Need, crew_needs
 from ..overrides import Override
 from ..recipes import find_recipe
-from .declared import Grid, Suite
+from .declared import Grid, Suite, misspelt
 
 DRIVER = "driver"
 _DRIVER_BYTES = 150e6
@@ -85,6 +86,8 @@ def plan_suite(suite: Suite) -> list[Launch]:
                     raise InputError("a population needs rounds of equal length, as in the built-in mazes")
             except InputError as error:
                 cause = str(error).removeprefix(grid.source)
+                if found := re.match(r'unknown key "(.+?)"', cause):
+                    cause = misspelt(found[1]) or cause
                 raise InputError(f"{grid.source}{method} on {task_name}: {cause}") from error
             for launch in _launches(grid, experiment, seeds):
                 _add(launches, launch, grid.source)

@@ -8,15 +8,15 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from ...runs.errors import RunError, several
+from ...runs.errors import InputError, RunError, several
 from ...runs.folder import RunFolder
-from ...runs.progress import read_status, stored_status
+from ...runs.progress import status_entry, stored_status
 from ...runs.stores import Location, Where, absolute, each, locate
 from ..attempts import TRIES
 from ..boards import plain_board
 from ..cluster import Cluster, check_lasting, chosen_address, in_ray_job, joined
 from ..display import console
-from ..limits import check_machine
+from ..limits import check_machine, check_workers
 from ..local_ray import local_ray
 from ..placement import WorkerLost
 from ..signals import stop_requests
@@ -86,8 +86,10 @@ def run_suite(
     kinds = {(id(launch.configuration), len(launch.runs)): launch for launch in left}.values()
     for launch in [] if address else kinds:
         check_machine(launch.configuration.settings, launch.configuration.task, launch.configuration.method)
+        check_workers(launch.collectors, launch.shards, processes=not in_process)
     folders = [RunFolder(place / run.name) for launch in launches for run in launch.runs]
     say(f"Suite {declared.name}: {several(len(folders), 'run')} in {place}, {estimate(left).runs:,} still to do.")
+    failed: dict[str, str] = {}
     with ExitStack() as stack:
         if left:
             if redis:
@@ -102,16 +104,23 @@ def run_suite(
             scheduler = Scheduler(declared.name, left, place, board, say)
             with suppress(KeyboardInterrupt):
                 _schedule(scheduler, declared.name, cluster, in_process, say)
+            failed = scheduler.failed
             if scheduler.unfinished:
                 raise Interrupted(f"Stopped, with {several(len(scheduler.unfinished), 'run')} still to do in {place}.")
-    runs = each(read_status, folders, place)
-    if any(run["state"] == "failed" for run in runs):
+    runs = each(status_entry, folders, place)
+    for run, folder in zip(runs, folders, strict=True):
+        if folder.path.name in failed:
+            run |= {"state": "failed", "error": failed[folder.path.name]}  # though another job may be trying it again
+    if any(run["state"] != "done" for run in runs):
         raise SuiteFailed(runs)
     return runs
 
 
 def _survey(launches: Sequence[Launch], place: Location) -> tuple[list[Launch], list[PlannedRun]]:
     """The launches without the runs that are done, and the runs that have no folder yet."""
+
+    if place.is_file():
+        raise InputError(f"{place} is a file, and --out takes a folder")
 
     def done(run: PlannedRun) -> bool | None:
         folder = RunFolder(place / run.name)

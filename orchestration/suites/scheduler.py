@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import errno
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
-from ...runs.errors import RunError
+from ...runs.errors import InputError, RunError
 from ...runs.folder import RunFolder
 from ...runs.progress import State, Status, clock, close_attempt, stored_status
 from ...runs.stores import Location
 from ..attempts import TRIES
 from ..boards import Board
+from ..cluster import TooLarge
 from .driver import Report
 from .flight import Claim, Flight
 from .planned import Launch, PlannedRun
 from .sites import Room, Site
 
 _TICK_SECONDS = 0.05
-_AGAIN_SECONDS = 0.5  # between looks at the runs that another job has
+_AGAIN_SECONDS = 0.5  # between looks at the runs that are put off
+_LOOKS = 64  # at waiting runs in one tick
 _LINE_SECONDS = 60
 
 
@@ -30,29 +33,36 @@ class Scheduler:
     ) -> None:
         self._name, self._out, self._board, self._say = name, out, board, say
         self.unfinished = {run.name for launch in launches for run in launch.runs}
+        self.failed: dict[str, str] = {}  # with the cause
         self._total = len(self.unfinished)
         self._waiting = deque(launches)
-        self._elsewhere: list[Launch] = []
+        self._put_off: list[Launch] = []  # another job has them, or their folders cannot be reached
         self._asked: list[tuple[Launch, Room]] = []
         self._flights: list[Flight] = []
         self._failures: Counter[tuple[str, int]] = Counter()  # by run, and the steps that it had saved
+        self._unreachable: dict[str, float] = {}  # since when, by launch
         self._taken_over: set[str] = set()
 
     def run(self, site: Site, stop: Callable[[], bool], check: Callable[[], None]) -> None:
         """Until every run is done or has failed, or `stop` says so. It can be called again after an error."""
         looked = spoke = time.monotonic()
+        trouble = None  # with the board or the cluster. The live runs are saved before it is raised
         try:
-            while self._flights or (self.unfinished and not stop()):
+            while self._flights or (self.unfinished and not (trouble or stop())):
                 check()
-                for flight in [flight for flight in self._flights if flight.ended(stop())]:
+                for flight in [flight for flight in self._flights if flight.ended(bool(trouble) or stop())]:
                     self._land(flight)
-                if not stop():
-                    if time.monotonic() - looked > _AGAIN_SECONDS:
-                        looked = time.monotonic()
-                        self._waiting.extendleft(reversed(self._elsewhere))
-                        self._elsewhere.clear()
-                    self._ask(site)
-                    self._start(site)
+                if time.monotonic() - looked > _AGAIN_SECONDS:
+                    looked = time.monotonic()
+                    self._waiting.extend(self._put_off)
+                    self._put_off.clear()
+                try:
+                    if not (trouble or stop()):
+                        self._ask(site)
+                        for launch, room in list(self._asked):
+                            self._start(launch, room, site)
+                except RunError as error:
+                    trouble = error
                 if time.monotonic() - spoke > _LINE_SECONDS:
                     spoke = time.monotonic()
                     self._say(self._line())
@@ -64,47 +74,44 @@ class Scheduler:
                 room.close()
             while self._flights:
                 self._land(self._flights[0])
+        if trouble:
+            raise trouble
 
     def _ask(self, site: Site) -> None:
-        while self._waiting:
-            launch = self._waiting.popleft()
-            if not (runs := tuple(run for run in launch.runs if not self._is_done(run))):
-                continue
-            launch = replace(launch, runs=runs)
-            if any(map(self._is_elsewhere, runs)):
-                self._elsewhere.append(launch)
-                if len(self._elsewhere) % 64 == 0:  # while a board is down, that is every run
-                    return
-            elif room := site.ask(launch, len(self.unfinished), len(self._asked)):
-                self._asked.append((launch, room))
-            else:
-                self._waiting.appendleft(launch)
+        for _ in range(_LOOKS):
+            if not (self._waiting and site.has_room(self._waiting[0], len(self._asked))):
                 return
+            with self._apart(launch := self._waiting.popleft()):
+                launch = replace(launch, runs=tuple(run for run in launch.runs if not self._is_done(run)))
+                if any(map(self._is_elsewhere, launch.runs)):
+                    self._put_off.append(launch)
+                elif launch.runs:
+                    self._asked.append((launch, site.ask(launch, len(self.unfinished))))
 
-    def _start(self, site: Site) -> None:
-        for launch, room in list(self._asked):
+    def _start(self, launch: Launch, room: Room, site: Site) -> None:
+        self._asked.remove((launch, room))
+        with self._apart(launch), ExitStack() as undo:
+            undo.callback(room.close)
             if not room.ready():
-                continue
-            self._asked.remove((launch, room))
-            with ExitStack() as undo:
-                undo.callback(self._elsewhere.append, launch)
-                undo.callback(room.close)
-                claims = []
-                for run in launch.runs:
-                    if not (lease := self._board.claim(folder := self._folder(run))):
-                        break
+                self._asked.append((launch, room))
+                undo.pop_all()
+                return
+            claims = []
+            for run in launch.runs:
+                if lease := self._board.claim(folder := self._folder(run)):
                     undo.callback(lease.release)
-                    if self._is_done(run):  # by the job that held it until now
-                        break
-                    claims.append(Claim(run, folder, lease))
-                else:
-                    self._flights.append(Flight(launch, room, claims, self._name if site.on_ray else None))
-                    self._say(f"{launch.name}: started")
-                    undo.pop_all()
+                if not lease or self._is_done(run):  # by the job that held it until now
+                    self._put_off.append(launch)
+                    return
+                claims.append(Claim(run, folder, lease))
+            self._flights.append(Flight(launch, room, claims, self._name if site.on_ray else None))
+            undo.pop_all()
+            self._unreachable.pop(launch.name, None)
+            self._say(f"{launch.name}: started")
 
     def _land(self, flight: Flight) -> None:
         self._flights.remove(flight)
-        with ExitStack() as held:
+        with self._apart(flight.launch), ExitStack() as held:
             for claim in flight.claims:
                 held.callback(claim.lease.release)
             flight.close()
@@ -112,6 +119,29 @@ class Scheduler:
             pairs = zip(flight.claims, flight.reports, strict=True)
             if again := tuple(claim.run for claim, report in pairs if self._goes_on(claim, report)):
                 self._waiting.appendleft(replace(flight.launch, runs=again))
+
+    @contextmanager
+    def _apart(self, launch: Launch) -> Iterator[None]:
+        """Keep one launch's trouble from the others. A store that does not answer gets `timeout_seconds`."""
+        try:
+            yield
+        except (InputError, TooLarge, OSError) as error:
+            since = self._unreachable.setdefault(launch.name, time.monotonic())
+            passing = isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS)
+            if passing and time.monotonic() - since < launch.configuration.settings.timeout_seconds:
+                self._put_off.append(launch)
+                return
+            for run in [run for run in launch.runs if run.name in self.unfinished]:
+                self._fail(run, str(error))
+                with suppress(InputError, OSError):
+                    if lease := isinstance(error, TooLarge) and self._board.claim(self._folder(run)):
+                        close_attempt(self._folder(run), lease.number, self._status(run), "failed", str(error))
+                        lease.release()
+
+    def _fail(self, run: PlannedRun, cause: str) -> None:
+        self.unfinished.discard(run.name)
+        self.failed[run.name] = cause
+        self._say(f"{run.name}: failed: {cause}")
 
     def _goes_on(self, claim: Claim, report: Report) -> bool:
         """Record how an attempt ended, and tell whether the run needs another."""
@@ -126,15 +156,13 @@ class Scheduler:
         state: State = "interrupted"
         if report.error:
             self._failures[name, report.saved_steps] += 1
-            state = "failed" if self._failures[name, report.saved_steps] >= TRIES else "waiting"
-            verdict = f"failed {TRIES} times" if state == "failed" else "goes on from its last checkpoint"
-            self._say(f"{name}: {verdict}: {report.error}")
-        if state == "failed":
-            self.unfinished.discard(name)
-        try:
-            close_attempt(claim.folder, claim.lease.number, status, state, report.error)
-        except OSError as error:
-            raise RunError(f"cannot write to {claim.folder.path}: {error}") from error
+            if self._failures[name, report.saved_steps] < TRIES:
+                state = "waiting"
+                self._say(f"{name}: goes on from its last checkpoint: {report.error}")
+            else:
+                state = "failed"
+                self._fail(claim.run, report.error)
+        close_attempt(claim.folder, claim.lease.number, status, state, report.error)
         return state != "failed"
 
     def _is_done(self, run: PlannedRun) -> bool:
@@ -150,7 +178,7 @@ class Scheduler:
     def _status(self, run: PlannedRun) -> Status:
         folder = self._folder(run)
         if not (config := folder.config()):
-            raise RunError(f"{folder.path} has been deleted")
+            raise InputError(f"{folder.path} has been deleted")
         return stored_status(folder, config)
 
     def _folder(self, run: PlannedRun) -> RunFolder:

@@ -37,8 +37,11 @@ class Room(Protocol):
 class Site(Protocol):
     on_ray: bool
 
-    def ask(self, launch: Launch, unfinished: int, asked: int) -> Room | None:
-        """None means later. `unfinished` counts the suite's runs, and `asked` the rooms that are not ready."""
+    def has_room(self, launch: Launch, asked: int) -> bool:
+        """Whether to ask now, while `asked` rooms are not yet ready."""
+
+    def ask(self, launch: Launch, unfinished: int) -> Room:
+        """`unfinished` counts the suite's runs."""
 
 
 class ThisMachine:
@@ -48,13 +51,18 @@ class ThisMachine:
         self.on_ray = on_ray
         self.whole = self.free = Need(cores(), 0, 0.9 * psutil.virtual_memory().available)
 
-    def ask(self, launch: Launch, unfinished: int, asked: int) -> Room | None:
+    def has_room(self, launch: Launch, asked: int) -> bool:
+        fits = self.free.cpus > 0 and _memory(launch, launch.collectors or 1) <= self.free.memory
+        return fits or self.free.cpus == self.whole.cpus
+
+    def ask(self, launch: Launch, unfinished: int) -> Room:
         collectors = launch.collectors or collectors_for(launch.configuration, cores() // unfinished)
         cpus = len(launch.runs) * launch.configuration.settings.threads
-        need = Need(cpus, 0, sum(need.memory for need in launch.needs(collectors).values()))
-        if self.free.cpus < self.whole.cpus and not (self.free.cpus > 0 and need.memory <= self.free.memory):
-            return None
-        return _LocalRoom(self, launch, need, collectors)
+        return _LocalRoom(self, launch, Need(cpus, 0, _memory(launch, collectors)), collectors)
+
+
+def _memory(launch: Launch, collectors: int) -> float:
+    return sum(need.memory for need in launch.needs(collectors).values())
 
 
 class _LocalRoom:
@@ -87,9 +95,10 @@ class OnCluster:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
 
-    def ask(self, launch: Launch, unfinished: int, asked: int) -> Room | None:
-        if asked >= _MOST_ASKED:
-            return None
+    def has_room(self, launch: Launch, asked: int) -> bool:
+        return asked < _MOST_ASKED
+
+    def ask(self, launch: Launch, unfinished: int) -> Room:
         experiment = launch.configuration
         spare = collectors_for(experiment, int(self._cluster.size.cpus) // unfinished)
         collectors = launch.collectors or max(spare, len(experiment.method.behaviours))

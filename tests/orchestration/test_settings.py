@@ -2,6 +2,7 @@
 
 import pytest
 
+from echelon.envs.mazes import MAZES
 from echelon.orchestration import InputError
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.methods import METHODS
@@ -94,7 +95,7 @@ def test_the_paper_preset_holds_the_papers_values():
     assert [8 * point.flat.noise, 8 * point.low.noise, 5 * point.high.noise] == pytest.approx([1, 1, 1])
 
 
-@pytest.mark.parametrize("task", ["AntMaze", "PointMaze"])
+@pytest.mark.parametrize("task", MAZES)
 def test_under_fast_a_flat_agent_has_the_high_levels_reward_and_horizon(task):
     s = experiment("shadow", task).settings
     same = {"hidden", "reward", "reward_scale", "distance_cost", "relabel"}

@@ -67,6 +67,7 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_n
     laptop, out, other = tmp_path / "laptop", tmp_path / "shared", nodes.add(cpus=2)
     (laptop / "assets").mkdir(parents=True)
     (laptop / "assets/steps.txt").write_text("30")
+    (laptop / "assets/.gitignore").write_text("*.txt")
     (laptop / "own.py").write_text(OWN_TASK)
     for file in ("examples/count_explorer.py", "tests/toys.py"):
         shutil.copy(ROOT / file, laptop)
@@ -127,7 +128,9 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_n
     assert not list(Path(nodes.temporary).rglob("*.tar"))
 
 
-def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_password_is_kept(tmp_path, nodes):
+def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_password_is_kept(
+    tmp_path, nodes, background
+):
     point = {
         "lanes": 1,
         "lane_envs": 1,
@@ -147,8 +150,8 @@ def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_passw
         stopped = status(out)
         assert [run["state"] for run in stopped] == ["interrupted"] * 2 and jobs.info(first)["state"] == "stopped"
         steps = max(run["steps"] for run in stopped) + 1000
-        second = jobs.submit_suite(file, out=out, redis=redis.url, steps=steps)
-        said = "".join(jobs.logs(second, follow=True))
+        words = ["suite", file, "--out", out, "--redis", redis.url, "--steps", steps, "--address", nodes.address]
+        said = finish(background(*words)).stderr
     assert [run["resumed_from_steps"] for run in status(out)] == [run["steps"] for run in stopped], said
     alone = point | {"steps": steps, "seed": 1, "population_size": 2, "population_slot": 1}
     assert (

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 from echelon.orchestration import InputError, SuiteFailed, dry_run, load, status, suite
+from echelon.orchestration.crew import cores
 from tests.rigs import (
     REACH,
     alive,
@@ -93,6 +95,19 @@ def test_a_suite_that_is_stopped_killed_and_robbed_of_its_ray_ends_with_the_runs
         assert essence(load(run["path"])) == essence(
             tiny_run(tmp_path / str(run["seed"]), settings=LONG | {"seed": run["seed"]})
         )
+
+
+def test_a_deleted_run_fails_alone(tmp_path, background):
+    out, seeds = tmp_path / "out", cores() + 1
+    file = suite_file(tmp_path / "s.toml", seeds=seeds, **slowed(tmp_path / "slow"))
+    job = background("suite", file, "--out", out, "--in-process", "--json")
+    reaches(out, 0)
+    shutil.rmtree(next(run["path"] for run in status(out) if run["seed"] == seeds - 1))
+    (tmp_path / "slow").unlink()
+    result = finish(job)
+    *others, deleted = json.loads(result.stdout)
+    assert result.returncode == 1 and "has been deleted" in deleted["error"]
+    assert {run["state"] for run in others} == {"done"}
 
 
 def test_two_jobs_on_one_folder_do_each_run_once(tmp_path, background):

@@ -58,6 +58,16 @@ def test_tables_of_runs_win_over_their_file_and_a_file_over_those_it_includes(tm
     assert [(s["c_expl"], s["steps"], s["seed"], s["lanes"]) for s in runs.values()] == [(c, 2e6, 7, 4) for c in (2, 3)]
 
 
+def test_a_higher_layer_replaces_a_sweep_by_a_value_and_a_value_by_a_sweep(tmp_path):
+    def horizons(text, **keys):
+        return [(s["c_train"], s["low"]["batch"]) for s in planned(tmp_path, HEAD + text, **keys).values()]
+
+    assert horizons("sweep.c_train = [1, 2]", c_train=5) == [(5, 128)]
+    assert horizons("c_train = 5", sweep={"c_train": [1, 2]}) == [(1, 128), (2, 128)]
+    assert horizons("low.batch = 8\n[[runs]]\nsweep.low = [{batch = 4}, {tau = 0.5}]") == [(10, 4), (10, 128)]
+    assert horizons("low.batch = 8\nsweep.low = [{tau = 0.5}]", seeds="3,4") == [(10, 8)] * 2
+
+
 def test_a_run_that_is_asked_for_twice_gets_the_most_steps(tmp_path):
     runs = planned(tmp_path, f"{HEAD}[[runs]]\nsteps = 1M\n[[runs]]\nsteps = 3M\nc_train = 10\n[[runs]]\nsteps = 2M")
     assert [settings["steps"] for settings in runs.values()] == [3_000_000]
@@ -95,6 +105,8 @@ def test_a_file_as_people_type_it_is_the_same_suite(tmp_path):
         (HEAD + "sweep.c_train = []", "at least 1 item"),
         (HEAD + "c_train = 3\nsweep.c_train = [1]", '"c_train" is swept'),
         (HEAD + "sweep.seed = [1, 2]", 'a suite takes "seeds"'),
+        (HEAD + "[[run]]\nc_train = 3", 'did you mean "runs"'),
+        (HEAD + "sweep.tasks = ['AntPush']", "outside the sweep"),
         (HEAD + "seeds = 0", "seeds: .*at least 1 item"),
         (HEAD + "seeds = 1000000000000", "at most 20,000 runs"),
         (HEAD + f"seeds = 1000\nsweep.c_train = {[*range(1, 99)]}\nsweep.c_expl = {[*range(1, 99)]}", "9,604,000 runs"),

@@ -9,15 +9,17 @@ import psutil
 import pytest
 
 from echelon.orchestration import InputError, RunError, load, status
-from echelon.orchestration.redis_board import PASSWORD, RedisBoard
+from echelon.orchestration.boards import plain_board
+from echelon.orchestration.redis_board import PASSWORD, RedisBoard, connect
 from echelon.runs import checkpoints
 from echelon.runs.attempt import Attempt
 from echelon.runs.folder import RunFolder
 from echelon.runs.progress import Progress
+from echelon.runs.stores import locate
 from tests import servers
-from tests.rigs import REACH, essence, finish, reaches, snapshot, suite_file, tiny, tiny_run, wait_until
+from tests.rigs import essence, finish, reaches, slowed, snapshot, suite_file, tiny, tiny_run, wait_until
 
-LONG = {"steps": 12_600, "checkpoint_seconds": 0.3, "eval_every": 6300}
+LONG = {"steps": 7200, "checkpoint_seconds": 1, "eval_every": 3600}
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def undisturbed(tmp_path_factory):
 @pytest.fixture
 def job(tmp_path, background, redis):
     """Starts a job that does one run at a time."""
-    file = suite_file(tmp_path / "s.toml", seeds=3, lease_seconds=4, **LONG)
+    file = suite_file(tmp_path / "s.toml", seeds=3, lease_seconds=4, **LONG, **slowed(tmp_path / "slow"))
 
     def job(out):
         one = psutil.Process().cpu_affinity()[job.started % psutil.cpu_count() :][:1]
@@ -60,7 +62,7 @@ def ended_well(out, jobs, undisturbed):
     return "".join(result.stdout + result.stderr for result in results)
 
 
-def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(job, redis, s3, undisturbed):
+def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(tmp_path, job, redis, s3, undisturbed):
     out = s3("restart")
     jobs = [job(out), job(out)]
     reaches(out, 0, runs=2)
@@ -69,6 +71,8 @@ def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(job, redis, 
     redis.close()
     time.sleep(1)
     redis.start()
+    wait_until(lambda: any("holder" in run for run in status(out, redis.url)), every=0.2)
+    (tmp_path / "slow").unlink()
     said = ended_well(out, jobs, undisturbed)
     assert said.count(": started") == said.count(": done") == 3 and "is back" in said
     assert [len(RunFolder(load(run["path"]).path).attempts()) for run in status(out)] == [1, 1, 1]
@@ -79,16 +83,17 @@ def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(job, redis, 
 def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job, redis, undisturbed, fate):
     out = tmp_path / "out"
     first = job(out)
-    (held,) = reaches(out, 1000)
+    (held,) = reaches(out, 180)
     wait_until(lambda: len(list(out.glob("*/attempts/*/checkpoints/*/manifest.json"))))
     family = [psutil.Process(first.pid), *psutil.Process(first.pid).children()]
-    if fate == "paused":  # its workers go on, but slowly, so that they are still there to be fenced off
+    if fate == "paused":  # its workers wake up before it does, and must be fenced off
         family[1].suspend()
     for process in family if fate == "paused with its workers" else family[:1]:
         process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
     second = job(out)
     try:
         wait_until(lambda: len(RunFolder(load(held["path"]).path).attempts()) == 2)
+        (tmp_path / "slow").unlink()
         if fate == "paused":
             family[1].resume()
             wait_until(lambda: list(out.glob("*/attempts/*/error.txt")))
@@ -131,23 +136,30 @@ def test_a_wrong_password_or_a_dead_redis_is_named_and_the_password_is_not(tmp_p
         status(tmp_path, redis.url.replace(redis.password, "hunter2"))
     monkeypatch.setenv(PASSWORD, redis.password)
     assert status(tmp_path, f"redis://127.0.0.1:{redis.port}") == []
+    connect(redis.url)[0].config_set("min-replicas-to-write", 1)
+    with pytest.raises(InputError, match="cannot hold leases"):
+        RedisBoard(redis.url, 1, print)
     redis.close()
     with pytest.raises(InputError, match=f"cannot reach Redis at 127.0.0.1:{redis.port}") as down:
         status(tmp_path, redis.url)
     assert "hunter2" not in str(refused.value) and redis.password not in str(down.value)
 
 
-def test_without_redis_s3_takes_one_job_at_a_time_and_a_killed_run_resumes(background, s3, undisturbed):
+def test_without_redis_s3_takes_one_job_at_a_time_and_a_killed_run_resumes(tmp_path, background, s3, undisturbed):
     out = s3("my runs/é")
-    words = ["train", "hiro", REACH, "--out", out, "--in-process"]
-    first = background(*words, settings=tiny(**LONG | {"steps": 10**9}))
+    slow = slowed(tmp_path / "slow")
+    words, keys = ["train", "hiro", slow.pop("tasks"), "--out", out, "--in-process"], LONG | slow
+    first = background(*words, settings=tiny(**keys))
     reaches(out, 0)
     wait_until(lambda: checkpoints.latest(RunFolder(load(out).path), episodes=False))
     first.kill()
-    second = background(*words, "--shards=2", settings=tiny(**LONG))
+    second = background(*words, "--shards=2", settings=tiny(**keys))
     wait_until(lambda: len(RunFolder(load(out).path).attempts()) == 2)
     with pytest.raises(InputError, match="only with --redis"):
-        tiny_run(out, settings=LONG)
+        tiny_run(out, task=words[2], settings=keys)
+    with plain_board(locate(s3("my runs"))) as board:  # a suite's, one folder up
+        assert board.claim(RunFolder(locate(out))) is None
+    (tmp_path / "slow").unlink()
     assert finish(second).returncode == 0
     assert essence(load(out)) == undisturbed[0] and load(out).status["resumed_from_steps"] > 0
     assert len(load(out).path.glob("attempts/*/checkpoints/*/manifest.json")) == 2
