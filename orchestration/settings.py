@@ -21,8 +21,8 @@ class Settings(LaneSettings):
     steps: Count = 1_500_000
     """Environment steps for each behaviour. The run stops at the first whole round that reaches them."""
     inputs: Style = "scaled"
-    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time, and `full` also
-    shows a high level the robot's pose. `raw` gives the observation and the goal."""
+    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time for
+    agents that pursue the task. `raw` gives the observation and the goal."""
     replay_steps: Count = 1_000_000
     """Steps that each table keeps."""
     eval_every: Count = 100_000

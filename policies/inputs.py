@@ -12,7 +12,7 @@ import numpy as np
 from ..envs.task import Array, Subgoals, Task
 from ..runs.errors import InputError
 
-Style = Literal["raw", "scaled", "timed", "full"]
+Style = Literal["raw", "scaled", "timed"]
 Parts = dict[str, Array]
 
 
@@ -96,9 +96,9 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
             "places": np.concatenate([(place - centre) / reach for place in places], axis=1),
             "ways": np.concatenate([direction(way, reach) for way in ways], axis=1),
         }
-        if style != "scaled" and task.clock is not None:
+        if style == "timed" and task.clock is not None:
             seen["time"] = 6 * observation[:, [task.clock]] - 1.5
-        if motor or style == "full":
+        if motor:
             seen["senses"], frame = body.senses(observation)
             seen["heading"] = frame.reshape(len(frame), -1)
             seen["own_ways"] = np.concatenate([direction(_turned(way, frame), reach) for way in ways], axis=1)

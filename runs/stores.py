@@ -35,7 +35,7 @@ class StorePath:
 
     def __str__(self) -> str:
         root = urlsplit(self.root)
-        return root._replace(path="/".join([root.path.rstrip("/"), *map(quote, self.parts)])).geturl()
+        return root._replace(path="/".join([root.path.rstrip("/"), *(quote(part, "=,") for part in self.parts)])).geturl()
 
     @property
     def name(self) -> str:
@@ -121,7 +121,7 @@ def locate(where: Where) -> Location:
         raise InputError(f"cannot open {where}: {error}") from error
     if uri.scheme == "file":
         return Path(unquote(uri.path))
-    return StorePath(uri._replace(path=quote(unquote(uri.path))).geturl())
+    return StorePath(uri._replace(path=quote(unquote(uri.path), "/=,")).geturl())
 
 
 def absolute(path: Location) -> Location:

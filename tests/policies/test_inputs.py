@@ -26,3 +26,10 @@ def test_each_level_sees_its_own_part_and_a_flat_agent_sees_both(name, block):
     assert heeded(task_inputs(task, "scaled", motor=True), task) == set(range(29)) | block
     assert heeded(low_inputs(task, "raw"), task) == set(range(2, task.observation_size))
     assert [heeded(each, task) for each in aligned(low, high)] == [heeded(low, task), heeded(high, task)]
+
+
+def test_timed_inputs_add_the_time_for_agents_that_pursue_the_task():
+    task = MAZES["AntPush"].task("AntPush")
+    assert heeded(task_inputs(task, "timed", motor=False), task) == {0, 1, 29}
+    assert heeded(task_inputs(task, "timed", motor=True), task) == set(range(30))
+    assert heeded(low_inputs(task, "timed"), task) == set(range(2, 29))
