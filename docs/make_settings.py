@@ -31,10 +31,12 @@ hidden = [256, 256]
 ```
 
 A run can be resumed with other values of {", ".join(f"`{key}`" for key in ADJUSTABLE)}, and of nothing else.
-The `eval_*` settings and `keep_episodes` do not change the weights. `threads` and `device` change their rounding.
+The `eval_*` settings and `keep_episodes` do not change the weights. `threads`, `device` and `population_*` change
+their rounding.
 
-The columns give `fast` on the ant, then what differs for a Gymnasium environment without goals, and under `paper`.
-[Tasks](tasks.md) gives what differs for PointMaze and for goal environments.
+The columns give `fast` on AntMaze, then what differs for a Gymnasium environment without goals, and under `paper`.
+[Methods](methods.md#presets) gives what differs for the other ant tasks, and [Tasks](tasks.md) for PointMaze and for goal
+environments.
 """
 COLUMNS = (("AntMaze", {}), ("Pendulum-v1", {"task.position": [0]}), ("AntMaze", {"preset": "paper"}))
 GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}

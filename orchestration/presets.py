@@ -90,7 +90,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 _PAPER_POINT_MOTOR = _paper_noise(Point.gear)
-# With more torque the ant learns a tall, bounding gait, and steps over the small block without moving it.
+# With more torque the ant learns a faster gait, which keeps losing the small block.
 _SMALL_BLOCK = {
     "action_range": 0.32,
     "low": {"noise": 0.15},

@@ -35,7 +35,9 @@ class StorePath:
 
     def __str__(self) -> str:
         root = urlsplit(self.root)
-        return root._replace(path="/".join([root.path.rstrip("/"), *(quote(part, "=,") for part in self.parts)])).geturl()
+        return root._replace(
+            path="/".join([root.path.rstrip("/"), *(quote(part, "=,") for part in self.parts)])
+        ).geturl()
 
     @property
     def name(self) -> str:
