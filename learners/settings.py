@@ -46,6 +46,8 @@ class TD3Settings(ValueSettings):
     """The action enters the critics' second layer as well as their first."""
     actor_lr: Positive = 1e-3
     """Adam's learning rate for the actor."""
+    refine_after: Whole = 0
+    """Environment steps after which both learning rates drop to a fifth, or 0 for never."""
     pessimism: Share = 1
     """A target takes the lesser of the twin critics' values at 1, and their mean at 0."""
     policy_delay: Count = 2

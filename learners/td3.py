@@ -12,6 +12,8 @@ from .network import Network, Setup, Transitions
 from .settings import TD3Settings
 from .trained import Descent, Trained, loss_slope
 
+_REFINING = 0.2
+
 
 def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor, pessimism: float = 1) -> Tensor:
     """y = r + discount · (p min(Q₁′, Q₂′) + (1 − p) mean(Q₁′, Q₂′)), for twin values [2, ...] and pessimism p."""
@@ -55,21 +57,22 @@ class TD3(Descent):
         next_action = actor.target.forward(next_inputs).tanh_().add_(smoothing).clamp_(-1, 1)
         target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action), s.pessimism)
         error = self._twins(critics.online, inputs, action).sub_(target)
-        critics.descend(loss_slope(error, s.loss).flatten(0, 1))
+        pace = _REFINING if 0 < s.refine_after <= update * s.steps_per_update else 1
+        critics.descend(loss_slope(error, s.loss).flatten(0, 1), pace)
         if (update + 1) % s.policy_delay == 0:
-            self._improve_actor(inputs)
+            self._improve_actor(inputs, pace)
             actor.target.follow(actor.online, s.tau)
             critics.target.follow(critics.online, s.tau)
         return error, target
 
-    def _improve_actor(self, inputs: Tensor) -> None:
+    def _improve_actor(self, inputs: Tensor, pace: float) -> None:
         """One step down mean(−Q₁(s, tanh u)) + penalty · mean(u²), where u is the actor's output."""
         u = self.actor.online.forward(inputs)
         action = u.tanh()
         value = self._first_critic.forward(self._pair(inputs, action))
         slope = self._first_critic.input_slope(value.fill_(-1 / self._settings.batch), self._slots)
         slope = torch.ops.aten.tanh_backward.default(slope.narrow(2, self._padding[0], u.shape[2]), action)
-        self.actor.descend(slope.add_(u, alpha=2 * self._settings.saturation_penalty / (u.shape[1] * u.shape[2])))
+        self.actor.descend(slope.add_(u, alpha=2 * self._settings.saturation_penalty / (u.shape[1] * u.shape[2])), pace)
 
     def _twins(self, critics: MLP, inputs: Tensor, action: Tensor) -> Tensor:
         """Both critics' values [2, members, batch, 1]."""

@@ -33,14 +33,14 @@ class Trained:
         self._means, self._squares = ([torch.zeros_like(buffer) for buffer in buffers] for _ in range(2))
         self._steps = head.new_zeros(())
 
-    def descend(self, slope: Tensor) -> None:
-        """One step of Adam, given the loss's slope at the outputs of the last `online.forward`."""
+    def descend(self, slope: Tensor, pace: float = 1) -> None:
+        """One step of Adam at `pace` times its rate, given the loss's slope at the last `online.forward`'s outputs."""
         self.online.backward(slope)
         self._steps += 1
         # The kernel behind torch.optim.Adam(fused=True), whose Python costs more than the step itself.
         torch._fused_adam_(
             self.online.buffers, self.online.gradients, self._means, self._squares, [], [self._steps] * 2,
-            lr=self._rate, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
+            lr=pace * self._rate, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
         )  # fmt: skip
 
     def publish(self) -> Arrays:

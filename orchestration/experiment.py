@@ -161,13 +161,12 @@ def _layered(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> Setti
     section = recipe.settings
     preset = resolve(Settings, [], [override for override in overrides if override.key.lower() == "preset"]).preset
     with_goals = WITH_GOALS if task.family == "outside" and task.goals and task.goals.reward else {}
-    own = [section.presets.get(key, {}) for key in (preset, f"{preset}/{task.family}")]
     defaults = [
         FAMILIES[task.family],
         with_goals,
         PRESETS[preset],
         TASKS.get((preset, task.name), {}),
-        *own,
+        section.presets.get(preset, {}),
     ]
     settings = resolve(section, defaults, overrides)
     return settings.model_copy(update={"device": "cpu"}) if settings.device == "auto" else settings

@@ -20,7 +20,8 @@ _OUTSIDE_MOTOR = {
 
 FAMILIES: dict[str, dict[str, Any]] = {
     # In 10 steps the ant hardly leaves the spot. Over a flat agent's long chain of targets, pessimism adds up.
-    "ant": {"c_switch": 100, "flat": {"pessimism": 0.25}},
+    # High learning rates keep it exploring, and lower ones then make its gait fast enough.
+    "ant": {"c_switch": 100, "flat": {"pessimism": 0.25, "refine_after": 1_800_000}},
     "point": {"steps": 200_000, "eval_every": 20_000, "action_range": 1, "high": {"steps_per_update": 12}},
     "outside": {
         "steps": 100_000,
@@ -47,6 +48,7 @@ _PAPER_NETWORK = {
     "normalise": False,
     "loss": "huber",
     "pessimism": 1,
+    "refine_after": 0,
     "batch": 100,
     "actor_lr": 1e-4,
     "tau": 0.005,

@@ -14,7 +14,7 @@ ADJUSTABLE = ("steps", "checkpoint_seconds", "timeout_seconds")
 
 
 class Settings(LaneSettings):
-    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # own changes to a preset, or as "fast/ant" to a family
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a method's own changes to a preset
 
     preset: Literal["fast", "paper"] = "fast"
     """The defaults of all other settings."""

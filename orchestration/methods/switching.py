@@ -27,15 +27,8 @@ class OptionsSettings(PopulationSettings, HierarchySettings):
     high: ChooserSettings = ChooserSettings()
 
 
-# With no hierarchy's episodes to learn from, an ant gets round a maze in time only if its gait is finely tuned.
-_FINER = {"actor_lr": 5e-4, "critic_lr": 5e-4, "noise": 0.15}
-
-
 class SwitchSettings(FlatAgentSettings, SharingSettings):
-    presets = {  # noqa: RUF012
-        "paper": {"flat": {"steps_per_update": 2}, "low": {"steps_per_update": 2}},
-        "fast/ant": {"flat": _FINER},
-    }
+    presets = {"paper": {"flat": {"steps_per_update": 2}, "low": {"steps_per_update": 2}}}  # noqa: RUF012
 
     c_switch: Count = 10
     """Steps between switches."""
@@ -46,8 +39,6 @@ class EnsembleSettings(SwitchSettings, PopulationSettings):
 
 
 class ExploreExploitSettings(SwitchSettings):
-    presets = {**SwitchSettings.presets, "fast/ant": {"flat": _FINER | {"batch": 256}}}  # noqa: RUF012
-
     explore: Share = 0.2
     """The chance that the goal-reaching agent gets control at a switch."""
     low: LowSettings = LowSettings()

@@ -78,6 +78,16 @@ def made(settings, device="cpu", shared=None, algorithm=td3_algorithm, **options
     return algorithm(Network(settings, Sizes(), {"t": 1}, **options), setup)
 
 
+def test_refining_begins_at_its_step_with_a_fifth_of_both_rates():
+    def weights(first_update, **changes):
+        agent = made(TD3Settings(batch=BATCH, steps_per_update=10, **changes))
+        agent.update(transitions(1), first_update, np.random.default_rng(0))
+        return np.concatenate([array.ravel() for array in agent.state().values()])
+
+    np.testing.assert_array_equal(weights(94, refine_after=1000), weights(94))
+    np.testing.assert_allclose(weights(100, refine_after=1000), weights(100, actor_lr=2e-4, critic_lr=2e-4), atol=1e-6)
+
+
 def test_a_large_product_equals_torchs_own():
     a, b, bias = torch.randn(2, 100, 300), torch.randn(2, 301, 310)[:, 1:], torch.randn(2, 1, 310)
     torch.testing.assert_close(product(a, b, bias), a @ b + bias, atol=1e-4, rtol=1e-4)
