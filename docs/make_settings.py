@@ -35,8 +35,8 @@ The `eval_*` settings and `keep_episodes` do not change the weights. `threads`, 
 their rounding.
 
 The columns give `fast` on AntMaze, then what differs for a Gymnasium environment without goals, and under `paper`.
-[Methods](methods.md#presets) gives what differs for the other ant tasks, and [Tasks](tasks.md) for PointMaze and for goal
-environments.
+[Methods](methods.md#presets) gives what differs for the other ant tasks, and [Tasks](tasks.md) for PointMaze and for
+goal environments.
 """
 COLUMNS = (("AntMaze", {}), ("Pendulum-v1", {"task.position": [0]}), ("AntMaze", {"preset": "paper"}))
 GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}
