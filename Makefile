@@ -9,8 +9,9 @@ PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck
 run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
 
-test: lint programs
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+test:
+	$(MAKE) --no-print-directory -j 2 lint programs
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The programs that tests start, as PROGRAM:PACKAGE.
 programs:

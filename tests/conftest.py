@@ -3,6 +3,8 @@ from hypothesis import settings
 
 from echelon.orchestration.local_ray import local_ray
 
+LONGEST = ("test_cluster.py", "test_processes.py", "test_placement.py", "test_learning.py")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.rigs")
@@ -34,4 +36,4 @@ def background():
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that parallel workers finish together."""
-    items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_processes.py"))
+    items.sort(key=lambda item: item.path.name not in LONGEST)

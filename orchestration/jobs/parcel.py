@@ -24,11 +24,14 @@ PACKED = "Packed: "  # how a job says that results are ready to download
 _PACKAGES = ("actors", "cli", "envs", "learners", "orchestration", "policies", "replay", "runs")
 _LEFT_OUT = ("__pycache__", ".git", ".venv", ".gitignore", ".rayignore")  # Ray would obey the last two
 _MOST_BYTES = 100 * 2**20  # Ray's limit
-# The `python` on a node's PATH need not be the one that has Ray. Only a job with packages of its own is sure of it.
-_RAYS_PYTHON = r"""raylet=$(sed -n 's/^PPid:\s*//p' "/proc/$PPID/status")
-python=$(tr '\0' '\n' <"/proc/$raylet/cmdline" |
-  sed -n 's/^--python_worker_command=\([^ ]*\).*/\1/p')
+# Ray tells a job of any cluster on its machine, and the `python` on the PATH need not be the one that has Ray. The
+# raylet that started the job knows both. A job with packages of its own has the right `python`.
+_ADDRESS = r"""raylet=$(sed -n 's/^PPid:\s*//p' "/proc/$PPID/status")
+option() { tr '\0' '\n' <"/proc/$raylet/cmdline" | sed -n "s/^--$1=\([^ ]*\).*/\1/p"; }
+address=$(option gcs-address)
+export RAY_ADDRESS="${address:-$RAY_ADDRESS}"
 """
+_PYTHON = "python=$(option python_worker_command)\n"
 _START = 'exec "${python:-python}" -m echelon.orchestration.jobs.entry\n'
 
 
@@ -78,7 +81,7 @@ class Parcel:
         return "echelon-config.toml"
 
     def seal(self, orders: Mapping[str, Any], own_packages: bool) -> None:
-        self._write(Path(_SCRIPT), _START if own_packages else _RAYS_PYTHON + _START)
+        self._write(Path(_SCRIPT), _ADDRESS + _PYTHON * (not own_packages) + _START)
         self._write(Path(ORDERS), json.dumps(orders, default=str))
 
     def _copy(self, path: Path, to: Path) -> None:

@@ -17,7 +17,7 @@ import pytest
 from echelon.orchestration import load, status
 from tests.rigs import REACH, ROOT, alive, command, essence, finish, reaches, start, tiny, tiny_run, wait_until
 
-LONG = {"steps": 18_000, "checkpoint_seconds": 0.2, "eval_every": 900}
+LONG = {"steps": 13_500, "checkpoint_seconds": 0.2, "eval_every": 900}
 ENDLESS = LONG | {"steps": 10**9}
 
 

@@ -33,6 +33,23 @@ def nodes():
         yield nodes
 
 
+@pytest.fixture(autouse=True)
+def only_the_head(nodes):
+    """Whatever a test leaves behind, the next finds one idle node."""
+    yield
+    jobs = Jobs(nodes.dashboard)
+    for job in jobs.list():
+        if job["state"] in ("pending", "running"):
+            jobs.stop(job["id"])
+    for node in [node for node in nodes.family if node is not nodes.head]:
+        nodes.kill(node)
+    wait_until(lambda: sum(n["state"] == "ALIVE" for n in listed(nodes, "nodes")) == 1, every=0.3)
+
+
+def listed(nodes, kind):
+    return ask(nodes, f"api/v0/{kind}?limit=1000").json()["data"]["result"]["result"]
+
+
 def ask(nodes, path, base=None):
     headers = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
     return requests.get(f"{base or nodes.dashboard}/{path}", headers=headers, timeout=30)
@@ -40,7 +57,7 @@ def ask(nodes, path, base=None):
 
 def actors(nodes, run):
     """The live actors of a run, by role."""
-    found = ask(nodes, "api/v0/actors?limit=1000").json()["data"]["result"]["result"]
+    found = listed(nodes, "actors")
     return {a["name"].split("/")[1]: a for a in found if a["state"] == "ALIVE" and a["name"].startswith(run)}
 
 
@@ -113,8 +130,8 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_n
     os.kill(frozen[0], signal.SIGKILL)
     for role in ("shard-1", "learner-explorer"):
         further()
-        os.kill(wait_until(lambda role=role: actors(nodes, name).get(role))["pid"], signal.SIGKILL)
-        wait_until(lambda role=role: f"{role} was lost" in next(jobs.logs(job)))
+        os.kill(wait_until(lambda role=role: actors(nodes, name).get(role), every=0.3)["pid"], signal.SIGKILL)
+        wait_until(lambda role=role: f"{role} was lost" in next(jobs.logs(job)), every=0.3)
     further()
     nodes.kill(other)
     (tmp_path / "slow").unlink()
@@ -143,8 +160,8 @@ def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_passw
     jobs, out = Jobs(nodes.dashboard), tmp_path / "shared"
     with closing(servers.Redis()) as redis:
         first = jobs.submit_suite(file, out=out, redis=redis.url, lease_seconds=6, steps=10**9)
-        wait_until(lambda: "for nodes to join" in next(jobs.logs(first)))
-        joined = nodes.add(cpus=2)
+        wait_until(lambda: "for nodes to join" in next(jobs.logs(first)), every=0.3)
+        nodes.add(cpus=2)
         reaches(out, 500, runs=2)
         jobs.stop(first)
         stopped = status(out)
@@ -159,7 +176,6 @@ def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_passw
     )
     assert redis.password not in ask(nodes, "api/jobs/").text
     assert secrets_in(out, redis.password) == secrets_in(f"{nodes.temporary}/session_latest/logs", redis.password) == []
-    nodes.kill(joined)
 
 
 def test_train_on_a_cluster_gives_the_same_run_and_leaves_out_collectors_that_do_not_fit(tmp_path, nodes, background):
@@ -199,9 +215,8 @@ def test_a_folder_that_a_node_does_not_see_is_refused(tmp_path, nodes, backgroun
     """The job gets a disk of its own at that path, as the head of a real cluster has."""
     if subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("this machine allows no mount namespaces")
-    other = nodes.add(cpus=1)
+    nodes.add(cpus=1)
     script = 'mount -t tmpfs none "$1" && exec "$2" -m echelon.cli suite shadow --address "$3" --out "$1/out"'
     words = ["unshare", "-rm", "sh", "-c", script, "sh", tmp_path, sys.executable, nodes.address]
     result = subprocess.run(words, capture_output=True, text=True, timeout=120)
-    nodes.kill(other)
     assert result.returncode == 2 and "results would be stranded" in result.stderr, result.stderr

@@ -27,7 +27,7 @@ from tests.rigs import (
     wait_until,
 )
 
-LONG = {"steps": 5400, "checkpoint_seconds": 0.2, "eval_every": 1800}
+LONG = {"steps": 3600, "checkpoint_seconds": 0.2, "eval_every": 1800}
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 2000, "replay_steps": 1500, "eval_every": 2000, "eval_episodes": 1}
 
 

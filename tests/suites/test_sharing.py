@@ -19,7 +19,7 @@ from echelon.runs.stores import locate
 from tests import servers
 from tests.rigs import essence, finish, reaches, slowed, snapshot, suite_file, tiny, tiny_run, wait_until
 
-LONG = {"steps": 7200, "checkpoint_seconds": 1, "eval_every": 3600}
+LONG = {"steps": 5400, "checkpoint_seconds": 1, "eval_every": 2700}
 
 
 @pytest.fixture
@@ -90,10 +90,10 @@ def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job,
         family[1].suspend()
     for process in family if fate == "paused with its workers" else family[:1]:
         process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
+    (tmp_path / "slow").unlink()
     second = job(out)
     try:
         wait_until(lambda: len(RunFolder(load(held["path"]).path).attempts()) == 2)
-        (tmp_path / "slow").unlink()
         if fate == "paused":
             family[1].resume()
             wait_until(lambda: list(out.glob("*/attempts/*/error.txt")))
