@@ -58,7 +58,10 @@ class ThisMachine:
     def ask(self, launch: Launch, unfinished: int) -> Room:
         collectors = launch.collectors or collectors_for(launch.configuration, cores() // unfinished)
         cpus = len(launch.runs) * launch.configuration.settings.threads
-        return _LocalRoom(self, launch, Need(cpus, 0, _memory(launch, collectors)), collectors)
+        # With one core to a run, actors would only add the cost of their messages.
+        crowded = unfinished >= cores() and not launch.collectors and launch.configuration.settings.device == "cpu"
+        need = Need(cpus, 0, _memory(launch, collectors))
+        return _LocalRoom(self, launch, need, collectors, actors=self.on_ray and not crowded)
 
 
 def _memory(launch: Launch, collectors: int) -> float:
@@ -66,9 +69,10 @@ def _memory(launch: Launch, collectors: int) -> float:
 
 
 class _LocalRoom:
-    def __init__(self, machine: ThisMachine, launch: Launch, need: Need, collectors: int) -> None:
+    def __init__(self, machine: ThisMachine, launch: Launch, need: Need, collectors: int, actors: bool) -> None:
         self._machine, self._launch, self._need, self.collectors = machine, launch, need, collectors
         self._timeout = launch.configuration.settings.timeout_seconds
+        self._with_actors = actors
         machine.free -= need
 
     def ready(self) -> bool:
@@ -81,7 +85,7 @@ class _LocalRoom:
         return ChildPlacement(self._timeout)
 
     def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
-        return _actors(self._launch, run.name) if self._machine.on_ray else partial(ThreadPlacement, self._timeout)
+        return _actors(self._launch, run.name) if self._with_actors else partial(ThreadPlacement, self._timeout)
 
     def close(self) -> None:
         self._machine.free += self._need

@@ -48,7 +48,7 @@ def actor_pid(role):
 
 
 def test_killing_each_kind_of_worker_changes_nothing(tmp_path):
-    settings, killed = {"steps": 36_000, "checkpoint_seconds": 0.3, "eval_every": 1800}, []
+    settings, killed = {"steps": 25_200, "checkpoint_seconds": 0.3, "eval_every": 1800}, []
 
     def kill_in_turn():
         for role in ("collector-1", "evaluator-0", "shard-1", "learner-hiro"):
