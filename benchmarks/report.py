@@ -1,0 +1,64 @@
+"""Time a report on the 500 runs of hierarchy-study, with made-up results: python benchmarks/report.py [DIR]"""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from echelon.orchestration.suites.declared import read_suite
+from echelon.orchestration.suites.planned import plan_suite
+from echelon.reports import report
+from echelon.runs import checkpoints
+from echelon.runs.folder import RunFolder
+from echelon.runs.progress import STATUS, Evaluation, Progress, Status
+from echelon.runs.stores import write
+
+STEPS, EVERY = 10_000_000, 100_000
+
+
+def invent(folder: RunFolder, config: dict[str, Any], middle: float, rng: np.random.Generator) -> None:
+    """A finished run whose success rises around `middle` steps, with a checkpoint that holds only its visits."""
+    steps, agents = np.arange(EVERY, STEPS + 1, EVERY), config["agents"]
+    chances = 1 / (1 + np.exp((middle * rng.uniform(0.7, 1.3) - steps) / 5e5))
+    evaluations = [
+        Evaluation(agent=agent, steps=n, seconds=n / 5000 * slowness, outcomes={"success": p, "return": 5000 * (p - 2)})
+        for slowness in [rng.uniform(1, 1.1)]
+        for agent in agents
+        for n, p in zip(steps, rng.binomial(50, 0.95 * chances) / 50, strict=True)
+    ]
+    progress = Progress(
+        agents=agents, steps=dict.fromkeys(agents.values(), STEPS), seconds=STEPS / 5000, evaluations=evaluations
+    )
+    cells, counts = np.unique(rng.normal(2, 5, (3000, 2)).astype(np.int64), axis=0, return_counts=True)
+    tables = {table: {"visits": np.column_stack([cells, counts * STEPS // 3000])} for table in agents.values()}
+    folder.create(config)
+    place = folder.attempt(1) / "checkpoints" / "000001"
+    arrays = {"tables": checkpoints.File.written(folder, place / "tables.safetensors", checkpoints.serialise(tables))}
+    checkpoints.commit(place, checkpoints.Checkpoint(progress=progress, arrays=arrays, episodes=[], metrics=[]))
+    status = Status(state="done", target_steps=STEPS, progress=progress)
+    write(folder.attempt(1) / STATUS, status.model_dump_json().encode(), durable=False)
+
+
+def main(
+    directory: Annotated[Path | None, typer.Argument(help="A new folder in which to keep it all.")] = None,
+) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        top, rng, middles = directory or Path(scratch), np.random.default_rng(0), dict[int, float]()
+        top.mkdir(exist_ok=not directory)
+        runs = [run for launch in plan_suite(read_suite("hierarchy-study")) for run in launch.runs]
+        for run in runs:
+            middle = middles.setdefault(id(run.configuration), rng.uniform(0.1, 1.3) * STEPS)
+            invent(RunFolder(top / run.name), run.config(), middle, rng)
+        cpu, wall = time.process_time(), time.perf_counter()
+        page = report(top)
+        print(f"{len(runs)} runs: {time.process_time() - cpu:.1f} s of CPU, {time.perf_counter() - wall:.1f} s in all")
+        print(f"the page: {len(page.read_bytes()) / 1e6:.1f} MB")
+
+
+if __name__ == "__main__":
+    typer.run(main)

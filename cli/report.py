@@ -1,0 +1,22 @@
+"""`report`: a page about the runs in a folder."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .options import reporting
+
+
+def report(
+    directory: Annotated[str, Argument(metavar="DIR|URI", help="A run, or a folder with runs below it.")] = "results",
+    out: Annotated[str | None, Option(metavar="FILE.html", help="The page; by default DIR/report.html.")] = None,
+    steps: Annotated[str | None, Option(metavar="N", help="Leave out later evaluations, as in 1.5M.")] = None,
+) -> None:
+    """Write a page of curves, scores and verdicts, with its figures and numbers, and print its path."""
+    from .. import reports
+
+    with reporting():
+        typer.echo(reports.report(directory, out, steps=steps))

@@ -1,0 +1,17 @@
+"""Statistics, figures and the HTML report."""
+
+from __future__ import annotations
+
+from ..runs.stores import Location, Where
+
+__all__ = ["report"]
+
+
+def report(dir: Where, out: Where | None = None, *, steps: int | str | None = None) -> Location:
+    """Write one page about every run at or below a folder, with its figures and numbers beside it, and give its path.
+
+    With `steps`, later evaluations are left out, so that runs of different lengths can be compared.
+    """
+    from .assembly import assemble  # loads matplotlib and SciPy
+
+    return assemble(dir, out, steps)

@@ -1,0 +1,41 @@
+"""Everything that a report says, before any of it is drawn or written."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..envs.mazes import MAZES
+from .hypotheses import HYPOTHESES, Verdict, weigh
+from .language import ROOMS, Table, language_tables
+from .records import Run
+from .scores import Ranking, Score, rankings, score
+from .series import METHODS, Series, find_series
+
+
+@dataclass(frozen=True)
+class Findings:
+    runs: list[Run]
+    series: list[Series]
+    scores: list[Score]
+    rankings: list[Ranking]
+    verdicts: list[Verdict]  # none unless the runs are part of the study
+    language: list[Table]
+
+    @staticmethod
+    def of(runs: list[Run]) -> Findings:
+        series = find_series(runs)
+        verdicts = [weigh(hypothesis, series) for hypothesis in HYPOTHESES]
+        in_study = len(runs) > 1 and any(each.method in METHODS and each.arena.task in MAZES for each in series)
+        return Findings(
+            runs,
+            series,
+            list(map(score, series)),
+            rankings([each for each in series if each.arena.task not in ROOMS]),
+            verdicts if in_study or any(each.comparisons for each in verdicts) else [],
+            language_tables(series),
+        )
+
+    def absent_seeds(self, series: Series) -> list[int]:
+        """Those that another configuration has on the same task."""
+        seeds = {run.seed for each in self.series if each.arena == series.arena for run in each.runs}
+        return sorted(seed for seed in seeds - {run.seed for run in series.runs} if seed is not None)

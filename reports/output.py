@@ -1,0 +1,78 @@
+"""Writing a report, without touching any file that a report did not write."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..runs.errors import InputError
+from ..runs.folder import to_json
+from ..runs.stores import Location, Where, locate, write
+
+SIGNATURE = '<meta name="generator" content="echelon report">'
+_LEDGER = "written.json"  # the hashes of the files that reports have put in the folder
+_LEDGER_KEY = "echelon report"
+
+
+@dataclass(frozen=True)
+class Destination:
+    page: Location
+    folder: Location  # for figures and numbers
+
+    @staticmethod
+    def of(top: Location, out: Where | None) -> Destination:
+        page = locate(out) if out is not None else (top if isinstance(top, Path) else Path()) / "report.html"
+        if not page.name.lower().endswith((".html", ".htm")):
+            raise InputError(f"the page needs a name that ends in .html, and {page} does not")
+        if isinstance(page, Path):
+            return Destination(page, page.with_name(f"{page.stem}_files"))
+        uri = urlsplit(str(page))
+        return Destination(page, locate(uri._replace(path=f"{uri.path.rpartition('.')[0]}_files").geturl()))
+
+    def check(self) -> dict[str, list[str]]:
+        """Refuse a place that is taken, and give the ledger."""
+        if self.page.exists() and not (self.page.is_file() and SIGNATURE.encode() in self.page.read_bytes()[:500]):
+            raise _foreign(self.page)
+        if self.folder.is_file():
+            raise _foreign(self.folder)
+        if not (self.folder / _LEDGER).exists():
+            return {}
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return dict(json.loads((self.folder / _LEDGER).read_bytes())[_LEDGER_KEY])
+        raise _foreign(self.folder / _LEDGER)
+
+    def write(self, page: str, files: Mapping[str, bytes]) -> None:
+        ledger = self.check()
+        present = {path.name: path for path in self.folder.glob("*") if path.name in {*ledger, *files}}
+        found = {name: _sha256(path.read_bytes()) for name, path in present.items() if path.is_file()}
+        own = {name: [sha256] for name, sha256 in found.items() if sha256 in ledger.get(name, [])}
+        new = {name: [_sha256(data)] for name, data in files.items()}
+        for name in sorted(present.keys() & files.keys() - own.keys()):
+            raise _foreign(present[name])
+        try:
+            # Both versions are listed first, so that a report that is cut short can be written again.
+            self._record({name: own.get(name, []) + new.get(name, []) for name in own | new})
+            for name, data in files.items():
+                write(self.folder / name, data, durable=False)
+            for name in own.keys() - files.keys():
+                present[name].unlink(missing_ok=True)
+            self._record(new)
+            write(self.page, page.encode(), durable=False)
+        except OSError as error:
+            raise InputError(f"cannot write {self.page}: {error.strerror or error}; choose another --out") from error
+
+    def _record(self, hashes: Mapping[str, list[str]]) -> None:
+        write(self.folder / _LEDGER, to_json({_LEDGER_KEY: hashes}))
+
+
+def _foreign(path: Location) -> InputError:
+    return InputError(f"{path} exists, and is not as a report wrote it; move it, or choose another --out")
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,112 @@
+"""What a report knows of each run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..runs.errors import InputError
+from ..runs.folder import RunFolder, find_runs
+from ..runs.progress import Evaluation, stored_status
+from ..runs.stores import Location, absolute, each, relative
+from .visits import Grids, read_visits
+
+SLACK = 0.02  # runs stop on whole rounds, so steps this close count as equal
+
+
+@dataclass(eq=False)
+class Run:
+    name: str
+    state: str
+    note: str = ""  # why it failed, or why it is not counted
+    method: str = ""  # empty if the run cannot be read
+    task: str = ""
+    seed: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # by dotted key
+    task_settings: dict[str, Any] = field(default_factory=dict)
+    agents: dict[str, str] = field(default_factory=dict)  # each agent's table
+    steps: int = 0
+    target_steps: int = 0
+    seconds: float = 0
+    complete: bool = False  # it has every evaluation that the report asks of it
+    evaluations: list[Evaluation] = field(default_factory=list)
+    best: list[Evaluation] = field(default_factory=list)  # on fresh episodes
+    visits: Grids = field(default_factory=dict)
+    cell: float = 0  # the side of a cell of `visits`
+
+
+def read_runs(top: Location, limit: int | None = None) -> list[Run]:
+    """Every run at or below a folder, up to `limit` steps. One that cannot be read counts as failed."""
+
+    def read(folder: RunFolder) -> Run:
+        name = printable(relative(folder.path, top) or absolute(top).name)
+        try:
+            return _read(folder, name, limit)
+        except (InputError, OSError) as error:
+            return Run(name, "failed", printable(str(error)))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            return Run(name, "failed", f"run.json is damaged: {error!r}")
+
+    if not (folders := find_runs(top)):
+        raise InputError(f"there are no runs in {top}")
+    return each(read, folders, top)
+
+
+def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
+    if not (config := folder.config()):
+        raise InputError(f"{folder.path} has been deleted")
+    status = stored_status(folder, config)
+    progress, settings = status.progress, dict(config["settings"])
+    task_settings = {key: value for key, value in _flatten(settings.pop("task", {})) if value is not None}
+    if config["sources"]:
+        settings["source"] = digest(config["sources"])
+
+    def within(evaluations: list[Evaluation]) -> list[Evaluation]:
+        return [each for each in evaluations if not limit or each.steps <= limit * (1 + SLACK)]
+
+    reached = {each.agent for each in progress.evaluations if limit and each.steps >= limit * (1 - SLACK)}
+    return Run(
+        name=name,
+        state=status.state,
+        note=status.error or "",
+        method=str(config["method"]),
+        task=str(config["task"]),
+        seed=int(settings["seed"]),
+        settings=dict(_flatten(settings)),
+        task_settings=task_settings,
+        agents=dict(config["agents"]),
+        steps=progress.main_steps,
+        target_steps=status.target_steps,
+        seconds=progress.seconds,
+        complete=status.state == "done" or reached >= set(progress.agents),
+        evaluations=within(progress.evaluations),
+        best=within(progress.best),
+        visits=read_visits(folder) if config["reach"] else {},
+        cell=(config["reach"] or 0) / 10,
+    )
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, _hashable(value)
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return json.dumps(value, sort_keys=True) if isinstance(value, dict) else value
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def printable(path: str) -> str:
+    """A file's name need not be UTF-8."""
+    return path.encode(errors="replace").decode()

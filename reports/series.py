@@ -1,0 +1,185 @@
+"""Runs grouped into series: the seeds of one agent of one configuration."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..envs.mazes import MAZES
+from ..runs.progress import SOLVED
+from .records import SLACK, Run
+from .statistics import Array
+from .wording import natural, setting
+
+T = TypeVar("T")
+K = TypeVar("K")
+METHODS = ("hiro", "hiro-hindsight", "options", "td3", "shadow", "explore-exploit", "switching-ensemble")
+USUAL = {"c_train": 10, "c_expl": 10, "shared_network": False}  # the paper's, which labels leave out
+_SWEPT = {"td3": "c_rew", "shadow": "c_rew", "explore-exploit": "c_switch", "switching-ensemble": "c_switch"}
+FINAL_SHARE = 0.2
+# These change when and where a run is trained and measured, and at most the rounding of what it learns.
+_INCIDENTAL = (
+    *("seed", "steps", "checkpoint_seconds", "timeout_seconds", "keep_episodes", "eval_every", "eval_episodes"),
+    *("threads", "device", "population_size", "population_slot"),
+)
+
+
+class Arena(NamedTuple):
+    """A task, with its own settings and a preset. Methods are compared only within one."""
+
+    task: str
+    preset: str
+    settings: tuple[tuple[str, Any], ...]
+
+    def __str__(self) -> str:
+        details = [self.preset] * (self.preset != "fast") + [setting(*each) for each in self.settings]
+        return self.task + f" ({', '.join(details)})" * bool(details)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """One agent's evaluations in one run."""
+
+    run: Run
+    steps: Array
+    seconds: Array
+    values: Array
+    fresh_best: float | None
+
+    def mean(self, until: float, share: float = FINAL_SHARE) -> float:
+        """Over the evaluations in the last `share` of the steps up to `until`. One evaluation alone swings too much."""
+        inside = (self.steps > until * (1 - share) * (1 + SLACK)) & (self.steps <= until * (1 + SLACK))
+        return float(self.values[inside].mean() if inside.any() else np.interp(until, self.steps, self.values))
+
+    @property
+    def best(self) -> float:
+        return float(self.values.max()) if self.fresh_best is None else self.fresh_best
+
+    @property
+    def solved(self) -> bool:
+        return bool(self.values.max() >= SOLVED)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    arena: Arena
+    method: str
+    variant: str  # the settings that tell it from the method's other configurations
+    agent: str
+    metric: str
+    settings: Mapping[str, Any]
+    runs: list[Run]  # one for each seed, evaluated or not
+
+    @property
+    def main(self) -> bool:
+        return self.agent == next(iter(self.runs[0].agents))
+
+    @property
+    def configuration(self) -> str:
+        return f"{self.method} {self.variant}".strip()
+
+    @property
+    def label(self) -> str:
+        plain = self.main and (len(self.runs[0].agents) == 1 or self.agent == self.method)
+        return self.configuration if plain else f"{self.configuration}: {self.agent} agent"
+
+    @property
+    def steps(self) -> float:
+        """That every evaluated seed has reached."""
+        return min((curve.steps[-1] for curve in self.curves), default=0)
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        return [curve for run in self.runs if (curve := self._curve(run))]
+
+    def usual(self, but: str = "") -> bool:
+        return all(self.settings.get(key, value) == value for key, value in USUAL.items() if key != but)
+
+    def _curve(self, run: Run) -> Curve | None:
+        own, best = (
+            [each for each in evaluations if each.agent == self.agent and self.metric in each.outcomes]
+            for evaluations in (run.evaluations, run.best)
+        )
+        if not own:
+            return None
+        steps, seconds, values = np.array([(each.steps, each.seconds, each.outcomes[self.metric]) for each in own]).T
+        return Curve(run, steps, seconds, values, best[0].outcomes[self.metric] if best else None)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
+    """A setting that is newer than a run was off in that run, so an absent one equals 0 and false."""
+    return {key for key in {*one, *other} if (one.get(key) or None) != (other.get(key) or None)}
+
+
+def arena_of(run: Run) -> Arena:
+    return Arena(run.task, str(run.settings.get("preset", "fast")), tuple(sorted(run.task_settings.items())))
+
+
+def find_series(runs: list[Run]) -> list[Series]:
+    """In the paper's order of tasks and methods."""
+    readable = [run for run in runs if run.method]
+    scored = {arena_of(run) for run in readable if any("success" in each.outcomes for each in run.evaluations)}
+    found = []
+    for (method, _), family in grouped(readable, lambda run: (run.method, arena_of(run).preset)).items():
+        groups = list(grouped(family, _identity).values())
+        configurations = [(arena_of(seeds[0]), _settings(seeds)) for seeds in groups]
+        variants = _variants(method, configurations)
+        for seeds, (arena, settings), variant in zip(groups, configurations, variants, strict=True):
+            metric = "success" if arena in scored or arena.task in MAZES else "return"
+            distinct = _one_for_each_seed(seeds)
+            found += [Series(arena, method, variant, agent, metric, settings, distinct) for agent in distinct[0].agents]
+    return sorted(found, key=lambda series: (arena_order(series.arena), label_order(series)))
+
+
+def arena_order(arena: Arena) -> tuple[Any, ...]:
+    return [*MAZES, arena.task].index(arena.task), arena.task, str(arena)
+
+
+def label_order(series: Series) -> tuple[Any, ...]:
+    return [*METHODS, series.method].index(series.method), series.method, natural(series.variant)
+
+
+def _settings(seeds: list[Run]) -> dict[str, Any]:
+    return {key: value for run in seeds for key, value in run.settings.items() if key not in _INCIDENTAL}
+
+
+def _identity(run: Run) -> tuple[Any, ...]:
+    return arena_of(run), frozenset((key, value) for key, value in _settings([run]).items() if value)
+
+
+def _one_for_each_seed(runs: list[Run]) -> list[Run]:
+    """A copy of a run is no further evidence."""
+    longest = []
+    for copies in grouped(runs, lambda run: run.seed).values():
+        longest.append(kept := max(copies, key=lambda run: run.steps))
+        for run in copies:
+            if run is not kept:
+                run.note = f"Not counted: {kept.name} has the same settings and seed. {run.note}".strip()
+    return sorted(longest, key=lambda run: run.seed or 0)
+
+
+def _variants(method: str, configurations: list[tuple[Arena, dict[str, Any]]]) -> Iterator[str]:
+    """Name each by the settings that vary on some task, leaving out values that are the paper's or the majority's."""
+    arenas = grouped(configurations, lambda each: each[0]).values()
+    varying = {key for rivals in arenas for _, settings in rivals for key in differences(settings, rivals[0][1])}
+    unsaid: dict[str, Any] = {key: value or None for key, value in USUAL.items()}
+    for key in varying - USUAL.keys():
+        ((value, count),) = Counter(settings.get(key) or None for _, settings in configurations).most_common(1)
+        unsaid[key] = value if 2 * count > len(configurations) else ...
+    if method in _SWEPT:  # its default depends on the method or the task, so it is always given
+        unsaid[_SWEPT[method]] = ...
+    for _, settings in configurations:
+        keys = sorted(varying | (unsaid.keys() & settings.keys()))
+        yield " ".join(setting(key, settings.get(key)) for key in keys if (settings.get(key) or None) != unsaid[key])
