@@ -101,9 +101,7 @@ class Comparison:
 
     @property
     def finding(self) -> tuple[str, str]:
-        if self.obstacle or not self.effect:
-            return "undecided", self.obstacle or ""
-        return judge(self.effect, self.contrast.parity)
+        return ("undecided", self.obstacle) if self.obstacle else judge([self], self.contrast.parity)
 
 
 def mean_effect(comparisons: Sequence[Comparison], share: float = FINAL_SHARE) -> Estimate:
@@ -123,16 +121,18 @@ def mean_effect(comparisons: Sequence[Comparison], share: float = FINAL_SHARE) -
     return Estimate(estimate.value, max(estimate.low, -1), min(estimate.high, 1))
 
 
-def judge(effect: Estimate, parity: bool = False) -> tuple[str, str]:
+def judge(comparisons: Sequence[Comparison], parity: bool = False) -> tuple[str, str]:
     """The verdict on the claim, and its reason."""
-    _, low, high = effect
+    _, low, high = mean_effect(comparisons)
     assert low is not None and high is not None
     if parity and low > -MARGIN:
         return "supported", "matches"
     if parity:
-        return ("contradicted", "falls short") if high < -MARGIN else ("undecided", "the interval is too wide")
+        return ("contradicted", "falls short") if high < -MARGIN else ("undecided", "too uncertain")
     if low >= -MARGIN and high <= MARGIN:
-        return "contradicted", "no effect"
+        # Success stops at 1, where a slow learner ends level with a quick one.
+        sooner = abs(mean_effect(comparisons, share=1).value) > MARGIN
+        return ("undecided", "level at the end, but not on the way") if sooner else ("contradicted", "no effect")
     if low > 0:
         return "supported", "helps"
-    return ("contradicted", "harms") if high < 0 else ("undecided", "the interval is too wide")
+    return ("contradicted", "harms") if high < 0 else ("undecided", "too uncertain")

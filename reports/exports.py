@@ -100,10 +100,9 @@ def _scores(findings: Findings) -> Iterator[Record]:
 
 def _aggregates(findings: Findings) -> Iterator[Record]:
     for ranking in findings.rankings:
-        steps = ", ".join(f"{budget:.0f}" for budget in ranking.budgets.values())
         for each in ranking.aggregates:
             counts = {"runs": each.runs, "scored": len(each.scores)}
-            where = {"tasks": ranking.title, "steps": steps, "method": each.label, "metric": ranking.metric}
+            where = {"tasks": ranking.title, "steps": ranking.steps, "method": each.label, "metric": ranking.metric}
             yield where | counts | _estimate("iqm", each.estimate)
 
 

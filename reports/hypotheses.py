@@ -122,11 +122,10 @@ def weigh(hypothesis: Hypothesis, series: Sequence[Series]) -> Verdict:
         provisional = mean_effect(scored) if scored else None
         reason = obstacles or "no runs to compare"
         return Verdict(hypothesis, "undecided", reason, provisional, scored, comparisons, absent)
-    effect = mean_effect(counted)
-    verdict, reason = judge(effect)
-    if verdict != "undecided":
-        if ({each.finding[1] for each in counted} & {"helps", "harms"}) - {reason}:
-            verdict, reason = "undecided", "the comparisons disagree"
-        elif {each.one.arena.task for each in counted} == {hypothesis.exception}:
-            verdict, reason = "undecided", f"{reason} on {hypothesis.exception}, the paper's exception; add a task"
-    return Verdict(hypothesis, verdict, reason, effect, counted, comparisons, absent)
+    verdict, reason = judge(counted)
+    directions = {reason, *(each.finding[1] for each in counted)} & {"helps", "harms", "no effect"}
+    if {"helps", "harms"} <= directions or (reason == "no effect" and len(directions) > 1):
+        verdict, reason = "undecided", "the comparisons disagree"
+    elif verdict != "undecided" and {each.one.arena.task for each in counted} == {hypothesis.exception}:
+        verdict, reason = "undecided", f"{reason} on {hypothesis.exception}, the paper's exception; add a task"
+    return Verdict(hypothesis, verdict, reason, mean_effect(counted), counted, comparisons, absent)

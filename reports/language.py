@@ -59,7 +59,7 @@ def _demonstrations(series: Series) -> int | None:
 
 def _by_demonstrations(series: Sequence[Series]) -> Iterator[list[str]]:
     for alone in series:
-        if (count := _demonstrations(alone)) is not None:
+        if count := _demonstrations(alone):
             overseen = f"overseen-{count}"
             yield [
                 *(str(alone.arena), alone.configuration, f"{count:,}", _seeds(alone)),
@@ -103,4 +103,4 @@ def _spread(evaluations: Sequence[Evaluation], outcome: str) -> str:
         f"{100 * value:.1f}" if outcome == "success" else wording.number(value)
         for value in (fmean(values), min(values), max(values))
     )
-    return mean if len(values) == 1 else f"{mean} ({low} to {high})"
+    return mean if low == high else f"{mean} ({low} to {high})"

@@ -93,12 +93,7 @@ def curve_plates(series: Sequence[Series]) -> Iterator[Plate]:
         methods = list(grouped(sorted(left, key=label_order), lambda each: each.method).items())
         few = len({each.label for each in left}) <= len(_COLOURS) // 2
         rows = [(", ".join(dict(methods)), left)] if few else methods
-        alone = len(left) == len(series)
-        yield Plate(
-            "" if alone else "Other runs",
-            "" if alone else "In none of the paper's figures.",
-            _curve_sheets("curves", rows),
-        )
+        yield Plate("Other runs" * (len(left) < len(series)), "", _curve_sheets("curves", rows))
 
 
 def _members(strip: _Strip, series: Sequence[Series]) -> list[Series]:
@@ -121,15 +116,13 @@ def _twin(series: Series, subject: Series) -> bool:
 
 
 def _legends(series: Sequence[Series]) -> Iterator[tuple[dict[str, str], list[list[Series]]]]:
-    """Colours by label, and the series by task, for as many rows as the colours need. Blue is HIRO's in every row."""
+    """Colours by label, and the series by task, for as many rows as the colours need. HIRO is always blue."""
     labels = list(dict.fromkeys(each.label for each in sorted(series, key=label_order)))
     labels.sort(key=lambda label: label != "hiro")
     for start in range(0, len(labels), len(_COLOURS)):
         colours = dict(zip(labels[start:], _COLOURS, strict=False))
-        yield (
-            colours,
-            list(grouped([each for each in series if each.label in colours], lambda each: each.arena).values()),
-        )
+        shown = [each for each in series if each.label in colours]
+        yield colours, list(grouped(shown, lambda each: each.arena).values())
 
 
 def _curve_sheets(name: str, strips: Sequence[tuple[str, Sequence[Series]]]) -> list[Sheet]:
@@ -144,7 +137,7 @@ def _curve_sheets(name: str, strips: Sequence[tuple[str, Sequence[Series]]]) -> 
 
 def _best_rows(strip: _Strip, members: Sequence[Series]) -> Iterator[Row]:
     stale = any(curve.fresh_best is None for each in members for curve in each.curves)
-    heading = f"{strip.heading}, best checkpoint: " + ("hatched if not re-evaluated" if stale else "on fresh episodes")
+    heading = f"{strip.heading}, best checkpoint: " + ("hollow if not re-evaluated" if stale else "on fresh episodes")
     for colours, tasks in _legends(members):
         ordered = [sorted(own, key=lambda each: each.settings.get(strip.best_by, 0)) for own in tasks]
         draw = partial(panels.best, colours=colours, key=strip.best_by)
@@ -177,6 +170,6 @@ def ranking_sheet(rankings: Sequence[Ranking]) -> Sheet:
     rows = []
     for ranking in rankings:
         frame = Frame(left + 4, 0.55 + 0.2 * len(ranking.aggregates), left, 0.45, columns=1)
-        title = "at " + ", ".join(map(wording.steps, ranking.budgets.values())) + " steps, with 95% bootstrap intervals"
+        title = f"at {ranking.steps} steps, with 95% bootstrap intervals"
         rows.append(Row(ranking.title, [Panel(title, partial(panels.intervals, ranking=ranking), frame=frame)]))
     return Sheet("interquartile-means", rows)

@@ -53,8 +53,8 @@ def best(axes: Axes, series: Sequence[Series], colours: Mapping[str, str], key: 
     for place, each in enumerate(series):
         if (result := score(each)).best is None:
             continue
-        colour, hatch = colours[each.label], "" if result.fresh else "////"
-        axes.bar(place, result.best, 0.62, color=(colour, 0.55 if result.fresh else 0.1), edgecolor=colour, hatch=hatch)
+        colour = colours[each.label]
+        axes.bar(place, result.best, 0.62, color=(colour, 0.55 * result.fresh), edgecolor=colour)
         error = result.best_error or 0
         axes.plot([place, place], [result.best - error, result.best + error], color=INK)
         spread = np.linspace(-0.25, 0.25, len(each.curves) + 2)[1:-1]
@@ -84,6 +84,7 @@ def intervals(axes: Axes, ranking: Ranking) -> None:
             axes.plot(value, place, "o", color=BLUE, markersize=4, clip_on=False)
     labels = [f"{each.label} ({len(each.scores)} of {each.runs} runs)" for each in ranking.aggregates]
     axes.set_yticks(range(len(labels)), labels)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     axes.set(
         xlim=ranking.limits, ylim=(len(labels) - 0.4, -0.6), xlabel=f"interquartile mean of final {ranking.metric}"
     )

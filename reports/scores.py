@@ -8,6 +8,7 @@ from statistics import fmean, median_low
 
 import numpy as np
 
+from . import wording
 from .records import SLACK
 from .series import Arena, Series, grouped, label_order
 from .statistics import Estimate, interquartile_mean, standard_error
@@ -50,6 +51,11 @@ class Ranking:
     @property
     def title(self) -> str:
         return ", ".join(map(str, self.budgets))
+
+    @property
+    def steps(self) -> str:
+        words = [wording.steps(budget) for budget in self.budgets.values()]
+        return words[0] if len(set(words)) == 1 else ", ".join(words)
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -86,7 +86,8 @@ class Series:
     @property
     def label(self) -> str:
         plain = self.main and (len(self.runs[0].agents) == 1 or self.agent == self.method)
-        return self.configuration if plain else f"{self.configuration}: {self.agent} agent"
+        role = " (simulated overseer)" if self.agent.startswith("overseen-") else " agent"
+        return self.configuration if plain else f"{self.configuration}: {self.agent}{role}"
 
     @property
     def steps(self) -> float:
@@ -148,7 +149,8 @@ def arena_order(arena: Arena) -> tuple[Any, ...]:
 
 
 def label_order(series: Series) -> tuple[Any, ...]:
-    return [*METHODS, series.method].index(series.method), series.method, natural(series.variant)
+    agent = "" if series.agent == series.method else series.agent
+    return [*METHODS, series.method].index(series.method), series.method, natural(series.variant), natural(agent)
 
 
 def _settings(seeds: list[Run]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ _LONGEST_VALUE = 24
 
 
 def steps(count: float) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if count >= size * 0.9995:
             return f"{count / size:.3g}{suffix}"
     return f"{count:.0f}"

@@ -1,0 +1,145 @@
+import shutil
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from tests.reports.invented import findings, invent, seeds
+
+HIGH, LOW = [0.9, 0.8, 1.0], [0.1, 0.3, 0.2]
+
+
+def verdict(top, key, limit=None):
+    return next(each for each in findings(top, limit).verdicts if each.hypothesis.key == key)
+
+
+def said(top, key, limit=None):
+    found = verdict(top, key, limit)
+    return found.verdict, found.reason
+
+
+def horizons(top, usual, other, task="AntPush", key="c_train", **settings):
+    seeds(top, "hiro", task, usual)
+    seeds(top, "hiro", task, other, **{key: 1}, **settings)
+
+
+@pytest.mark.parametrize(
+    ("usual", "other", "expected"),
+    [
+        (HIGH, LOW, ("supported", "helps")),
+        (LOW, HIGH, ("contradicted", "harms")),
+        ([1] * 5, [0.98] * 5, ("contradicted", "no effect")),
+        ([1] * 3, [1] * 3, ("undecided", "too uncertain")),
+        ([1, 0, 1], [0, 0, 1], ("undecided", "too uncertain")),
+        ([1] * 9, [0] * 2, ("undecided", "fewer than 3 seeds")),
+        ([0] * 9, [0] * 9, ("undecided", "neither side has learned the task")),
+    ],
+)
+def test_a_verdict_follows_the_evidence(tmp_path, usual, other, expected):
+    horizons(tmp_path, usual, other)
+    assert said(tmp_path, "H1") == expected
+    assert verdict(tmp_path, "H1").effect.value == pytest.approx(np.mean(usual) - np.mean(other))
+    assert said(tmp_path, "H2") == ("undecided", "no runs to compare")
+
+
+def test_the_effect_is_on_the_last_fifth_of_the_steps_with_welchs_interval(tmp_path):
+    curves = np.random.default_rng(0).random((2, 4, 10))
+    for c_train, seed in np.ndindex(2, 4):
+        invent(tmp_path, "hiro", "AntPush", curves[c_train, seed].tolist(), seed=seed, c_train=(10, 1)[c_train])
+    finals = curves[..., 8:].mean(axis=-1)
+    interval = stats.ttest_ind(*finals, equal_var=False).confidence_interval()
+    found = verdict(tmp_path, "H1")
+    assert found.effect == pytest.approx((finals[0].mean() - finals[1].mean(), *interval)) and found.seeds == [4, 4]
+
+
+def test_unequal_lengths_are_compared_at_equal_steps_and_decide_only_when_cut(tmp_path):
+    seeds(tmp_path, "hiro", "AntPush", HIGH)
+    for seed, score in enumerate(LOW):
+        invent(tmp_path, "hiro", "AntPush", [score] * 5 + [1] * 5, seed=seed, c_train=1)
+    assert said(tmp_path, "H1") == ("undecided", "unequal lengths")
+    assert verdict(tmp_path, "H1").effect.value == pytest.approx(0.7)
+    assert said(tmp_path, "H1", limit=500_000) == ("supported", "helps")
+
+
+@pytest.mark.parametrize("state", ["failed", "waiting", "interrupted"])
+def test_a_seed_that_did_not_finish_withholds_the_verdict(tmp_path, state):
+    horizons(tmp_path, HIGH, LOW)
+    invent(tmp_path, "hiro", "AntPush", [], seed=3, state=state)
+    assert said(tmp_path, "H1") == ("undecided", "unfinished runs")
+
+
+def test_copies_of_a_run_are_one_seed(tmp_path):
+    horizons(tmp_path / "a", HIGH[:1], LOW[:1])
+    for copy in "bc":
+        shutil.copytree(tmp_path / "a", tmp_path / copy)
+    assert said(tmp_path, "H1") == ("undecided", "fewer than 3 seeds")
+    assert sum("Not counted" in run.note for run in findings(tmp_path).runs) == 4
+
+
+@pytest.mark.parametrize(
+    "also", [{"low": {"tau": 0.5}}, {"preset": "paper"}, {"c_expl": 1}, {"task_settings": {"evaluation_goal": [8, 8]}}]
+)
+def test_runs_that_differ_in_more_than_the_contrast_are_not_compared(tmp_path, also):
+    horizons(tmp_path, HIGH, LOW, **also)
+    assert verdict(tmp_path, "H1").comparisons == []
+
+
+def test_a_newer_setting_that_is_off_and_those_that_change_no_weights_do_not_part_runs(tmp_path):
+    horizons(tmp_path, HIGH, LOW, newer=0, eval_episodes=7, checkpoint_seconds=5)
+    assert said(tmp_path, "H1") == ("supported", "helps")
+
+
+def test_methods_are_compared_where_the_settings_that_they_share_agree(tmp_path):
+    seeds(tmp_path, "explore-exploit", "AntPush", HIGH)
+    seeds(tmp_path, "hiro", "AntPush", HIGH)
+    seeds(tmp_path, "td3", "AntPush", HIGH, c_rew=1)
+    assert "on AntPush the runs also differ in c_rew" in [reason for _, reason in verdict(tmp_path, "H4").absent]
+    seeds(tmp_path, "td3", "AntPush", LOW)
+    found = verdict(tmp_path, "H4")
+    assert [each.other.label for each in found.comparisons] == ["td3 c_rew=3", "hiro"]
+    assert found.verdict == "supported" and found.counted == found.comparisons[:1]
+
+
+def test_a_rival_that_two_comparisons_share_adds_no_certainty(tmp_path):
+    seeds(tmp_path, "td3", "AntPush", [0.1, 0.5, 0.3])
+    for c_switch in (10, 100):
+        seeds(tmp_path, "explore-exploit", "AntPush", [0.5] * 3, c_switch=c_switch)
+    value, low, _ = verdict(tmp_path, "H4").effect
+    assert value - low > stats.t.ppf(0.975, 2.2) * stats.sem([0.1, 0.5, 0.3])
+
+
+def test_tasks_that_disagree_leave_it_undecided(tmp_path):
+    horizons(tmp_path, HIGH, LOW)
+    horizons(tmp_path, LOW, HIGH, "AntBlock")
+    assert said(tmp_path, "H1") == ("undecided", "the comparisons disagree")
+
+
+def test_no_effect_is_not_claimed_of_a_slower_learner_that_catches_up(tmp_path):
+    seeds(tmp_path, "hiro", "AntPush", [1] * 5)
+    for seed in range(5):
+        invent(tmp_path, "hiro", "AntPush", [0, 0, 0, 1, 1], seed=seed, c_train=1)
+    assert said(tmp_path, "H1") == ("undecided", "level at the end, but not on the way")
+
+
+def test_antmaze_alone_does_not_decide_semantic_training(tmp_path):
+    for task, expected in (("AntMaze", "undecided"), ("AntPush", "supported")):
+        for seed in range(3):
+            invent(tmp_path, "shadow", task, {"hiro": [HIGH[seed]], "shadow": [LOW[seed]]}, seed=seed)
+        assert verdict(tmp_path, "H3").verdict == expected
+
+
+def test_interquartile_means_are_at_equal_steps_and_count_the_runs_that_fall_short(tmp_path):
+    for task in ("AntMaze", "AntPush"):
+        seeds(tmp_path, "hiro", task, HIGH)
+    invent(tmp_path, "td3", "AntMaze", [0] * 5 + [1] * 5)
+    invent(tmp_path, "td3", "AntMaze", [1], seed=1)
+    both, maze, _ = findings(tmp_path).rankings
+    assert both.title == "AntMaze, AntPush" and [each.label for each in both.aggregates] == ["hiro"]
+    assert (maze.steps, maze.aggregates[1].scores, maze.aggregates[1].runs) == ("500k", [0], 2)
+
+
+def test_the_best_score_is_from_fresh_episodes_or_says_that_it_is_not(tmp_path):
+    invent(tmp_path, "hiro", "AntMaze", [0, 1, 0.5], best=[(2, 0.8)])
+    invent(tmp_path, "td3", "AntMaze", [0, 1, 0.5])
+    assert [(each.best, each.fresh) for each in findings(tmp_path).scores] == [(0.8, True), (1, False)]
+    assert [(each.best, each.fresh) for each in findings(tmp_path, 100_000).scores] == [(0, False), (0, False)]
