@@ -29,7 +29,7 @@ def invent(folder: RunFolder, config: dict[str, Any], middle: float, rng: np.ran
         Evaluation(agent=agent, steps=n, seconds=n / 5000 * slowness, outcomes={"success": p, "return": 5000 * (p - 2)})
         for slowness in [rng.uniform(1, 1.1)]
         for agent in agents
-        for n, p in zip(steps, rng.binomial(50, 0.95 * chances) / 50, strict=True)
+        for n, p in zip(steps.tolist(), np.divide(rng.binomial(50, 0.95 * chances), 50).tolist(), strict=True)
     ]
     progress = Progress(
         agents=agents, steps=dict.fromkeys(agents.values(), STEPS), seconds=STEPS / 5000, evaluations=evaluations

@@ -62,7 +62,7 @@ def _by_demonstrations(series: Sequence[Series]) -> Iterator[list[str]]:
         if count := _demonstrations(alone):
             overseen = f"overseen-{count}"
             yield [
-                *(str(alone.arena), alone.configuration, f"{count:,}", _seeds(alone)),
+                *(str(alone.arena), _name(alone, series), f"{count:,}", _seeds(alone)),
                 _spread(_last(alone, alone.agent), "success"),
                 _spread(_last(alone, overseen), "success"),
                 _spread(_last(alone, overseen), "interventions"),
@@ -72,18 +72,27 @@ def _by_demonstrations(series: Sequence[Series]) -> Iterator[list[str]]:
 def _beside_flat(series: Sequence[Series]) -> Iterator[list[str]]:
     for arena, own in grouped(series, lambda each: each.arena).items():
         flat = [(each, _flat_name(each)) for each in own if each.method == "ppo"]
-        taught = [(each, f"{each.configuration}, {n:,} demonstrations") for each in own if (n := _demonstrations(each))]
+        taught = [(each, f"{_name(each, own)}, {n:,} demonstrations") for each in own if (n := _demonstrations(each))]
         for each, name in (*flat, *taught):
             last = _last(each, each.agent)
-            steps = dict.fromkeys(map(wording.steps, sorted(evaluation.steps for evaluation in last)))
-            trained = " to ".join(dict.fromkeys([*steps][:1] + [*steps][-1:])) or wording.NOTHING
+            steps = sorted(evaluation.steps for evaluation in last)
+            trained = " to ".join(dict.fromkeys(map(wording.steps, steps[:1] + steps[-1:]))) or wording.NOTHING
             yield [str(arena), name, trained, _seeds(each), _spread(last, "success"), _spread(last, "return")]
 
 
+def _name(series: Series, among: Sequence[Series]) -> str:
+    """A row has its own count of demonstrations, so the run's list of them is given only to tell rows apart."""
+    rivals = [each for each in among if (each.arena, each.agent) == (series.arena, series.agent)]
+    alike = [each for each in rivals if _without(each, "demonstrations") == _without(series, "demonstrations")]
+    return series.configuration if len(alike) > 1 else " ".join([series.method, *_without(series, "demonstrations")])
+
+
 def _flat_name(series: Series) -> str:
-    reward = series.settings.get("reward")
-    others = [word for word in series.variant.split() if word != f"reward={reward}"]
-    return " ".join([f"flat PPO, {reward} reward", *others])
+    return " ".join([f"flat PPO, {series.settings.get('reward')} reward", *_without(series, "reward")])
+
+
+def _without(series: Series, key: str) -> list[str]:
+    return [word for word in series.variant.split() if not word.startswith(f"{key}=")]
 
 
 def _last(series: Series, agent: str) -> list[Evaluation]:

@@ -80,7 +80,8 @@ _PAPER = {
 
 
 def curve_plates(series: Sequence[Series]) -> Iterator[Plate]:
-    mazes, left = [each for each in series if each.arena.task in MAZES], list(series)
+    series = [each for each in series if not each.agent.startswith("overseen-")]  # Table 1 has these
+    mazes, left = [each for each in series if each.arena.task in MAZES], series
     for name, (title, caption, strips) in _PAPER.items():
         chosen = [(strip, members) for strip in strips if (members := _members(strip, mazes))]
         left = [each for each in left if not any(each.runs is shown.runs for _, members in chosen for shown in members)]
@@ -90,10 +91,14 @@ def curve_plates(series: Sequence[Series]) -> Iterator[Plate]:
         if chosen:
             yield Plate(title, caption, sheets)
     if left:
-        methods = list(grouped(sorted(left, key=label_order), lambda each: each.method).items())
+        methods = list(grouped(sorted(left, key=label_order), _family).items())
         few = len({each.label for each in left}) <= len(_COLOURS) // 2
         rows = [(", ".join(dict(methods)), left)] if few else methods
         yield Plate("Other runs" * (len(left) < len(series)), "", _curve_sheets("curves", rows))
+
+
+def _family(series: Series) -> str:
+    return series.configuration if series.method == "language" else series.method
 
 
 def _members(strip: _Strip, series: Sequence[Series]) -> list[Series]:

@@ -21,6 +21,11 @@ K = TypeVar("K")
 METHODS = ("hiro", "hiro-hindsight", "options", "td3", "shadow", "explore-exploit", "switching-ensemble")
 USUAL = {"c_train": 10, "c_expl": 10, "shared_network": False}  # the paper's, which labels leave out
 _SWEPT = {"td3": "c_rew", "shadow": "c_rew", "explore-exploit": "c_switch", "switching-ensemble": "c_switch"}
+_PLAIN_LANGUAGE = {"c_plan": 10, "corrections": 0, "imitation.updates": 0}
+_PLAIN = {
+    ("language", "fast"): _PLAIN_LANGUAGE | {"hold": 9, "learned_end": True},
+    ("language", "paper"): _PLAIN_LANGUAGE | {"hold": 0, "learned_end": False},
+}
 FINAL_SHARE = 0.2
 # These change when and where a run is trained and measured, and at most the rounding of what it learns.
 _INCIDENTAL = (
@@ -86,8 +91,7 @@ class Series:
     @property
     def label(self) -> str:
         plain = self.main and (len(self.runs[0].agents) == 1 or self.agent == self.method)
-        role = " (simulated overseer)" if self.agent.startswith("overseen-") else " agent"
-        return self.configuration if plain else f"{self.configuration}: {self.agent}{role}"
+        return self.configuration if plain else f"{self.configuration}: {self._role()}"
 
     @property
     def steps(self) -> float:
@@ -100,6 +104,18 @@ class Series:
 
     def usual(self, but: str = "") -> bool:
         return all(self.settings.get(key, value) == value for key, value in USUAL.items() if key != but)
+
+    def _role(self) -> str:
+        if self.method != "language":
+            return f"{self.agent} agent"
+        kind, _, count = self.agent.partition("-")
+        shown = f"{count} demonstrations"
+        roles = {
+            "language": shown,
+            "overseen": f"{shown}, simulated overseer",
+            "controller": "controller, on sub-goals",
+        }
+        return roles.get(kind, self.agent)
 
     def _curve(self, run: Run) -> Curve | None:
         own, best = (
@@ -133,10 +149,10 @@ def find_series(runs: list[Run]) -> list[Series]:
     readable = [run for run in runs if run.method]
     scored = {arena_of(run) for run in readable if any("success" in each.outcomes for each in run.evaluations)}
     found = []
-    for (method, _), family in grouped(readable, lambda run: (run.method, arena_of(run).preset)).items():
+    for (method, preset), family in grouped(readable, lambda run: (run.method, arena_of(run).preset)).items():
         groups = list(grouped(family, _identity).values())
         configurations = [(arena_of(seeds[0]), _settings(seeds)) for seeds in groups]
-        variants = _variants(method, configurations)
+        variants = _variants(method, preset, configurations)
         for seeds, (arena, settings), variant in zip(groups, configurations, variants, strict=True):
             metric = "success" if arena in scored or arena.task in MAZES else "return"
             distinct = _one_for_each_seed(seeds)
@@ -172,12 +188,12 @@ def _one_for_each_seed(runs: list[Run]) -> list[Run]:
     return sorted(longest, key=lambda run: run.seed or 0)
 
 
-def _variants(method: str, configurations: list[tuple[Arena, dict[str, Any]]]) -> Iterator[str]:
-    """Name each by the settings that vary on some task, leaving out values that are the paper's or the majority's."""
+def _variants(method: str, preset: str, configurations: list[tuple[Arena, dict[str, Any]]]) -> Iterator[str]:
+    """Name each by the settings that vary on some task, leaving out the usual values and the majority's."""
     arenas = grouped(configurations, lambda each: each[0]).values()
     varying = {key for rivals in arenas for _, settings in rivals for key in differences(settings, rivals[0][1])}
-    unsaid: dict[str, Any] = {key: value or None for key, value in USUAL.items()}
-    for key in varying - USUAL.keys():
+    unsaid: dict[str, Any] = {key: value or None for key, value in _PLAIN.get((method, preset), USUAL).items()}
+    for key in varying - unsaid.keys():
         ((value, count),) = Counter(settings.get(key) or None for _, settings in configurations).most_common(1)
         unsaid[key] = value if 2 * count > len(configurations) else ...
     if method in _SWEPT:  # its default depends on the method or the task, so it is always given
