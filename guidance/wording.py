@@ -1,0 +1,113 @@
+"""What sentence vectors are bad at: spelling, colours, negation, and where a clause ends."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from functools import cache
+from importlib.resources import files
+
+SHADES = {
+    "red": "red reddish crimson scarlet ruby maroon cherry vermilion burgundy",
+    "green": "green greenish emerald lime jade olive",
+    "blue": "blue bluish blueish blu navy azure cobalt sapphire cerulean",
+    "purple": "purple purplish violet lavender lilac mauve plum magenta amethyst",
+    "yellow": "yellow yellowish gold golden lemon amber mustard canary",
+    "grey": "grey gray greyish grayish silver silvery slate ash ashen charcoal",
+}
+COLOURS = {shade: colour for colour, shades in SHADES.items() for shade in shades.split()}
+ABSENT = re.compile(r"\b(orange|pink|black|white|brown|beige|tan|teal|cyan|turquoise|indigo|bronze|copper|rainbow)\b")
+
+NEGATION = re.compile(
+    r"\b(not|no|nope|nah|never|none|nothing|nowhere|neither|nor|cannot|\w*n't"
+    r"|(do|does|did|ca|wo|is|ai|should|would|must|need)n ?t"
+    r"|without|except|excluding|unless|(any|every|all)\w*( \w+)? but|instead of|(rather|other) than|apart from|away"
+    r"|avoid\w*|refrain|skip\w*|ignor\w+|forget|stop|cancel|abort|nevermind|forbid\w*|prohibited|off limits"
+    r"|last thing (i|we|you)|leave (the|that|this)( \w+)? (key|door|exit|goal|square))\b"
+)
+LISTED = re.compile(r"\b(or|either)\b|\b(door|key|exit|goal|square)s? and (the|a)( \w+){1,2}(,|$)")
+# A colour that only marks the way to another door: "the door next to the red one".
+LANDMARK = re.compile(
+    r"\b(next to|beside|besides|opposite|across from|facing|near|nearest|closest|adjacent|above|below|under"
+    r"|(left|right|north|south|east|west) of|after|before|past)( to)?( the)? (red|green)\b"
+)
+
+QUESTION = re.compile(r"(where|wh(at|ich|o|y)|how|is|are|was|did|does|has|(do|have) you)\b(?! (about|if|we|i|you)\b)")
+# A door picked out by something other than its lock: "unlock the ochre door", "unlock the door on the left".
+SINGLED_OUT = re.compile(
+    r"\b(the|that) (?!locked|matching|right|correct|same|last|final|exit|goal|key)\w+ door"
+    r"|\b(left|top|bottom|north|south|east|west|on the right)\b"
+)
+THING = re.compile(r"\b((red|green|locked) )?(door|key|exit|goal|square|tile|one)\b")
+
+_CORRECTION = re.compile(r"^((no+|nope|nah|wait|hold on|stop)\b ?)+,( no,)*(?= )")  # "No, the blue door."
+# "Get the key so we can open the door" asks for the key only.
+_REASON = re.compile(
+    r"(?<=\w),? (so (that|(we|you|i) (can|could))|because|cause|cuz|since|in order to)\b((?! then )[^,])*"
+)
+_BREAK = re.compile(r",|\b(?:and|then|but|so|also|plus|before|after|afterwards|followed by|as well as|while)\b")
+_RUN_ON = re.compile(
+    r"\b(door|(?:get|grab|take|fetch|up) (?:the )?key)"
+    r"(?= ((get|grab|take|fetch|open|unlock) (the|that)|pick up|(go|head) (to|for))\b)"
+)
+_SIGNS = str.maketrans(
+    {**dict.fromkeys("’‘ʼ`´", "'"), **dict.fromkeys("&+", " and "), **dict.fromkeys("❌🚫⛔", " not "), "/": " or "}
+)
+
+
+def phrases(name: str) -> list[str]:
+    lines = (files(__package__) / "phrases" / f"{name}.txt").read_text("utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def plain(text: str) -> str:
+    """Lower-case words without accents, with a comma for every pause."""
+    letters = unicodedata.normalize("NFKD", text.translate(_SIGNS)).casefold()
+    text = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
+    text = re.sub(r"[.;:!?()\n—–>→]|\s-+\s|--", ",", text)
+    pieces = (re.findall(r"[^\W_]+(?:'[^\W_]+)?", piece) for piece in text.split(","))
+    return ", ".join(" ".join(words) for words in pieces if words)
+
+
+def respell(word: str, known: Counter[str]) -> str:
+    """The commonest known word that is one slip away, or two known words run together, or else the word itself."""
+    if word in known or len(word) < 3:
+        return word
+    cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
+    swapped = [a + b[1] + b[0] + b[2:] for a, b in cuts if len(b) > 1]
+    stretched = [re.sub(r"(.)\1+", repeat, word) for repeat in (r"\1", r"\1\1")]
+    letters = ["", *"abcdefghijklmnopqrstuvwxyz"]
+    edited = [a + letter + b[skip:] for a, b in cuts for letter in letters for skip in (0, 1)]
+    for guesses in (swapped + stretched, edited):
+        if found := [guess for guess in guesses if guess in known and len(guess) > 2]:
+            return max(found, key=lambda guess: (guess[0] == word[0], known[guess]))
+    return next((f"{a} {b}" for a, b in cuts if a in known and b in known and min(len(a), len(b)) > 1), word)
+
+
+def gist(text: str) -> str:
+    """Plain text without its politeness and its reasons, and with one name for each colour."""
+    text = plain(_filler().sub("", _REASON.sub("", _CORRECTION.sub("", text))))
+    text = re.sub(r"\w+", lambda word: COLOURS.get(word[0], word[0]), text)
+    return re.sub(r"\b(\w+)( \1\b)+", r"\1", text)  # "navy blue"
+
+
+def masked(text: str) -> str:
+    """A gist with every colour turned red, but for a green that may be the exit's."""
+    return re.sub(r"\b(blue|purple|yellow|grey|green(?= (door|room|key|gate|lock)))\b", "red", text)
+
+
+def clauses(text: str) -> list[str]:
+    return [clause.strip() for clause in _BREAK.split(_RUN_ON.sub(r"\1,", text)) if clause.strip()]
+
+
+def colours(text: str, unless: str = "") -> set[str]:
+    """The colours in a gist, but for those of a noun that the pattern `unless` matches."""
+    other = rf"(?!(?: colou?red)? (?:{unless}))" if unless else ""
+    return set(re.findall(rf"\b({'|'.join(SHADES)})\b{other}", text))
+
+
+@cache
+def _filler() -> re.Pattern[str]:
+    longest_first = sorted(phrases("filler"), key=len, reverse=True)
+    return re.compile(rf"(?<![\w'])({'|'.join(map(re.escape, longest_first))})(?![\w'])")
