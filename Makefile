@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := actors cli envs learners orchestration policies replay runs
+PACKAGES := actors cli envs guidance learners orchestration policies replay reports runs
 
 PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 

@@ -35,6 +35,11 @@ class Start:
     mode: Mode
     rng: np.random.Generator  # its only source of chance
     episodes: range  # one number for each environment. Across an evaluation they count up from 0
+    live: Array | None = None  # [n], which episodes have not ended. The lane keeps it current
+
+    def playing(self) -> Array:
+        """The environments whose actions still count, for a behaviour that would save the work of the others."""
+        return np.arange(len(self.episodes)) if self.live is None else np.flatnonzero(self.live)
 
 
 class Behaviour(Protocol):

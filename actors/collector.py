@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from ..envs.task import Array, Task
+from ..envs.task import Array, Envs, Task
 from ..policies.mlp import Weights
 from ..replay.episodes import Episodes
 from ..replay.index import Block
 from ..replay.remote import Remote
 from ..runs.randomness import keyed
+from ..runs.stores import Location, write
 from .behaviours import Behaviour, Mode, Start
-from .lane import play_lane
+from .lane import Played, play_lane
 from .settings import LaneSettings
+from .stages import Stage
 
-_EVALUATION_LANE = 25  # episodes
 Cell = tuple[int, int]
 
 
@@ -32,42 +32,69 @@ class Receipt:
     visits: Counter[Cell]
 
 
+@dataclass(frozen=True)
+class Role:
+    """A behaviour, in the task that it plays."""
+
+    behaviour: Behaviour
+    task: Task
+
+
 class Collector:
     def __init__(
         self,
-        task: Task,
-        behaviours: Mapping[str, Behaviour],
-        agents: Mapping[str, Behaviour],
+        behaviours: Mapping[str, Role],
+        agents: Mapping[str, Role],
+        stages: Mapping[str, Stage],
         settings: LaneSettings,
         shards: Sequence[Remote],
     ) -> None:
-        self._task, self._behaviours, self._agents = task, behaviours, agents
+        self._behaviours, self._agents, self._stages = behaviours, agents, stages
         self._settings, self._shards = settings, shards
-        self._envs = cache(task.make)  # by batch size
+        self._envs: dict[tuple[int, int], Envs] = {}  # by task and batch size
 
     def collect(self, table: str, round: int, lane: int, weights: Weights, steps: int, first_key: int) -> Receipt:
         """Play a lane into `table`, which has received `steps` so far and no longer needs blocks before `first_key`."""
-        s = self._settings
+        s, role = self._settings, self._behaviours[table]
         mode = Mode.WARM_UP if steps < s.warmup_steps else Mode.EXPLORE
         start = Start(weights, mode, keyed(s.seed, "collect", table, round, lane), range(s.lane_envs))
-        played = play_lane(self._task, self._envs(s.lane_envs), self._behaviours[table], start, s.lane_steps)
-        episodes, key = played.episodes, round * s.lanes + lane
-        stored = self._shards[key % len(self._shards)].call("insert", table, key, episodes, first_key)
-        block = Block(key, round, len(episodes.starts(decisions=False)), len(episodes.starts(decisions=True)))
-        receipt = Receipt(block, played.outcomes, _visits(self._task, episodes))
-        stored.result()
-        return receipt
+        return self._store(table, round * s.lanes + lane, round, self._play(role, start, s.lane_steps), first_key, role)
+
+    def stage(self, table: str, weights: Weights, folder: Location) -> Receipt:
+        """Fill a stage's table, and keep its episodes in the run's folder if it says so."""
+        stage = self._stages[table]
+        rng = keyed(self._settings.seed, "stage", table)
+        played = stage.source(Start(weights, Mode.EXPLORE, rng, range(stage.episodes)))
+        if stage.export:
+            write(folder / f"{table}.parquet", stage.export(played.episodes))
+        return self._store(table, 0, 0, played, 0)
 
     def evaluate(
         self, agent: str, weights: Weights, key: tuple[int | str, ...], episodes: range
     ) -> Mapping[str, Array]:
         """The outcomes of one lane of an evaluation. Its seeds follow from `key`, and are apart from training's."""
         start = Start(weights, Mode.EVALUATE, keyed(self._settings.seed, "evaluate", *key, episodes.start), episodes)
-        return play_lane(self._task, self._envs(len(episodes)), self._agents[agent], start, 1).outcomes
+        return self._play(self._agents[agent], start, 1).outcomes
+
+    def _play(self, role: Role, start: Start, quota: int) -> Played:
+        if (kind := (id(role.task), len(start.episodes))) not in self._envs:
+            self._envs[kind] = role.task.make(len(start.episodes))
+        return play_lane(role.task, self._envs[kind], role.behaviour, start, quota)
+
+    def _store(
+        self, table: str, key: int, round: int, played: Played, first_key: int, role: Role | None = None
+    ) -> Receipt:
+        episodes = played.episodes
+        stored = self._shards[key % len(self._shards)].call("insert", table, key, episodes, first_key)
+        block = Block(key, round, len(episodes.starts(decisions=False)), len(episodes.starts(decisions=True)))
+        receipt = Receipt(block, played.outcomes, _visits(role.task, episodes) if role else Counter())
+        stored.result()
+        return receipt
 
 
-def evaluation_lanes(episodes: int) -> list[range]:
-    return [range(first, min(first + _EVALUATION_LANE, episodes)) for first in range(0, episodes, _EVALUATION_LANE)]
+def evaluation_lanes(task: Task, episodes: int) -> list[range]:
+    size = task.evaluation_lane
+    return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
 
 
 def mean_outcomes(lanes: Sequence[Mapping[str, Array]]) -> dict[str, float]:

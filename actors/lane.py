@@ -12,6 +12,8 @@ from ..envs.task import Array, Envs, State, Step, Task
 from ..replay.episodes import Episodes
 from .behaviours import Behaviour, Mode, Start
 
+COUNTED = "count."  # a behaviour's column with this prefix is summed over each episode, as an outcome
+
 
 @dataclass(frozen=True)
 class Played:
@@ -36,8 +38,8 @@ def play_lane(task: Task, envs: Envs, behaviour: Behaviour, start: Start, quota:
 def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> Played:
     task_rng, behaviour_rng = start.rng.spawn(2)
     states = [_finite(task, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
-    act = behaviour.begin(replace(start, rng=behaviour_rng))
     playing = np.ones(len(states[0].observation), bool)
+    act = behaviour.begin(replace(start, rng=behaviour_rng, live=playing))
     lengths = np.zeros(len(playing), np.int32)
     steps: list[Step] = []
     acts: dict[str, list[Array]] = defaultdict(list)
@@ -48,7 +50,7 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
         steps.append(step)
         states.append(_finite(task, step.state))
         lengths += playing
-        playing = playing & ~(step.terminated | step.truncated | step.diverged)
+        playing &= ~(step.terminated | step.truncated | step.diverged)
 
     each = np.arange(len(playing))
     lasts = [steps[length - 1] for length in lengths]
@@ -72,6 +74,7 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
         "return": columns["reward"].sum(axis=1, dtype=np.float64),
         "steps": lengths,
         "diverged": diverged,
+        **{name.removeprefix(COUNTED): each.sum(axis=1) for name, each in columns.items() if name.startswith(COUNTED)},
         **{name: np.array([last.measures[name][i] for i, last in enumerate(lasts)]) for name in steps[0].measures},
     }
     stored = (remaining >= 0) & (lengths[:, None] > 0)

@@ -26,7 +26,7 @@ class Policy:
         rng, episodes = np.random.default_rng(self._episode), range(self._episode, self._episode + 1)
         self._act = self._behaviour.begin(Start(self._weights, Mode.EVALUATE, rng, episodes))
 
-    def __call__(self, observation: Any) -> Array:
+    def __call__(self, observation: Any) -> Array | int:
         """The action within the environment's bounds, without exploration noise."""
         try:
             state = self._task.read(observation)
@@ -36,4 +36,6 @@ class Policy:
             raise InputError(f"a policy takes one observation of {self._task.name}, as Gymnasium gives it") from error
         action = self._act(self._step, state)["action"][0]
         self._step += 1
+        if self._task.discrete:
+            return int(action)
         return to_bounds(action, self._task.action_low, self._task.action_high)

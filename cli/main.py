@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from . import jobs, tables, training
-from .options import Json, Redis, reporting, working
+from . import guide, jobs, report, tables, training
+from .options import Import, Json, Redis, reporting, working
 
 app = typer.Typer(
     help="Fast, repeatable hierarchical reinforcement learning on Ray.",
@@ -25,6 +25,8 @@ submit = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 for commands in (app, submit):
     commands.command()(training.train)
     commands.command()(training.suite)
+app.command()(guide.guide)
+app.command()(report.report)
 app.add_typer(submit, name="submit")
 app.add_typer(jobs.app, name="jobs")
 
@@ -47,7 +49,7 @@ def evaluate(
     agent: Annotated[str | None, Option(metavar="NAME", help="By default the one the method is about.")] = None,
     episodes: Annotated[int | None, Option(metavar="N", help="By default the run's eval_episodes.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Picks the episodes.")] = 0,
-    allow_import: Annotated[bool, Option("--import", help="Run the user's code that the run names.")] = False,
+    allow_import: Import = False,
     as_json: Json = False,
 ) -> None:
     """Evaluate a run's newest checkpoint on fresh episodes."""

@@ -17,6 +17,7 @@ from typer import Option
 from ..runs.errors import InputError, RunError
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Import = Annotated[bool, Option("--import", help="Run the user's code that the run names.")]
 Steps = Annotated[str | None, Option(metavar="N", help="Steps to train for, such as 200k or 1.5M.")]
 Preset = Annotated[str | None, Option(metavar="fast|paper", help="The defaults; fast by default.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; repeatable.")]

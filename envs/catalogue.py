@@ -10,7 +10,9 @@ from ..runs.errors import InputError, match, unknown
 from .drawn import customised
 from .mazes import MAZES
 from .outside import outside_task
-from .settings import MazeSettings, OutsideSettings
+from .rooms.floor import FLOORS
+from .rooms.tasks import rooms_task
+from .settings import MazeSettings, NoSettings, OutsideSettings, TaskSettings
 from .task import Task
 
 SUMMARIES = {
@@ -19,14 +21,16 @@ SUMMARIES = {
     "AntBlock": "An ant pushes a small block across a room.",
     "AntBlockMaze": "An ant pushes a small block round a U-shaped corridor.",
     "PointMaze": "AntMaze at half size with a point robot, for quick trials.",
+    "Rooms4": "Rooms6 with four rooms.",
+    "Rooms6": "MiniGrid's LockedRoom: find the key, unlock the door and reach the exit.",
 }
 
 
 def task_name(typed: str) -> str:
     """A task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id."""
-    for maze in MAZES:
-        if match(typed, [maze, f"echelon/{maze}-v0"]):
-            return maze
+    for own in SUMMARIES:
+        if match(typed, [own, f"echelon/{own}-v0"]):
+            return own
     module, colon, env_id = typed.strip().rpartition(":")
     if module:
         try:
@@ -35,16 +39,18 @@ def task_name(typed: str) -> str:
             raise InputError(f'cannot import "{module}" for the task {typed}: {error!r}') from error
     if found := match(env_id, _outside_ids()):
         return module + colon + found
-    raise InputError(unknown("task", env_id, [*MAZES, *_outside_ids()]))
+    raise InputError(unknown("task", env_id, [*SUMMARIES, *_outside_ids()]))
 
 
-def task_settings(name: str) -> type[MazeSettings | OutsideSettings]:
-    return MazeSettings if name in MAZES else OutsideSettings
+def task_settings(name: str) -> type[TaskSettings]:
+    return MazeSettings if name in MAZES else NoSettings if name in FLOORS else OutsideSettings
 
 
-def make_task(name: str, settings: MazeSettings | OutsideSettings) -> Task:
+def make_task(name: str, settings: TaskSettings) -> Task:
     if isinstance(settings, MazeSettings):
         return customised(MAZES[name], settings).task(name)
+    if isinstance(settings, NoSettings):
+        return rooms_task(name)
     try:
         return outside_task(name, name.rpartition(":")[2], settings)
     except InputError:

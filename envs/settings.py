@@ -21,6 +21,10 @@ class MazeSettings(Section):
     """The goal of every evaluation episode, in place of the task's or the map's."""
 
 
+class NoSettings(Section):
+    """The rooms are as MiniGrid has them."""
+
+
 class OutsideSettings(Section):
     args: dict[str, JsonValue] = Field(default={})
     """Keyword arguments for `gymnasium.make`."""
@@ -32,3 +36,6 @@ class OutsideSettings(Section):
     """The entries of the flattened observation that subgoals move. By default the achieved goal."""
     reach: Positive | None = None
     """The largest subgoal offset. By default half the spread of positions and goals under random actions."""
+
+
+TaskSettings = MazeSettings | NoSettings | OutsideSettings

@@ -37,7 +37,7 @@ class Envs(Protocol):
         """Start an episode in every environment. All that follows depends on `rng` and the actions alone."""
 
     def step(self, action: Array, playing: Array) -> Step:
-        """Apply actions [n, action_size] within ±1 to the environments that `playing` [n] marks."""
+        """Apply actions, [n, action_size] within ±1 or [n] numbers, to the environments that `playing` [n] marks."""
 
 
 class Body(Protocol):
@@ -74,9 +74,9 @@ class Task:
     """A task's sizes and meaning, apart from any simulator."""
 
     name: str
-    family: Literal["ant", "point", "outside"]  # which defaults suit it
+    family: Literal["ant", "point", "rooms", "outside"]  # which defaults suit it
     observation_size: int
-    action_low: Array
+    action_low: Array  # empty in the rooms, where an action is a number
     action_high: Array
     episode_steps: int
     make: Callable[[int], Envs]
@@ -86,6 +86,11 @@ class Task:
     body: Body | None = None
     clock: int | None = None  # the observation entry that holds 0.001 × the step
     repeatable: bool = True  # its episodes follow from their seeds
+    evaluation_lane: int = 25  # episodes that an evaluation plays as one batch
+
+    @property
+    def discrete(self) -> bool:
+        return self.family == "rooms"
 
     @property
     def action_size(self) -> int:
@@ -93,7 +98,7 @@ class Task:
 
     @property
     def goal_size(self) -> int:
-        return len(self.goals.achieved) if self.goals else 0
+        return len(self.goals.achieved) if self.goals else int(self.discrete)
 
     def blank(self) -> State:
         """A batch of one state of zeros, for finding sizes."""

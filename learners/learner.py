@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from ..envs.task import Array
 from ..policies.mlp import Weights
 from ..replay.index import TableIndex
 from ..replay.mixing import Mixer
 from ..replay.remote import Remote
-from ..replay.sampler import request_batches
+from ..replay.sampler import request_batches, request_round
 from ..replay.windows import Windows
 from ..runs.randomness import keyed
-from .network import Network, Setup
+from .network import Network, Round, Setup
 from .population import Seat
 
 # Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
@@ -76,7 +77,11 @@ class Learner:
             began = time.perf_counter()
             windows = burst.windows()
             waited += time.perf_counter() - began
-            batches = self._networks[burst.network].view(windows, self._weights(), burst.rng)
+            network = self._networks[burst.network]
+            batches = network.view(windows, self._weights(), burst.rng)
+            if network.settings.on_policy:
+                shape = len(burst.updates), network.settings.batch
+                batches = Round(batches, _passes(len(windows.steps), shape, burst.rng))
             metrics = self._algorithms[burst.network].update(batches, burst.updates.start, burst.rng)
             counts[burst.network] += len(burst.updates)
             for metric, value in metrics.items():
@@ -104,17 +109,24 @@ class Learner:
         plan = []
         for order, (name, network) in enumerate(self._networks.items()):
             pace = Fraction(str(network.settings.steps_per_update))
-            owed = steps[next(iter(network.mix))] // pace
+            owed = network.settings.owed(steps[next(iter(network.mix))])
             size = max(1, _BURST_ROWS // (network.settings.batch * network.members))
-            if network.trunk and len(self._networks) > 1:
+            if network.settings.on_policy:
+                size = max(1, owed)
+            elif network.trunk and pace and len(self._networks) > 1:
                 size = min(size, _SHARED_BURST)
             for first in range(self._mixers[name].batches, owed, size):
-                plan.append((first * pace, order, name, range(first, min(first + size, owed))))
+                plan.append((first * pace, order, first, name, range(first, min(first + size, owed))))
         for *_, name, updates in sorted(plan):
             network, mixer = self._networks[name], self._mixers[name]
             batches = [counts for _ in updates for counts in [mixer.next()] * network.members]
             rng = keyed(self._seed, "update", name, updates.start)
-            yield _Burst(name, updates, rng, request_batches(self._shards, tables, batches, network.view.cut, rng))
+            if network.settings.on_policy:
+                (table,) = network.mix
+                windows = request_round(self._shards, table, tables[table], network.view.cut)
+            else:
+                windows = request_batches(self._shards, tables, batches, network.view.cut, rng)
+            yield _Burst(name, updates, rng, windows)
 
     def _weights(self) -> Weights:
         return {name: algorithm.publish() for name, algorithm in self._algorithms.items()}
@@ -131,3 +143,8 @@ class Learner:
             self._algorithms[name].restore(state[name])
             mixer.batches, *rows = state[name]["mixer"].tolist()
             mixer.rows = dict(zip(mixer.rows, rows, strict=True))
+
+
+def _passes(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    count = math.prod(shape)
+    return np.concatenate([rng.permutation(rows) for _ in range(-(-count // rows))])[:count].reshape(shape)

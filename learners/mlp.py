@@ -82,14 +82,15 @@ class MLP:
         weight, bias = self.layers[-1]
         return product(self._grouped(x, self._heads), weight, bias)
 
-    def backward(self, slope: Tensor) -> None:
-        """Fill `gradients`, given the loss's slope at the last `forward`'s outputs."""
+    def backward(self, slope: Tensor, inputs: int = 0) -> Tensor | None:
+        """Fill `gradients`, given the loss's slope at the last `forward`'s outputs. Gives that at the last `inputs`."""
         for i in reversed(range(len(self.layers))):
             weight_gradient, bias_gradient = self._layer_gradients[i]
             weight_gradient.copy_(product(self._grouped(self._inputs[i], slope.shape[0]).mT, slope))
             torch.sum(slope, dim=1, keepdim=True, out=bias_gradient)
             if i:
                 slope, _ = self._through_layer(i, slope)
+        return product(slope, self._transposed[0][..., -inputs:]) if inputs else None
 
     def input_slope(self, slope: Tensor, count: int) -> Tensor:
         """The loss's slope at the last `count` inputs, given its slope at the last `forward`'s outputs."""

@@ -29,6 +29,13 @@ class Transitions(NamedTuple):
     next_inputs: Array  # [n, inputs]
 
 
+class Round(NamedTuple):
+    """What an on-policy algorithm learns from."""
+
+    rows: Any  # its view of every step of the newest round
+    picks: Array  # [updates, batch], which go through those rows in a new order each time
+
+
 class View(Protocol):
     """How one network reads replay."""
 
@@ -39,14 +46,17 @@ class View(Protocol):
     def sizes(self) -> tuple[int, int]:
         """The numbers of inputs and of outputs."""
 
-    def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
-        """`weights` are the newest that the same learner's networks have published."""
+    def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Any:
+        """The rows in the form that the algorithm takes, which for TD3 and double DQN is `Transitions`.
+
+        `weights` are the newest that the same learner's networks have published.
+        """
 
 
 class Algorithm(Protocol):
     """The trainable state of one network."""
 
-    def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
+    def update(self, batches: Any, first_update: int, rng: np.random.Generator) -> dict[str, float]:
         """Do one update for each batch in [updates × members × batch, ...], and return metrics."""
 
     def publish(self) -> Arrays:
@@ -79,6 +89,24 @@ def dqn_algorithm(network: Network, setup: Setup) -> Algorithm:
     from .dqn import DoubleDQN
 
     return _assembled(DoubleDQN, network, setup)
+
+
+def ppo_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from .ppo import PPO
+
+    return PPO(network, setup)
+
+
+def generator_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from .supervised import GeneratorTraining
+
+    return GeneratorTraining(network, setup)
+
+
+def imitation_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from .supervised import Imitation
+
+    return Imitation(network, setup)
 
 
 def _assembled(make: Callable[[Network, Setup], Descent], network: Network, setup: Setup) -> Algorithm:

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from fractions import Fraction
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ..runs.schema import Count, NonNegative, Positive, PositiveShare, Section, Share, Whole
+from ..runs.schema import Count, NonNegative, Positive, PositiveShare, Section, Share, Whole, fixed
+
+_Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
 
 
 class NetworkSettings(Section):
+    on_policy: ClassVar[bool] = False  # it learns from the whole newest round, and from nothing older
+
     batch: Count = 128
     """Rows per update."""
     steps_per_update: Positive = 12
     """Environment steps for each update."""
 
+    def owed(self, steps: int) -> int:
+        """All the updates that are due once the network's first table has received so many steps."""
+        return steps // Fraction(str(self.steps_per_update))
+
 
 class ValueSettings(NetworkSettings):
-    hidden: Annotated[tuple[Count, ...], Field(min_length=1)] = (128, 128)
+    hidden: _Widths = (128, 128)
     """Widths of the hidden layers."""
     layer_norm: bool = True
     """Normalise the critics' hidden layers, without gain or bias."""
@@ -94,3 +103,52 @@ class HighSettings(DecisionSettings, TD3Settings):
 class ChooserSettings(DecisionSettings):
     epsilon: Share = 0.5
     """The chance that an option is picked at random while exploring."""
+
+
+class PPOSettings(NetworkSettings):
+    on_policy = True
+
+    batch: Count = 1024
+    steps_per_update: Positive = 512
+    """Environment steps for each update. A round is gone through `batch` / `steps_per_update` times."""
+    hidden: _Widths = (128, 128)
+    """Widths of the hidden layers."""
+    lr: Positive = 3e-3
+    """Adam's learning rate at the start."""
+    anneal_steps: Count = 1_500_000
+    """The rate falls along a line that would reach zero after this many steps."""
+    final_lr_share: Share = 0.05
+    """It stops falling at this share of `lr`."""
+    gamma: Share = 0.97
+    """The discount."""
+    gae_lambda: Share = 0.9
+    """λ of the advantage estimate."""
+    clip: PositiveShare = 0.2
+    """How far a move's probability may change, as a share, before its row stops counting."""
+    entropy: NonNegative = 0.01
+    """Weight of the entropy bonus."""
+    value_weight: NonNegative = 0.5
+    """Weight of the value's squared error."""
+
+
+class SupervisedSettings(NetworkSettings):
+    steps_per_update: float = fixed(0)
+    updates: Whole = 0
+    """Updates in all."""
+    lr: Positive = 3e-3
+    """Adam's learning rate at the start. It falls to zero."""
+
+    def owed(self, steps: int) -> int:
+        return self.updates if steps else 0
+
+
+class GeneratorSettings(SupervisedSettings):
+    batch: Count = 64
+    updates: Count = 1000
+    hidden: _Widths = (64, 64)
+    """Widths of the hidden layers."""
+
+
+class ImitationSettings(SupervisedSettings):
+    updates: Whole = 0
+    """Updates of the controller on the demonstrations' actions, before PPO begins."""

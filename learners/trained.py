@@ -33,15 +33,21 @@ class Trained:
         self._means, self._squares = ([torch.zeros_like(buffer) for buffer in buffers] for _ in range(2))
         self._steps = head.new_zeros(())
 
-    def descend(self, slope: Tensor, pace: float = 1) -> None:
-        """One step of Adam at `pace` times its rate, given the loss's slope at the last `online.forward`'s outputs."""
-        self.online.backward(slope)
+    @staticmethod
+    def alone(shape: Shape, setup: Setup) -> Trained:
+        """One network, whose rate is the pace of each step."""
+        return Trained(shape, shape.initial(1, 1, setup.rng, setup.device), 1, {})
+
+    def descend(self, slope: Tensor, pace: float = 1, inputs: int = 0) -> Tensor | None:
+        """One step of Adam at `pace` times its rate. Takes and gives slopes as `MLP.backward` does."""
+        input_slope = self.online.backward(slope, inputs)
         self._steps += 1
         # The kernel behind torch.optim.Adam(fused=True), whose Python costs more than the step itself.
         torch._fused_adam_(
             self.online.buffers, self.online.gradients, self._means, self._squares, [], [self._steps] * 2,
             lr=pace * self._rate, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
         )  # fmt: skip
+        return input_slope
 
     def publish(self) -> Arrays:
         layers = enumerate(self.online.layers)
@@ -66,16 +72,28 @@ class Trained:
             "mean": self._means,
             "square": self._squares,
         }
-        tensors = {
-            f"{kind}.{part}": pair[i] for kind, pair in kinds.items() for i, part in enumerate(("trunk", "head"))
-        }
-        return tensors | {"steps": self._steps}
+        named = {f"{kind}.{part}": pair[i] for kind, pair in kinds.items() for i, part in enumerate(("trunk", "head"))}
+        return named | {"steps": self._steps}
 
 
-class Descent(ABC):
-    """What TD3 and double DQN share: an algorithm whose whole state is in `parts`. The first part acts."""
+class Parts:
+    """An algorithm whose whole state is in `parts`. The first part acts."""
 
     parts: dict[str, Trained]
+
+    def publish(self) -> Arrays:
+        return next(iter(self.parts.values())).publish()
+
+    def state(self) -> Arrays:
+        return {key: array for name, part in self.parts.items() for key, array in part.state(name).items()}
+
+    def restore(self, state: Arrays) -> None:
+        for name, part in self.parts.items():
+            part.restore(name, state)
+
+
+class Descent(Parts, ABC):
+    """What TD3 and double DQN share."""
 
     def __init__(self, network: Network, setup: Setup) -> None:
         assert isinstance(network.settings, ValueSettings)
@@ -93,9 +111,8 @@ class Descent(ABC):
     @torch.inference_mode()
     def steps(self, columns: Sequence[Array], first_update: int) -> list[Tensor]:
         """The errors and the targets of all updates."""
-        # Copies, since BLAS rounds by alignment and only torch's own memory is always aligned alike.
-        tensors = [torch.tensor(column, dtype=torch.float32, device=self._device) for column in columns]
-        batches = zip(*(t.view(-1, self._members, self._batch, t[0].numel()).unbind() for t in tensors), strict=True)
+        whole = tensors(columns, self._device)
+        batches = zip(*(t.view(-1, self._members, self._batch, t[0].numel()).unbind() for t in whole), strict=True)
         results = [self.step(update, *batch) for update, batch in enumerate(batches, first_update)]
         return [torch.stack(each) for each in zip(*results, strict=True)]
 
@@ -106,15 +123,10 @@ class Descent(ABC):
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
         return self.metrics(*self.steps(self.columns(batches, rng), first_update))
 
-    def publish(self) -> Arrays:
-        return next(iter(self.parts.values())).publish()
 
-    def state(self) -> Arrays:
-        return {key: array for name, part in self.parts.items() for key, array in part.state(name).items()}
-
-    def restore(self, state: Arrays) -> None:
-        for name, part in self.parts.items():
-            part.restore(name, state)
+def tensors(columns: Sequence[Array], device: str) -> list[Tensor]:
+    """Copies, since BLAS rounds by alignment and only torch's own memory is always aligned alike."""
+    return [torch.tensor(column, dtype=torch.float32, device=device) for column in columns]
 
 
 def loss_slope(error: Tensor, loss: str) -> Tensor:

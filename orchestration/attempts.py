@@ -18,7 +18,7 @@ TRIES = 3  # with no new checkpoint in between, before a run has failed
 @contextmanager
 def attempted(experiment: Experiment, folder: RunFolder, number: int, locked: bool, began: float) -> Iterator[Attempt]:
     """Records whatever error ends the block."""
-    fresh = Progress(agents=experiment.config()["agents"], steps=dict.fromkeys(experiment.method.behaviours, 0))
+    fresh = Progress(agents=experiment.config()["agents"], steps=dict.fromkeys(experiment.method.tables, 0))
     attempt = Attempt(folder, number, locked, fresh, experiment.settings.steps, began)
     try:
         yield attempt

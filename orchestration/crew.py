@@ -8,7 +8,7 @@ from functools import partial
 
 import psutil
 
-from ..actors.collector import Collector
+from ..actors.collector import Collector, Role
 from ..learners.learner import Learner
 from ..learners.network import Network
 from ..learners.population import Population, Seat
@@ -56,8 +56,9 @@ def hire(
     together: Together | None = None,
 ) -> Crew:
     s = experiment.settings
+    unlogged = () if s.keep_episodes else experiment.method.on_policy
     replay = [
-        placement.host(f"shard-{i}", partial(Shard, i, shards, s.replay_steps, attempt / "episodes"))
+        placement.host(f"shard-{i}", partial(Shard, i, shards, s.replay_steps, attempt / "episodes", unlogged))
         for i in range(shards)
     ]
     learners = {
@@ -79,8 +80,9 @@ def hire(
 
 def make_collector(experiment: Experiment, shards: Sequence[Remote]) -> Collector:
     method = experiment.method
-    agents = {name: agent.behaviour for name, agent in method.agents.items()}
-    return Collector(experiment.task, method.behaviours, agents, experiment.settings, shards)
+    behaviours = {name: Role(behaviour, experiment.task_of(name)) for name, behaviour in method.behaviours.items()}
+    agents = {name: Role(agent.behaviour, experiment.task_of(name)) for name, agent in method.agents.items()}
+    return Collector(behaviours, agents, method.stages, experiment.settings, shards)
 
 
 def _learner(

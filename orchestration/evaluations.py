@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from ..actors.collector import evaluation_lanes, mean_outcomes
+from ..actors.collector import mean_outcomes
 from ..policies.mlp import Weights
 from ..replay.remote import Call, Remote
 from ..runs.attempt import Attempt
@@ -24,9 +24,10 @@ class _Pending:
 
 
 class Evaluations:
-    def __init__(self, attempt: Attempt, episodes: int) -> None:
-        self._attempt, self._episodes = attempt, episodes
+    def __init__(self, attempt: Attempt, lanes: Sequence[range]) -> None:
+        self._attempt, self._lanes = attempt, lanes
         self._pending: deque[_Pending] = deque()
+        self._best: dict[str, Weights] = {}  # by agent
 
     def latest_steps(self, agent: str) -> int:
         """The steps of an agent's newest evaluation, finished or not."""
@@ -34,30 +35,44 @@ class Evaluations:
         return next((each.steps for each in reversed(begun) if each.agent == agent), 0)
 
     def begin(self, agent: str, steps: int, weights: Weights, workers: Sequence[Remote]) -> None:
-        lanes = zip(evaluation_lanes(self._episodes), cycle(workers))
-        calls = [worker.call("evaluate", agent, weights, ("during", steps), lane) for lane, worker in lanes]
-        self._pending.append(_Pending(agent, steps, weights, calls))
+        self._pending.append(self._begun(agent, steps, weights, workers, "during"))
 
     def record(self, most_pending: int) -> None:
         """Record those that have finished, in order, and wait until no more than `most_pending` are left."""
         while self._pending and (len(self._pending) > most_pending or all(c.done() for c in self._pending[0].lanes)):
-            first = self._pending[0]
-            outcomes = mean_outcomes([lane.result() for lane in first.lanes])
-            evaluation = Evaluation(
-                agent=first.agent, steps=first.steps, seconds=self._attempt.seconds, outcomes=outcomes
-            )
-            self._attempt.progress.evaluations.append(evaluation)
-            self._attempt.log(first.steps, {f"eval/{first.agent}/{name}": value for name, value in outcomes.items()})
-            self._pending.popleft()
+            first = self._pending.popleft()
+            self._attempt.progress.evaluations.append(evaluation := self._finished(first))
+            self._attempt.log(first.steps, {f"eval/{first.agent}/{k}": v for k, v in evaluation.outcomes.items()})
+            if self._attempt.progress.best_evaluation(first.agent) is evaluation:
+                self._best[first.agent] = first.weights
+
+    def check_best(self, workers: Sequence[Remote]) -> None:
+        """The best of many scores is partly luck, so play each agent's best weights again on fresh episodes."""
+        progress = self._attempt.progress
+        steps = {agent: progress.best_evaluation(agent).steps for agent in progress.agents if agent in self._best}
+        begun = [self._begun(agent, steps[agent], self._best[agent], workers, "best") for agent in steps]
+        progress.best = [self._finished(each) for each in begun]
 
     def snapshots(self) -> dict[str, Groups]:
-        """The weights of unfinished evaluations, which a checkpoint keeps so that none is lost."""
-        return {f"evaluation.{each.steps}.{each.agent}": each.weights for each in self._pending}
+        """The best weights, and those of unfinished evaluations, which a checkpoint keeps so that none is lost."""
+        best = {f"best.{agent}": weights for agent, weights in self._best.items()}
+        return best | {f"evaluation.{each.steps}.{each.agent}": each.weights for each in self._pending}
 
     def resume(self, workers: Sequence[Remote]) -> None:
-        checkpoint = self._attempt.checkpoint
+        checkpoint, folder = self._attempt.checkpoint, self._attempt.folder
         assert checkpoint
         for name in checkpoint.arrays:
-            if name.startswith("evaluation."):
-                _, steps, agent = name.split(".")
-                self.begin(agent, int(steps), checkpoint.load(self._attempt.folder, name), workers)
+            match name.split("."):
+                case "evaluation", steps, agent:
+                    self.begin(agent, int(steps), checkpoint.load(folder, name), workers)
+                case "best", agent:
+                    self._best[agent] = checkpoint.load(folder, name)
+
+    def _begun(self, agent: str, steps: int, weights: Weights, workers: Sequence[Remote], purpose: str) -> _Pending:
+        lanes = zip(self._lanes, cycle(workers))
+        calls = [worker.call("evaluate", agent, weights, (purpose, steps), lane) for lane, worker in lanes]
+        return _Pending(agent, steps, weights, calls)
+
+    def _finished(self, pending: _Pending) -> Evaluation:
+        outcomes = mean_outcomes([lane.result() for lane in pending.lanes])
+        return Evaluation(agent=pending.agent, steps=pending.steps, seconds=self._attempt.seconds, outcomes=outcomes)

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from ..envs.catalogue import make_task, task_name, task_settings
-from ..envs.settings import MazeSettings, OutsideSettings
+from ..envs.settings import TaskSettings
 from ..envs.task import Task
 from ..runs.errors import InputError
 from .limits import check_limits, check_machine
@@ -31,9 +31,13 @@ _LABEL_LENGTH = 60
 class Experiment:
     recipe: Recipe
     settings: Settings
-    task_settings: MazeSettings | OutsideSettings
+    task_settings: TaskSettings
     task: Task
     method: Method
+
+    def task_of(self, name: str) -> Task:
+        """The task that fills a table, or in which an agent is evaluated."""
+        return self.method.tasks.get(name, self.task)
 
     def config(self) -> dict[str, Any]:
         """What the run folder records."""
@@ -144,6 +148,12 @@ def assemble(
     chosen = resolve(task_settings(name), [], of_task, "task.")
     resolve(recipe.settings, [], of_method)  # find a mistake before an outside environment is started
     task = make_task(name, chosen)
+    if task.discrete != recipe.settings.discrete:
+        raise InputError(
+            f"{recipe.name} needs continuous actions; the methods for {name} are language and ppo"
+            if task.discrete
+            else f"{recipe.name} is for the tasks Rooms4 and Rooms6, and not for {name}"
+        )
     settings = _layered(recipe, task, of_method)
     try:
         method = recipe.build(settings, task)
@@ -164,7 +174,7 @@ def _layered(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> Setti
     defaults = [
         FAMILIES[task.family],
         with_goals,
-        PRESETS[preset],
+        {} if task.discrete else PRESETS[preset],  # the presets of the ant study
         TASKS.get((preset, task.name), {}),
         section.presets.get(preset, {}),
     ]

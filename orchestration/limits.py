@@ -30,10 +30,15 @@ def check_limits(settings: Settings, task: Task, method: Method) -> None:
     round_steps = settings.lanes * settings.lane_steps
     if task.family != "outside":  # every episode runs to its limit
         round_steps = max(round_steps, settings.lanes * settings.lane_envs * task.episode_steps)
-    if settings.replay_steps < round_steps:
+    if settings.replay_steps < round_steps and method.on_policy != set(method.behaviours):
         raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {round_steps:,} steps")
     if settings.population_slot >= settings.population_size:
         raise InputError(f"population_slot must be below population_size, which is {settings.population_size}")
+    if settings.population_size > 1 and method.on_policy:
+        raise InputError("a population needs rounds of equal length, as in the built-in mazes")
+    for name, stage in method.stages.items():
+        if stage.after > settings.steps:
+            raise InputError(f"{name} would be played after {stage.after:,} steps, but steps = {settings.steps:,}")
     for name, network in method.networks.items():
         if network.view.cut.steps > task.episode_steps:
             raise InputError(

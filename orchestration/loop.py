@@ -2,6 +2,7 @@
 
 In round k the learners train on all episodes before k, while the collectors play round k with the weights
 from round k − 1. A run ends with the learners' half of one more round, so that every step has had its updates.
+With an on-policy network the collectors wait for the learners, and play with the weights of round k.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from itertools import cycle
 
 import numpy as np
 
-from ..actors.collector import Cell, Receipt, mean_outcomes
+from ..actors.collector import Cell, Receipt, evaluation_lanes, mean_outcomes
 from ..envs.task import Array
 from ..learners.learner import Learned
 from ..policies.mlp import Weights
@@ -33,8 +34,8 @@ class Loop:
     def __init__(self, experiment: Experiment, crew: Crew, attempt: Attempt) -> None:
         self._settings, self._method = experiment.settings, experiment.method
         self._crew, self._attempt, self._progress = crew, attempt, attempt.progress
-        self._evaluations = Evaluations(attempt, self._settings.eval_episodes)
-        self._tables = {table: TableIndex() for table in self._method.behaviours}
+        self._evaluations = Evaluations(attempt, evaluation_lanes(experiment.task, self._settings.eval_episodes))
+        self._tables = {table: TableIndex() for table in self._method.tables}
         self._visits: dict[str, Counter[Cell]] = {table: Counter() for table in self._tables}
         self._weights: Weights = {}  # the newest
         self._acting: Weights = {}  # those that the next round is played with
@@ -43,6 +44,7 @@ class Loop:
         """Train to the end, or until `stop` says so. Returns whether the run is finished."""
         if self._attempt.checkpoint:
             self._restore()
+            self._progress.best = []
         else:
             self._take(self._learn())
             self._acting = self._weights
@@ -54,18 +56,24 @@ class Loop:
             if time.monotonic() - saved >= self._settings.checkpoint_seconds:
                 saved = time.monotonic()
                 self._save()
+            self._stages()
             self._round()
             on_round()
+        self._stages()
         self._take(self._learn())
         self._evaluate(every=1)
         self._evaluations.record(most_pending=0)
+        self._evaluations.check_best([*self._crew.collectors, *self._crew.evaluators])
         self._attempt.log(self._progress.main_steps, {f"speed/cpu/{k}": v for k, v in self._crew.busy().items()})
         self._save()
         return True
 
     def _round(self) -> None:
         progress, s, began = self._progress, self._settings, time.monotonic()
-        learning, collectors = self._learn(), cycle(self._crew.collectors)
+        learning, collectors, updates = self._learn(), cycle(self._crew.collectors), 0
+        if self._method.on_policy:
+            learning, updates = {}, self._take(learning)
+            self._acting = self._weights
         lanes = {
             table: [
                 next(collectors).call(
@@ -74,8 +82,9 @@ class Loop:
                 for lane in range(s.lanes)
             ]
             for table, index in self._tables.items()
+            if table in self._method.behaviours
         }
-        updates = self._take(learning)
+        updates += self._take(learning)
         self._acting = self._weights
         self._evaluate(s.eval_every)
         steps = sum(self._count(table, [call.result() for call in calls]) for table, calls in lanes.items())
@@ -83,6 +92,18 @@ class Loop:
         seconds = time.monotonic() - began
         self._attempt.log(progress.main_steps, {"speed/steps": steps / seconds, "speed/updates": updates / seconds})
         self._evaluations.record(_MOST_PENDING * len(self._method.agents))
+
+    def _stages(self) -> None:
+        """Play the stages that are due. They are no round, so they leave the rounds' random numbers as they are."""
+        steps, stages = self._progress.steps, self._method.stages.items()
+        if due := [table for table, stage in stages if not steps[table] and stage.after <= self._progress.main_steps]:
+            self._take(self._learn())
+            pairs = zip(due, cycle(self._crew.collectors))
+            calls = [
+                collector.call("stage", table, self._weights, self._attempt.folder.path) for table, collector in pairs
+            ]
+            for table, call in zip(due, calls, strict=True):
+                self._count(table, [call.result()])
 
     def _learn(self) -> dict[str, Call]:
         tables, steps = dict(self._tables), dict(self._progress.steps)
@@ -127,6 +148,8 @@ class Loop:
                 self._evaluations.begin(name, steps, self._weights, workers)
 
     def _save(self) -> None:
+        if self._method.on_policy:  # its round is in no log, so it has to be learned first
+            self._take(self._learn())
         logs = [shard.call("seal") for shard in self._crew.shards]
         states = {name: learner.call("state") for name, learner in self._crew.learners.items()}
         tables = {

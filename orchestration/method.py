@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from math import isclose
 
 from ..actors.behaviours import Behaviour
+from ..actors.stages import Stage
+from ..envs.task import Task
 from ..learners.network import Network
 from ..runs.errors import InputError, unknown
 
@@ -27,16 +29,23 @@ class Method:
     behaviours: Mapping[str, Behaviour] = field(default_factory=dict)  # by the table that each one fills
     learners: Mapping[str, Mapping[str, Network]] = field(default_factory=dict)  # a process each, with its networks
     agents: Mapping[str, Agent] = field(default_factory=dict)  # the run is about the first
+    tasks: Mapping[str, Task] = field(default_factory=dict)  # by table or agent, where that is not the run's task
+    stages: Mapping[str, Stage] = field(default_factory=dict)  # by the table that each one fills
 
     def __add__(self, other: Method) -> Method:
-        for kind in ("behaviours", "learners", "agents"):
+        for kind in vars(self):
             if both := getattr(self, kind).keys() & getattr(other, kind).keys():
                 raise InputError(f'both methods have "{min(both)}" among their {kind}')
-        return Method(
-            {**self.behaviours, **other.behaviours},
-            {**self.learners, **other.learners},
-            {**self.agents, **other.agents},
-        )
+        return Method(**{kind: {**own, **getattr(other, kind)} for kind, own in vars(self).items()})
+
+    @property
+    def tables(self) -> list[str]:
+        return [*self.behaviours, *self.stages]
+
+    @property
+    def on_policy(self) -> set[str]:
+        """The tables that a network learns from whole, in the round after they are played."""
+        return {table for network in self.networks.values() if network.settings.on_policy for table in network.mix}
 
     @property
     def networks(self) -> dict[str, Network]:
@@ -47,16 +56,17 @@ class Method:
             raise InputError("a method needs at least one behaviour, one learner and one agent")
         if len(self.networks) < sum(map(len, self.learners.values())):
             raise InputError("two learners have a network of the same name")
-        for name in (*self.behaviours, *self.learners, *self.agents, *self.networks):
+        for name in (*self.tables, *self.learners, *self.agents, *self.networks):
             if not re.fullmatch(r"[\w-]+", name):  # names become file names
                 raise InputError(f'the name "{name}" may hold only letters, digits, _ and -')
         readers = {name: list(network.mix) for name, network in self.networks.items()}
         for name, tables in (*readers.items(), *((name, [agent.table]) for name, agent in self.agents.items())):
-            for table in set(tables) - set(self.behaviours):
-                raise InputError(f"{name}: {unknown('table', table, self.behaviours)}")
+            for table in set(tables) - set(self.tables):
+                raise InputError(f"{name}: {unknown('table', table, self.tables)}")
         for name, network in self.networks.items():
             if not isclose(sum(network.mix.values()), 1) or min(network.mix.values()) < 0:
                 raise InputError(f"the mix of {name} must be shares that sum to 1, not {dict(network.mix)}")
         sharing = [(n.trunk, n.settings.model_dump(include=_TRUNK_KEYS)) for n in self.networks.values() if n.trunk]
+        sharing = [(trunk, shape) for trunk, shape in sharing if shape]  # the others take the trunk as it is
         if any(shape != dict(sharing)[trunk] for trunk, shape in sharing):
             raise InputError(f"networks that share a trunk must agree on {', '.join(sorted(_TRUNK_KEYS))}")

@@ -36,9 +36,10 @@ def evaluators(collectors: int) -> int:
 
 
 def collectors_for(experiment: Experiment, cpus: int) -> int:
-    """A collector for each lane, as far as the learners leave CPUs free."""
+    """A collector for each lane, as far as the learners leave CPUs free. On-policy ones rest while lanes are played."""
     s, method = experiment.settings, experiment.method
-    return max(1, min(s.lanes * len(method.behaviours), cpus - len(method.learners) * s.threads))
+    learning = 0 if method.on_policy else len(method.learners) * s.threads
+    return max(1, min(s.lanes * len(method.behaviours), cpus - learning))
 
 
 def crew_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str, Need]:

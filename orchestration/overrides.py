@@ -80,7 +80,7 @@ def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
     for name, info in section.model_fields.items():
         if isinstance(info.annotation, type) and issubclass(info.annotation, Section):
             found |= fields(info.annotation, f"{prefix}{name}.")
-        else:
+        elif not info.exclude:
             found[prefix + name] = info
     return found
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from ..actors.collector import cell_size, evaluation_lanes, mean_outcomes
+from ..actors.guided import Guided
 from ..actors.policy import Policy
 from ..policies.mlp import Weights
 from ..runs import checkpoints
@@ -21,6 +22,9 @@ from ..runs.progress import read_status
 from ..runs.stores import Location, Where, locate
 from .crew import cores, make_collector
 from .experiment import Experiment, reopen
+
+if TYPE_CHECKING:
+    from .guiding import Guide
 
 
 class Run:
@@ -66,8 +70,9 @@ class Run:
     @property
     def policies(self) -> dict[str, Policy]:
         """By agent."""
-        task, weights = self._experiment.task, self._arrays("weights")
-        return {name: Policy(task, agent.behaviour, weights) for name, agent in self._experiment.method.agents.items()}
+        experiment, weights = self._experiment, self._arrays("weights")
+        agents = experiment.method.agents.items()
+        return {name: Policy(experiment.task_of(name), agent.behaviour, weights) for name, agent in agents}
 
     def policy(self, agent: str | None = None) -> Policy:
         """One agent's policy; by default the one that the method is about."""
@@ -85,9 +90,19 @@ class Run:
             return make_collector(experiment, []).evaluate(name, weights, ("afterwards", seed), lane)
 
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores()) as pool:
-            outcomes = mean_outcomes(list(pool.map(play, evaluation_lanes(episodes))))
+            outcomes = mean_outcomes(list(pool.map(play, evaluation_lanes(experiment.task, episodes))))
         trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
+
+    def guide(self, agent: str | None = None, seed: int = 0, corrections: Where | None = None) -> Guide:
+        """The rooms agent, ready for a person's instructions."""
+        from .guiding import Guide
+
+        name, task = self._agent(agent), self._experiment.task.name
+        if not isinstance(guided := self._experiment.method.agents[name].behaviour, Guided):
+            raise InputError(f"the agent {name} proposes no instructions; `echelon train language Rooms6` trains one")
+        folder = locate(corrections) if corrections else self.path / "corrections"
+        return Guide(task, guided, self._arrays("weights"), seed, folder)
 
     @cached_property
     def _experiment(self) -> Experiment:

@@ -15,6 +15,7 @@ ADJUSTABLE = ("steps", "checkpoint_seconds", "timeout_seconds")
 
 class Settings(LaneSettings):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # a method's own changes to a preset
+    discrete: ClassVar[bool] = False  # the method is for the rooms
 
     preset: Literal["fast", "paper"] = "fast"
     """The defaults of all other settings."""

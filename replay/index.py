@@ -49,7 +49,14 @@ class TableIndex:
     def draw(self, rng: np.random.Generator, count: int, decisions: bool) -> tuple[Array, Array]:
         """Uniform window starts, as each one's block key and its number within that block."""
         sizes = self._column("decisions" if decisions else "steps")
+        return self._located(sizes, rng.integers(sizes.sum(), size=count))
+
+    def newest(self) -> tuple[Array, Array]:
+        """Every step of the newest round, in order, in the same form."""
+        sizes = self._column("steps") * (self._column("round") == self._column("round")[-1])
+        return self._located(sizes, np.arange(sizes.sum()))
+
+    def _located(self, sizes: Array, positions: Array) -> tuple[Array, Array]:
         ends = np.cumsum(sizes)
-        positions = rng.integers(ends[-1], size=count)
         blocks = np.searchsorted(ends, positions, side="right")
         return self._column("key")[blocks], positions - (ends - sizes)[blocks]

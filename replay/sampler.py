@@ -26,16 +26,30 @@ def request_batches(
     names = list(batches[0])
     counts = [batch[name] for batch in batches for name in names]
     table_of_row = np.repeat(np.tile(np.arange(len(names)), len(batches)), counts)
-    calls: list[Call] = []
-    places: list[Array] = []
+    wanted = []
     for number, name in enumerate(names):
         rows = np.flatnonzero(table_of_row == number)
         keys, numbers = tables[name].draw(rng, len(rows), cut.at_decisions)
-        later = rng.random(len(rows)) if cut.later else np.zeros(len(rows), bool)
+        wanted.append((name, rows, keys, numbers, rng.random(len(rows)) if cut.later else np.zeros(len(rows), bool)))
+    return _request(shards, wanted, cut)
+
+
+def request_round(shards: Sequence[Remote], table: str, index: TableIndex, cut: Cut) -> Callable[[], Windows]:
+    """Ask for a window at every step of a table's newest round, in the order in which they were played."""
+    keys, numbers = index.newest()
+    return _request(shards, [(table, np.arange(len(keys)), keys, numbers, np.zeros(len(keys), bool))], cut)
+
+
+def _request(
+    shards: Sequence[Remote], wanted: Sequence[tuple[str, Array, Array, Array, Array]], cut: Cut
+) -> Callable[[], Windows]:
+    calls: list[Call] = []
+    places: list[Array] = []
+    for table, rows, keys, numbers, later in wanted:
         owners = keys % len(shards)
         for owner, shard in enumerate(shards):
             if (own := owners == owner).any():
-                calls.append(shard.call("gather", name, keys[own], numbers[own], later[own], cut))
+                calls.append(shard.call("gather", table, keys[own], numbers[own], later[own], cut))
                 places.append(rows[own])
 
     def wait() -> Windows:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ..runs.stores import Location
 from .episodes import Array, Episodes
@@ -15,8 +15,10 @@ from .windows import Cut, Windows
 class Shard:
     """Shard `number` of `count`, which owns the blocks whose key % count is `number`."""
 
-    def __init__(self, number: int, count: int, replay_steps: int, log_folder: Location) -> None:
-        self._number, self._count, self._log_folder = number, count, log_folder
+    def __init__(
+        self, number: int, count: int, replay_steps: int, log_folder: Location, unlogged: Container[str] = ()
+    ) -> None:
+        self._number, self._count, self._log_folder, self._unlogged = number, count, log_folder, unlogged
         # Room for last observations and the incoming round, so that a ring seldom has to grow.
         self._tables: dict[str, Ring] = defaultdict(lambda: Ring(int(1.05 * replay_steps / count)))
         self._logs: dict[str, LogWriter] = {}
@@ -28,6 +30,8 @@ class Shard:
         if key in ring:
             return
         ring.add(key, episodes)
+        if table in self._unlogged:
+            return
         if table not in self._logs:
             self._logs[table] = LogWriter(self._log_folder / f"{table}-{key:09d}.arrow")
         self._logs[table].append(key, episodes)

@@ -33,6 +33,7 @@ class Progress(BaseModel):
     rows_sampled: dict[str, dict[str, int]] = {}  # by network and table
     weights_sha256: str | None = None
     evaluations: list[Evaluation] = []
+    best: list[Evaluation] = []  # at the end, each agent's best weights on fresh episodes
 
     @staticmethod
     def none(agents: dict[str, str]) -> Progress:
@@ -41,6 +42,11 @@ class Progress(BaseModel):
     @property
     def main_steps(self) -> int:
         return self.steps[next(iter(self.agents.values()))]
+
+    def best_evaluation(self, agent: str) -> Evaluation:
+        """By success, then by return. Of equal ones, the latest."""
+        own = (evaluation for evaluation in reversed(self.evaluations) if evaluation.agent == agent)
+        return max(own, key=lambda each: (each.outcomes.get("success", 0), each.outcomes["return"]))
 
     def summary(self, agent: str) -> dict[str, Any]:
         evaluations = [evaluation for evaluation in self.evaluations if evaluation.agent == agent]

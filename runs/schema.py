@@ -36,3 +36,8 @@ Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
 PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(_number)]
+
+
+def fixed(value: Any) -> Any:
+    """In a subclass, the value of a setting that it has no use for. Such a key cannot be given, and is not recorded."""
+    return Field(default=value, exclude=True)

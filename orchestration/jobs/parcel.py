@@ -21,7 +21,7 @@ ORDERS = "echelon-job.json"
 _SCRIPT = "echelon-job.sh"
 ENTRYPOINT = f". ./{_SCRIPT}"
 PACKED = "Packed: "  # how a job says that results are ready to download
-_PACKAGES = ("actors", "cli", "envs", "learners", "orchestration", "policies", "replay", "runs")
+_PACKAGES = ("actors", "cli", "envs", "guidance", "learners", "orchestration", "policies", "replay", "reports", "runs")
 _LEFT_OUT = ("__pycache__", ".git", ".venv", ".gitignore", ".rayignore")  # Ray would obey the last two
 _MOST_BYTES = 100 * 2**20  # Ray's limit
 # Ray tells a job of any cluster on its machine, and the `python` on the PATH need not be the one that has Ray. The

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..method import Method
-from . import flat, hiro, switching
+from . import flat, hiro, language, switching
 
 METHODS: dict[str, Callable[..., Method]] = {
     "hiro": hiro.hiro,
@@ -13,4 +13,6 @@ METHODS: dict[str, Callable[..., Method]] = {
     "shadow": flat.shadow,
     "explore-exploit": switching.explore_exploit,
     "switching-ensemble": switching.switching_ensemble,
+    "language": language.language,
+    "ppo": language.ppo,
 }

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ...learners.network import Network
-from ...learners.settings import TD3Settings, ValueSettings
+from ...learners.settings import TD3Settings
 from ..experiment import Experiment
 from ..limits import replay_bytes
 from ..needs import Need
 from .planned import Launch
 
-_STEP_SECONDS = {"ant": 1.5e-4, "point": 3e-5, "outside": 1.5e-4}
+_STEP_SECONDS = {"ant": 1.5e-4, "point": 3e-5, "rooms": 8e-6, "outside": 1.5e-4}
 _START_SECONDS = 5
 _UPDATE_SECONDS = 2e-4  # besides the matrix products
 _PRODUCTS_A_SECOND = 4e10  # multiplications
@@ -49,7 +49,7 @@ def _seconds(experiment: Experiment) -> float:
     for network in method.networks.values():
         passes = _TD3_PASSES if isinstance(network.settings, TD3Settings) else _DQN_PASSES
         update = _UPDATE_SECONDS + passes * _weights(network) * network.settings.batch / _PRODUCTS_A_SECOND
-        seconds += s.steps / network.settings.steps_per_update * update
+        seconds += network.settings.owed(s.steps) * update
     return seconds
 
 
@@ -58,9 +58,9 @@ def _bytes(experiment: Experiment) -> float:
     s, method = experiment.settings, experiment.method
     kept = s.steps if s.keep_episodes else min(s.steps, 1.25 * s.replay_steps)
     weights = sum(map(_weights, method.networks.values()))
-    return replay_bytes(s, experiment.task, method) * kept / s.replay_steps + 2 * 3 * 4 * 4 * weights
+    return replay_bytes(s, experiment.task, method) * kept / max(1, s.replay_steps) + 2 * 3 * 4 * 4 * weights
 
 
 def _weights(network: Network) -> int:
-    hidden = network.settings.hidden if isinstance(network.settings, ValueSettings) else ()
+    hidden = getattr(network.settings, "hidden", ())
     return network.members * sum(a * b for a, b in pairwise((sum(network.view.sizes), *hidden)))

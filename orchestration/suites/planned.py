@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ...envs.catalogue import make_task
-from ...envs.settings import MazeSettings, OutsideSettings
+from ...envs.settings import TaskSettings
 from ...envs.task import Task
 from ...runs.errors import InputError
 from ..experiment import Experiment, assemble, run_name
@@ -68,7 +68,7 @@ def plan_suite(suite: Suite) -> list[Launch]:
     recipe = cache(find_recipe)
     tasks: dict[tuple[str, str], Task] = {}
 
-    def task(name: str, settings: MazeSettings | OutsideSettings) -> Task:
+    def task(name: str, settings: TaskSettings) -> Task:
         if (key := (name, settings.model_dump_json())) not in tasks:
             tasks[key] = make_task(name, settings)
         return tasks[key]
@@ -82,7 +82,7 @@ def plan_suite(suite: Suite) -> list[Launch]:
             try:
                 experiment = assemble(recipe(method), task_name, [*overrides, size], task)
                 check_limits(experiment.settings, experiment.task, experiment.method)
-                if grid.population and experiment.task.family == "outside":
+                if grid.population and experiment.task.family not in ("ant", "point"):
                     raise InputError("a population needs rounds of equal length, as in the built-in mazes")
             except InputError as error:
                 cause = str(error).removeprefix(grid.source)

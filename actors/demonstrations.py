@@ -1,0 +1,90 @@
+"""Demonstrations and corrections as Parquet: a row for each state that has an instruction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..envs.rooms.floor import STATE_SIZE, Action, Floor, whole
+from ..envs.rooms.instructions import INSTRUCTIONS
+from ..envs.rooms.layouts import valid
+from ..envs.task import Array
+from ..policies.rooms import present
+from ..replay.episodes import Episodes
+from ..runs.datafile import DataFile
+from ..runs.errors import InputError, unknown
+from .behaviours import Start
+from .lane import Played
+
+_TYPES = {"observation": pa.list_(pa.float32(), STATE_SIZE), "instruction": pa.string(), "action": pa.int8()}
+
+
+def to_parquet(episode: Array, observation: Array, instruction: Array, action: Array | None = None) -> bytes:
+    columns = {
+        "episode": episode,
+        "observation": pa.array(observation.tolist(), pa.list_(pa.float32())),
+        "instruction": np.array(INSTRUCTIONS)[instruction],
+    }
+    sink = pa.BufferOutputStream()
+    pq.write_table(pa.table(columns | ({} if action is None else {"action": action})), sink)
+    return sink.getvalue().to_pybytes()
+
+
+def exported(episodes: Episodes) -> bytes:
+    """The steps at which an instruction was given."""
+    columns, rows = episodes.columns, episodes.starts(decisions=True)
+    episode = np.cumsum(columns["remaining"] == 0)[rows]
+    return to_parquet(episode, *(columns[name][rows] for name in ("observation", "instruction", "action")))
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A stage's source: the first episodes of a user's file."""
+
+    file: DataFile
+    floor: Floor
+    with_actions: bool = False
+
+    def __call__(self, start: Start) -> Played:
+        episode, columns = self.read()
+        kept = np.flatnonzero(episode < len(start.episodes))
+        kept = kept[np.argsort(episode[kept], kind="stable")]
+        lengths = np.bincount(episode[kept])
+        rows = np.insert(kept, lengths.cumsum(), kept[lengths.cumsum() - 1])  # an episode has one row past its steps
+        remaining = np.concatenate([np.arange(length, -1, -1, dtype=np.int32) for length in lengths])
+        ends = {"remaining": remaining, "decision": remaining > 0, "terminated": np.zeros(len(rows), bool)}
+        return Played(Episodes({name: column[rows] for name, column in columns.items()} | ends), {"steps": lengths})
+
+    def read(self) -> tuple[Array, dict[str, Array]]:
+        """Each row's episode, and the columns to learn from. Raises `InputError` at the first fault."""
+        table, names = self.file.table(), ["observation", "instruction", *["action"] * self.with_actions]
+        observation, text, *action = (self._column(table, name) for name in names)
+        states = observation.flatten().to_numpy(zero_copy_only=False).reshape(-1, STATE_SIZE)
+        self._require(valid(self.floor, states), f"its observation is not a state of Rooms{self.floor.rooms}")
+        texts = [" ".join(each.lower().replace("gray", "grey").split()).rstrip(".!") for each in text.to_pylist()]
+        for row, each in enumerate(texts, 1):
+            if each not in INSTRUCTIONS:
+                raise InputError(f"{self.file.name}, row {row:,}: {unknown('instruction', each, INSTRUCTIONS)}")
+        instruction = np.array([INSTRUCTIONS.index(each) for each in texts], np.int8)
+        self._require(present(whole(states))[np.arange(len(texts)), instruction], "its instruction names no door there")
+        columns = {"observation": states, "instruction": instruction}
+        if action:
+            columns["action"] = action[0].to_numpy()
+            self._require(np.isin(columns["action"], list(Action)), f"its action must be from 0 to {max(Action)}")
+        return self.file.episodes(), columns
+
+    def _column(self, table: pa.Table, name: str) -> pa.Array:
+        if name not in table.column_names:
+            raise InputError(f'{self.file.name} has no column "{name}"')
+        self._require(table[name].is_valid().to_numpy(), f"its {name} is empty")
+        try:
+            return table[name].cast(_TYPES[name]).combine_chunks()
+        except pa.ArrowException as error:
+            raise InputError(f'{self.file.name}: the column "{name}" must be {_TYPES[name]}: {error}') from error
+
+    def _require(self, sound: Array, fault: str) -> None:
+        if not sound.all():
+            raise InputError(f"{self.file.name}, row {sound.argmin() + 1:,}: {fault}")

@@ -1,0 +1,30 @@
+"""Stages: tables that are filled once, with a number of episodes of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..envs.task import Task
+from ..replay.episodes import Episodes
+from .behaviours import Behaviour, Start
+from .lane import Played, play_lane
+
+
+@dataclass(frozen=True)
+class Stage:
+    source: Callable[[Start], Played]
+    episodes: int
+    after: int = 0  # the run's steps at which it is played
+    export: Callable[[Episodes], bytes] | None = None  # as a Parquet file, which the run folder keeps
+
+
+@dataclass(frozen=True)
+class Playing:
+    """A source whose episodes a behaviour plays, all at once."""
+
+    task: Task
+    behaviour: Behaviour
+
+    def __call__(self, start: Start) -> Played:
+        return play_lane(self.task, self.task.make(len(start.episodes)), self.behaviour, start, 1)

@@ -1,0 +1,1 @@
+"""The locked rooms: their rules, their instructions, an expert, and MiniGrid itself."""

@@ -1,0 +1,48 @@
+"""The expert's shortest paths, by a breadth-first search that steps the simulator."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..task import Array
+from .floor import ABSENT, CARRYING, DIRECTION, DOORS, EXIT, KEY, MOVES, OPEN, WIDTH, Action, Floor, X, Y
+from .simulator import advance
+
+_TOGETHER = 64  # searches. More would leave the CPU's cache
+
+
+def shortest_paths(floor: Floor, first: Array) -> list[list[int]]:
+    """The actions that take each of an episode's first states to the exit soonest."""
+    return [path for at in range(0, len(first), _TOGETHER) for path in _search(floor, first[at : at + _TOGETHER])]
+
+
+def _search(floor: Floor, first: Array) -> list[list[int]]:
+    rooms = floor.rooms_of(first)
+    # Only the key's door and the exit's are worth opening, in that order, so a count tells which are open.
+    useless = (rooms[:, :KEY] != rooms[:, [KEY]]) & (rooms[:, :KEY] != rooms[:, [EXIT]]) & (first[:, DOORS] != ABSENT)
+    shape = (len(first), WIDTH, floor.height, 4, 2, 3)
+    seen = np.zeros(np.prod(shape), bool)
+    states, episodes = first, np.arange(len(first))
+    levels: list[Array] = []  # for each state of a level, parent × moves + move
+    ends: dict[int, tuple[int, int]] = {}  # by episode: the level, and the same number for its last step
+    while len(states):
+        episodes = episodes.repeat(len(MOVES))
+        states, left = advance(floor, states.repeat(len(MOVES), axis=0), np.tile(MOVES, len(states)))
+        for origin in np.flatnonzero(left).tolist():
+            ends.setdefault(episodes[origin], (len(levels), origin))
+        opened = states[:, DOORS] == OPEN
+        wanted = np.flatnonzero(~((opened & useless[episodes]).any(axis=1) | np.isin(episodes, list(ends))))
+        parts = episodes[wanted], *states[wanted][:, [X, Y, DIRECTION, CARRYING]].T, opened[wanted].sum(axis=1)
+        codes, firsts = np.unique(np.ravel_multi_index(parts, shape), return_index=True)
+        levels.append(wanted[firsts[~seen[codes]]])
+        seen[codes] = True
+        states, episodes = states[levels[-1]], episodes[levels[-1]]
+    return [_retraced(levels, *ends[episode]) for episode in range(len(first))]
+
+
+def _retraced(levels: list[Array], last: int, origin: int) -> list[int]:
+    path = [int(Action.FORWARD)]
+    for level in reversed(levels[:last]):
+        origin = level[origin // len(MOVES)]
+        path.append(int(MOVES[origin % len(MOVES)]))
+    return path[::-1]

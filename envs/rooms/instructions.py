@@ -1,0 +1,66 @@
+"""The instructions, one for each object, and what they mean in a state. Tests of states give [n, instructions]."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..task import Array
+from .floor import ABSENT, CARRYING, CLOSED, COLOURS, DOORS, EXIT, KEY, KEY_COLOUR, LOCKED, OPEN, XS, YS, Floor, X, Y
+
+INSTRUCTIONS = (*(f"open the {colour} door" for colour in COLOURS), "pick up the key", "go to the exit")
+SILENCE = len(INSTRUCTIONS)  # in place of an instruction, in the whole task
+
+
+def fulfilled(states: Array) -> Array:
+    at_exit = (states[:, X] == states[:, XS][:, EXIT]) & (states[:, Y] == states[:, YS][:, EXIT])
+    return np.column_stack([states[:, DOORS] == OPEN, states[:, CARRYING] == 1, at_exit])
+
+
+def possible(states: Array) -> Array:
+    """What is not yet so, and can be brought about by opening no locked door but the one named."""
+    doors, carrying = states[:, DOORS], states[:, CARRYING] == 1
+    openable = (doors == CLOSED) | ((doors == LOCKED) & carrying[:, None])
+    return np.column_stack([openable, ~carrying, (doors != LOCKED).all(axis=1)])
+
+
+def obstacle(state: Array, instruction: int) -> str | None:
+    """Why an instruction is not possible in one state, if it is not."""
+    if possible(state[None])[0, instruction]:
+        return None
+    if instruction == KEY:
+        return "I have the key already."
+    if instruction == EXIT:
+        return f"The exit is behind the {COLOURS[state[KEY_COLOUR]]} door, which is locked."
+    return {
+        OPEN: "The {} door is open already.",
+        LOCKED: "The {} door is locked, and I have no key.",
+        ABSENT: "There is no {} door.",
+    }[state[DOORS][instruction]].format(COLOURS[instruction])
+
+
+def target(states: Array) -> Array:
+    """[n]: the key, then the locked door, then the exit."""
+    locked = (states[:, DOORS] == LOCKED).any(axis=1)
+    return np.where(locked, np.where(states[:, CARRYING] == 1, states[:, KEY_COLOUR], KEY), EXIT)
+
+
+def next_instruction(floor: Floor, states: Array) -> Array:
+    """[n]: the expert's. It names the target, or first the closed door that the target lies behind."""
+    wanted, rooms = target(states), floor.rooms_of(states)
+    room = rooms[np.arange(len(states)), wanted]
+    closed = (rooms[:, :KEY] == room[:, None]) & (states[:, DOORS] == CLOSED)
+    return np.where(
+        closed.any(axis=1) & (floor.room[states[:, X], states[:, Y]] != room), closed.argmax(axis=1), wanted
+    )
+
+
+def overseen(floor: Floor, states: Array, proposed: Array) -> Array:
+    """[n]: what the simulated overseer lets pass, and the expert's instruction in place of anything else."""
+    return np.where(proposed == target(states), proposed, next_instruction(floor, states))
+
+
+def milestones(floor: Floor, states: Array) -> Array:
+    """[n]: how many of the task's four sub-goals lie behind."""
+    wanted = target(states)
+    behind = np.select([wanted == KEY, wanted == EXIT], [1, 3], 2)
+    return behind - (next_instruction(floor, states) != wanted) + fulfilled(states)[:, EXIT]

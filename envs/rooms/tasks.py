@@ -1,0 +1,96 @@
+"""The rooms as tasks: the whole one, and the one in which a controller practises sub-goals.
+
+An observation is the state, and a goal is the number of an instruction.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from ..task import Array, State, Step, Task
+from .floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE
+from .instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
+from .layouts import underway
+from .worlds import Real, Simulated, World
+
+SUBGOAL_STEPS = 64
+_PRACTICE_STEPS = 32  # sub-goals start anywhere, so training loses nothing by cutting the long ones short
+_KINDS = np.array([1] * 6 + [2, 4])  # the weight of each instruction in a draw. Few states allow the exit
+
+
+def rooms_task(name: str, dense: bool = False) -> Task:
+    nothing = np.zeros(0, np.float32)
+    make = partial(Escapes, name, dense)
+    return Task(name, "rooms", STATE_SIZE, nothing, nothing, EPISODE_STEPS, make, _read, evaluation_lane=250)
+
+
+def subgoal_task(name: str, hold: int) -> Task:
+    return replace(rooms_task(name), episode_steps=SUBGOAL_STEPS, make=partial(Errands, name, hold))
+
+
+def _read(observation: Any) -> State:
+    instruction = SILENCE
+    if isinstance(observation, dict):
+        observation, instruction = observation["observation"], INSTRUCTIONS.index(observation["instruction"])
+    return _state(np.asarray(observation)[None], np.array([instruction]))
+
+
+def _state(states: Array, instruction: Array) -> State:
+    return State(states.astype(np.float32), instruction[:, None].astype(np.float32))
+
+
+class _Rooms:
+    def __init__(self, name: str, n: int) -> None:
+        self._floor, self._never = FLOORS[name], np.zeros(n, bool)
+        self._worlds = cache(lambda real: Real(name, n) if real else Simulated(name, n))
+
+    def _begin(self, rng: np.random.Generator, evaluation: bool) -> Array:
+        self._world: World = self._worlds(evaluation)
+        return self._world.reset(rng)
+
+
+class Escapes(_Rooms):
+    """The whole task. A dense reward adds a quarter for each sub-goal reached, and takes it back if that is undone."""
+
+    def __init__(self, name: str, dense: bool, n: int) -> None:
+        super().__init__(name, n)
+        self._dense, self._instruction = dense, np.full(n, SILENCE)
+
+    def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
+        self._behind = np.zeros(len(self._never))
+        return _state(self._begin(rng, evaluation), self._instruction)
+
+    def step(self, action: Array, playing: Array) -> Step:
+        states, reward, left = self._world.step(action, playing)
+        if self._dense:
+            before, self._behind = self._behind, milestones(self._floor, states)
+            reward = reward + (self._behind - before) / 4
+        return Step(_state(states, self._instruction), reward, left, self._never, self._never, {"success": left})
+
+
+class Errands(_Rooms):
+    """A state, and an instruction that is possible in it. It pays 1 once that has held for 0 to `hold` more steps."""
+
+    def __init__(self, name: str, hold: int, n: int) -> None:
+        super().__init__(name, n)
+        self._hold = hold
+
+    def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
+        states = underway(self._floor, self._begin(rng, evaluation), rng)
+        self._world.load(states)
+        weights = possible(states) * _KINDS
+        self._instruction = (weights / rng.exponential(size=weights.shape)).argmax(axis=1)
+        self._needed = 1 + rng.integers(self._hold + 1, size=len(states)) * (self._instruction != EXIT)
+        self._held, self._steps_left = np.zeros(len(states), int), SUBGOAL_STEPS if evaluation else _PRACTICE_STEPS
+        return _state(states, self._instruction)
+
+    def step(self, action: Array, playing: Array) -> Step:
+        states, _, left = self._world.step(action, playing)
+        self._held = (self._held + 1) * fulfilled(states)[np.arange(len(states)), self._instruction]
+        self._steps_left -= 1
+        done, out_of_time = self._held >= self._needed, np.full(len(states), self._steps_left <= 0)
+        return Step(_state(states, self._instruction), done, done | left, out_of_time, self._never, {"success": done})

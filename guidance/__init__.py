@@ -1,0 +1,1 @@
+"""Understanding what a person tells the rooms agent."""

@@ -1,0 +1,152 @@
+"""The rooms' methods: a controller that a generator instructs, and the same network with no instructions."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ...actors.demonstrations import Recorded, exported
+from ...actors.guided import Expert, Guided, Instructed
+from ...actors.stages import Playing, Stage
+from ...envs.rooms.floor import FLOORS, Floor
+from ...envs.rooms.tasks import rooms_task, subgoal_task
+from ...envs.task import Task
+from ...learners.network import Network, generator_algorithm, imitation_algorithm, ppo_algorithm
+from ...learners.room_views import Rollouts, ShownInstructions, ShownMoves
+from ...learners.settings import GeneratorSettings, ImitationSettings, PPOSettings
+from ...policies.inputs import Style
+from ...runs.datafile import DataFile, OwnFile
+from ...runs.errors import InputError
+from ...runs.schema import Count, Whole, fixed
+from ..method import Agent, Method
+from ..settings import Settings
+
+CONTROLLER = "controller"
+_Episodes = Annotated[Whole, Field(le=20_000)]
+
+
+class RoomsSettings(Settings):
+    discrete = True
+
+    inputs: Style = fixed("raw")
+    replay_steps: int = fixed(0)
+    warmup_steps: int = fixed(0)
+    action_range: float = fixed(1)
+    controller: PPOSettings = PPOSettings()
+
+
+class PpoSettings(RoomsSettings):
+    lane_envs: Count = 24
+    reward: Literal["sparse", "dense"] = "sparse"
+    """`sparse` is MiniGrid's own. `dense` adds a quarter for each of the task's four sub-goals."""
+
+
+def _listed(counts: Any) -> Any:
+    return counts.split(",") if isinstance(counts, str) else counts if isinstance(counts, list | tuple) else [counts]
+
+
+class LanguageSettings(RoomsSettings):
+    presets = {"paper": {"hold": 0, "learned_end": False}}  # noqa: RUF012
+
+    lane_envs: Count = 128
+    demonstrations: Annotated[
+        tuple[Annotated[_Episodes, Field(gt=0)], ...],
+        Field(min_length=1),
+        BeforeValidator(_listed),
+        AfterValidator(lambda counts: tuple(dict.fromkeys(counts))),
+    ] = (50,)
+    """Episodes that the generator learns from. A list trains a generator for each, beside one controller."""
+    demonstrations_file: OwnFile | None = None
+    """Your own demonstrations in place of the expert's: all of them, or the first `demonstrations`."""
+    c_plan: Count = 10
+    """Steps after which the generator is asked again."""
+    learned_end: bool = True
+    """The controller also learns to tell when it has finished, and then asks at once."""
+    hold: Annotated[Whole, Field(le=20)] = 9
+    """A sub-goal pays once it has held for up to this many more steps, so that the controller does not undo it."""
+    corrections: _Episodes = 0
+    """Episodes under the simulated overseer, from which the generator learns once more."""
+    corrections_after: Whole = 500_000
+    """The steps at which those are played."""
+    corrections_file: OwnFile | None = None
+    """Corrections that `echelon guide` saved, which the generator learns from beside the demonstrations."""
+    generator: GeneratorSettings = GeneratorSettings()
+    imitation: ImitationSettings = ImitationSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _whole_file(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if "demonstrations" in values or not values.get("demonstrations_file"):
+            return values
+        try:
+            file = DataFile.of(values["demonstrations_file"])
+        except ValueError:
+            return values  # the field will say why
+        return values | {"demonstrations_file": file, "demonstrations": file.count()}
+
+
+def ppo(s: PpoSettings, task: Task) -> Method:
+    """A flat PPO agent in the rooms, with the language controller's network."""
+    floor = FLOORS[task.name]
+    behaviour = Instructed(floor, "ppo")
+    return Method(
+        behaviours={"flat": behaviour},
+        learners={"ppo": {"ppo": Network(s.controller, Rollouts(floor), {"flat": 1}, ppo_algorithm)}},
+        agents={"ppo": Agent(behaviour, "flat")},
+        tasks={"flat": rooms_task(task.name, dense=s.reward == "dense")},
+    )
+
+
+def language(s: LanguageSettings, task: Task) -> Method:
+    """A generator, trained on demonstrations, instructs a PPO controller in the rooms."""
+    floor, errands = FLOORS[task.name], subgoal_task(task.name, s.hold)
+    stages: dict[str, Stage] = {}
+    generators: dict[str, Network] = {}
+    agents: dict[str, Agent] = {}
+    if file := s.corrections_file:
+        stages["own-corrections"] = Stage(_checked(Recorded(file, floor), 1), file.count() if file.parts else 0)
+    for count in s.demonstrations:
+        name, shown, corrected = f"generator-{count}", f"demonstrations-{count}", f"corrections-{count}"
+        guided = Guided(floor, name, CONTROLLER, s.c_plan, s.learned_end)
+        watched = replace(guided, overseer=True)
+        agents |= {f"language-{count}": Agent(guided, CONTROLLER), f"overseen-{count}": Agent(watched, CONTROLLER)}
+        stages[shown] = _demonstrations(s, task, floor, count)
+        tables = [shown, *["own-corrections"] * bool(file)]
+        generators[name] = Network(
+            s.generator, ShownInstructions(floor), _even(tables), generator_algorithm, trunk=name
+        )
+        if s.corrections:
+            stages[corrected] = Stage(Playing(task, watched), s.corrections, s.corrections_after, exported)
+            generators[f"retraining-{count}"] = replace(generators[name], mix=_even([corrected, *tables]))
+
+    view = Rollouts(floor, s.learned_end)
+    controller = {CONTROLLER: Network(s.controller, view, {CONTROLLER: 1}, ppo_algorithm, trunk=CONTROLLER)}
+    if s.imitation.updates:
+        mix = {f"demonstrations-{s.demonstrations[0]}": 1}
+        controller["imitation"] = Network(s.imitation, ShownMoves(floor), mix, imitation_algorithm, trunk=CONTROLLER)
+    behaviour = Instructed(floor, CONTROLLER)
+    return Method(
+        behaviours={CONTROLLER: behaviour},
+        learners={CONTROLLER: controller, "generators": generators},
+        agents=agents | {CONTROLLER: Agent(behaviour, CONTROLLER)},
+        tasks={CONTROLLER: errands},
+        stages=stages,
+    )
+
+
+def _demonstrations(s: LanguageSettings, task: Task, floor: Floor, count: int) -> Stage:
+    if s.demonstrations_file:
+        return Stage(_checked(Recorded(s.demonstrations_file, floor, bool(s.imitation.updates)), count), count)
+    return Stage(Playing(task, Expert(floor)), count, export=exported)
+
+
+def _checked(source: Recorded, episodes: int) -> Recorded:
+    if source.file.parts and (found := source.read()[0].max() + 1) < episodes:
+        raise InputError(f"demonstrations = {episodes:,}, but {source.file.name} has only {found:,}")
+    return source
+
+
+def _even(tables: list[str]) -> dict[str, float]:
+    return dict.fromkeys(tables, 1 / len(tables))
