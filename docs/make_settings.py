@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ The columns give `fast` on AntMaze, then what differs for a Gymnasium environmen
 goal environments.
 """
 COLUMNS = (("AntMaze", {}), ("Pendulum-v1", {"task.position": [0]}), ("AntMaze", {"preset": "paper"}))
+ROOMS = ("language", "ppo")
 GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}
 
 
@@ -59,9 +61,26 @@ def cell(by_method: dict[str, Any]) -> str:
     return "; ".join([usual, *(f"{m}: {v}" for m, v in zip(by_method, values, strict=True) if v != usual)])
 
 
+def rooms(common: Container[str]) -> list[str]:
+    """A key that other methods have too is explained above."""
+    rows: dict[str, tuple[str, list[dict[str, Any]]]] = {}
+    for method in ROOMS:
+        for column, preset in enumerate(("fast", "paper")):
+            settings = plan(method, "Rooms6", from_pairs([("preset", preset)])).settings
+            for key, value in flatten(settings.model_dump()):
+                meaning = "As above." if key in common else description(type(settings), key)
+                rows.setdefault(key, (meaning, [{}, {}]))[1][column][method] = value
+    lines = ["## The rooms\n", "| key | meaning | `fast` | `paper` |", "|---|---|---|---|"]
+    for key, (meaning, columns) in rows.items():
+        fast, paper = map(cell, columns)
+        only = f" For `{min(columns[0])}`." * (len(columns[0]) == 1)
+        lines.append(f"| `{key}` | {meaning}{only} | {fast} | {paper * (paper != fast)} |")
+    return [*lines, ""]
+
+
 def page() -> str:
     rows: dict[str, tuple[str, list[dict[str, Any]]]] = {}
-    for method in METHODS:
+    for method in [name for name in METHODS if name not in ROOMS]:
         section = find_recipe(method).settings
         for column, (task, given) in enumerate(COLUMNS):
             for key, value in flatten(plan(method, task, from_pairs(list(given.items()))).settings.model_dump()):
@@ -76,6 +95,7 @@ def page() -> str:
             only = f" For {', '.join(f'`{m}`' for m in columns[0])}." if len(columns[0]) < users else ""
             lines.append(f"| `{key}` | {meaning}{only} | {' | '.join([first, *(c * (c != first) for c in others)])} |")
         lines.append("")
+    lines += rooms(rows)
     for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", OutsideSettings)):
         lines += [f"## {title}\n", "| key | meaning |", "|---|---|"]
         lines += [*(f"| `{k}` | {info.description} |" for k, info in fields(section_of_task, "task.").items()), ""]

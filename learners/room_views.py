@@ -61,7 +61,7 @@ class Rollouts(_OfController):
         states, instruction, ends = whole(first["observation"]), whole(first["goal"][:, 0]), first["remaining"] == 1
         lasts = whole(windows.last["observation"][ends])
         seen = scene(self.floor, np.vstack([states, lasts]), np.concatenate([instruction, instruction[ends]]))
-        holds = fulfilled(states)[np.arange(len(states)), instruction]
+        holds = (fulfilled(states) & (np.arange(OBJECTS) == instruction[:, None])).any(axis=1)
         return Rollout(seen, _MOVE[first["action"]], first["reward"], windows.discount, first["remaining"], holds)
 
 

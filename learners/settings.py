@@ -115,7 +115,7 @@ class PPOSettings(NetworkSettings):
     """Widths of the hidden layers."""
     lr: Positive = 3e-3
     """Adam's learning rate at the start."""
-    anneal_steps: Count = 1_500_000
+    anneal_steps: Count = 2_000_000
     """The rate falls along a line that would reach zero after this many steps."""
     final_lr_share: Share = 0.05
     """It stops falling at this share of `lr`."""

@@ -23,7 +23,7 @@ FAMILIES: dict[str, dict[str, Any]] = {
     # High learning rates keep it exploring, and lower ones then make its gait fast enough.
     "ant": {"c_switch": 100, "flat": {"pessimism": 0.25, "refine_after": 1_800_000}},
     "point": {"steps": 200_000, "eval_every": 20_000, "action_range": 1, "high": {"steps_per_update": 12}},
-    "rooms": {"steps": 1_500_000, "eval_every": 500_000, "eval_episodes": 1000, "lane_steps": 1000},
+    "rooms": {"steps": 2_000_000, "eval_every": 500_000, "eval_episodes": 1000, "lane_steps": 1000},
     "outside": {
         "steps": 100_000,
         "eval_every": 5000,

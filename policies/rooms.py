@@ -24,6 +24,7 @@ from ..envs.rooms.floor import (
     Floor,
     X,
     Y,
+    ahead,
 )
 from ..envs.rooms.instructions import INSTRUCTIONS
 from ..envs.task import Array
@@ -49,7 +50,7 @@ class Scene(NamedTuple):
 
 
 def scene(floor: Floor, states: Array, instruction: Array) -> Scene:
-    """Each object and its nearest door as the agent sees them, the agent's place, and the instruction's words."""
+    """Each object and its nearest door as the agent sees them, the agent's place, what lies in its way, and the words."""
     x, y, direction = (states[:, [entry]].astype(np.intp) for entry in (X, Y, DIRECTION))
     xs, ys = np.hstack([states[:, XS], x]), np.hstack([states[:, YS], y])  # the objects, then the agent
     cells = xs * floor.height + ys
@@ -61,11 +62,12 @@ def scene(floor: Floor, states: Array, instruction: Array) -> Scene:
     door_states = np.take_along_axis(floor.door_states(states), nearest, axis=1)
     doors = [seen(floor.doors[:, 0].take(nearest), floor.doors[:, 1].take(nearest)), _DOOR.take(door_states, axis=0)]
     here = np.stack([rooms == rooms[:, -1:], nearest == nearest[:, -1:]], axis=2)
-    things = np.concatenate([*doors, seen(xs, ys), here], axis=2, dtype=np.float32)
+    # The offset of an object beyond another door would only lure the agent into a wall.
+    things = np.concatenate([*doors, seen(xs, ys) * here[:, :, 1:], here], axis=2, dtype=np.float32)
     query = np.hstack([_WORDS[instruction], states[:, [CARRYING]]], dtype=np.float32)
     place = _places(floor).take(cells[:, -1] * 4 + direction[:, 0], axis=0)
     own_door = things[:, -1, : sum(part.shape[2] for part in doors)]
-    return Scene(query, things[:, :-1], np.hstack([query, place, own_door]))
+    return Scene(query, things[:, :-1], np.hstack([query, place, own_door, ahead(states)[2][:, KEY:]]))
 
 
 @cache
@@ -73,9 +75,9 @@ def _sights() -> Array:
     """By direction and offset: how far ahead and to the right it is, on which sides, and whether it is at hand."""
     direction, dx, dy = np.indices((4, 2 * WIDTH, 2 * WIDTH)).reshape(3, -1) - [[0], [WIDTH], [WIDTH]]
     ahead_x, ahead_y = AHEAD[direction].T
-    ahead, right = dx * ahead_x + dy * ahead_y, dy * ahead_x - dx * ahead_y
-    sides = [ahead > 0, ahead < 0, right > 0, right < 0, (ahead == 1) & (right == 0), abs(ahead) + abs(right) == 1]
-    return np.column_stack([ahead / 6, right / 6, *sides]).astype(np.float32)
+    front, right = dx * ahead_x + dy * ahead_y, dy * ahead_x - dx * ahead_y
+    sides = [front > 0, front < 0, right > 0, right < 0, (front == 1) & (right == 0), abs(front) + abs(right) == 1]
+    return np.column_stack([front / 6, right / 6, *sides]).astype(np.float32)
 
 
 @cache

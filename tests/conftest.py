@@ -3,7 +3,7 @@ from hypothesis import settings
 
 from echelon.orchestration.local_ray import local_ray
 
-LONGEST = ("test_cluster.py", "test_processes.py", "test_placement.py", "test_learning.py")
+LONGEST = ("test_cluster.py", "test_processes.py", "test_placement.py", "test_learning.py", "test_language.py")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

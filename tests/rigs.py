@@ -81,14 +81,15 @@ def experiment(method, task, /, **settings):
 
 def initial_weights(planned):
     learners = [Learner(networks, [], 0, "cpu") for networks in planned.method.learners.values()]
-    steps = dict.fromkeys(planned.method.behaviours, 0)
+    steps = dict.fromkeys(planned.method.tables, 0)
     return {name: arrays for learner in learners for name, arrays in learner.learn({}, steps).weights.items()}
 
 
-def play(planned, behaviour=None, weights=None, mode=Mode.EXPLORE, envs=4, seed=0, quota=1):
+def play(planned, behaviour=None, weights=None, mode=Mode.EXPLORE, envs=4, seed=0, quota=1, table=None):
+    task = planned.task_of(table)
     behaviour = behaviour or next(iter(planned.method.behaviours.values()))
     start = Start(weights or initial_weights(planned), mode, np.random.default_rng(seed), range(envs))
-    return play_lane(planned.task, planned.task.make(envs), behaviour, start, quota)
+    return play_lane(task, task.make(envs), behaviour, start, quota)
 
 
 def tiny(method="hiro", **changes):
@@ -96,13 +97,23 @@ def tiny(method="hiro", **changes):
     settings = {"steps": 1080, "lanes": 3, "lane_envs": 2, "lane_steps": 60, "replay_steps": 540, "warmup_steps": 180}
     settings |= {"eval_every": 360, "eval_episodes": 3}
     known = fields(find_recipe(method).settings)
+    if "controller.batch" in known:  # in the rooms
+        settings = {key: value for key, value in settings.items() if key in known}
+        settings |= {"controller.hidden": [16], "controller.batch": 32, "controller.steps_per_update": 16}
+    if "demonstrations" in known:
+        settings |= {"demonstrations": 2, "generator.updates": 5, "generator.batch": 16, "eval_every": 720}
     for network in ("low", "high", "flat"):
         if f"{network}.batch" in known:
             settings |= {f"{network}.hidden": [16, 16], f"{network}.batch": 16, f"{network}.steps_per_update": 8}
     return settings | changes
 
 
-def tiny_run(out, method="hiro", task=REACH, settings=None, **placement):
+def task_for(method):
+    return "Rooms4" if find_recipe(method).settings.discrete else REACH
+
+
+def tiny_run(out, method="hiro", task=None, settings=None, **placement):
+    task = task or task_for(method)
     placement.setdefault("in_process", True)
     return train(method, task, out=out, settings=tiny(method, **settings or {}), progress=False, **placement)
 

@@ -88,5 +88,6 @@ def test_no_two_seeds_tables_rounds_lanes_or_environments_play_the_same_episode(
 def test_an_evaluation_has_exactly_its_episodes_and_each_is_another():
     planned = experiment("td3", REACH)
     collector, weights = make_collector(planned, []), initial_weights(planned)
-    returns = [collector.evaluate("flat", weights, ("k",), lane)["return"] for lane in evaluation_lanes(60)]
+    lanes = evaluation_lanes(planned.task, 60)
+    returns = [collector.evaluate("flat", weights, ("k",), lane)["return"] for lane in lanes]
     assert len(set(np.concatenate(returns))) == 60

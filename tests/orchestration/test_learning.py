@@ -5,7 +5,7 @@ import pytest
 
 from echelon.orchestration import train
 from echelon.orchestration.methods import METHODS
-from tests.rigs import REACH, ROOT
+from tests.rigs import REACH, ROOT, task_for
 
 QUIET = {"in_process": True, "progress": False}
 EXPLORER = f"{ROOT}/examples/count_explorer.py:explorer"
@@ -29,7 +29,9 @@ def test_hiro_learns_to_go_round_the_wall_of_pointmaze(tmp_path):
     assert info["is_success"]
 
 
-@pytest.mark.parametrize("method", [*METHODS, EXPLORER], ids=lambda name: name.split(":")[-1])
+@pytest.mark.parametrize(
+    "method", [*(m for m in METHODS if task_for(m) == REACH), EXPLORER], ids=lambda name: name.split(":")[-1]
+)
 def test_every_method_learns_to_reach_a_goal(tmp_path, method):
     """The goal lies in any direction and well away, so an untrained agent scores 0."""
     run = train(method, REACH, out=tmp_path, steps=9000 if method in HIERARCHICAL else 2400, **QUIET)

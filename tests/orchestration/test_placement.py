@@ -34,9 +34,10 @@ def test_the_ant_learns_the_same_in_process_and_on_ray_with_one_and_three_collec
 
 @pytest.mark.parametrize("method", [*METHODS, EXPLORER], ids=lambda name: name.split(":")[-1])
 def test_every_method_learns_the_same_when_extended_on_ray(tmp_path, method):
-    alone = essence(tiny_run(tmp_path / "alone", method, collectors=1))
-    tiny_run(tmp_path / "moved", method, settings={"steps": 720}, collectors=3, shards=3)
-    assert essence(tiny_run(tmp_path / "moved", method, in_process=False, collectors=2, shards=2)) == alone
+    own = {"language": {"corrections": 2, "corrections_after": 720}, "ppo": {"steps": 2000}}.get(method, {})
+    alone = essence(tiny_run(tmp_path / "alone", method, settings=own, collectors=1))
+    tiny_run(tmp_path / "moved", method, settings=own | {"steps": 720}, collectors=3, shards=3)
+    assert essence(tiny_run(tmp_path / "moved", method, None, own, in_process=False, collectors=2, shards=2)) == alone
 
 
 def actor_pid(role):

@@ -1,0 +1,220 @@
+"""Language guidance from end to end: it learns, people can steer it, and their files train it."""
+
+import json
+
+import gymnasium
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from echelon.actors.behaviours import Mode
+from echelon.actors.guided import Guided
+from echelon.envs.rooms.floor import COLOURS, FLOORS, whole
+from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, overseen
+from echelon.orchestration import InputError, load, train
+from echelon.runs import checkpoints
+from echelon.runs.folder import RunFolder
+from tests.rigs import command, essence, experiment, finish, play, start, tiny_run
+
+EVERYTHING = {"imitation.updates": 5, "corrections": 3, "corrections_after": 500, "checkpoint_seconds": 1e-6}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    settings = {"steps": 700_000, "controller.anneal_steps": 700_000, "eval_every": 700_000, "eval_episodes": 100}
+    out = tmp_path_factory.mktemp("language")
+    return train(
+        "language", "Rooms4", out=out, settings=settings, demonstrations=[50, 1], in_process=True, progress=False
+    )
+
+
+def guided(run, *words, lines):
+    process = start(command("guide", run.path, *words), stdin=-1)
+    process.stdin.write(lines)
+    return finish(process)
+
+
+def test_the_agent_learns_the_task_and_the_overseer_makes_up_for_too_few_demonstrations(run):
+    assert run.status["success"] >= 0.9 and run.status["agents"]["controller"]["success"] >= 0.9
+    alone, helped = (run.evaluate(f"{kind}-1", 100) for kind in ("language", "overseen"))
+    assert alone["success"] < 0.9 <= helped["success"] and helped["interventions"] > 0.2
+
+    env, policy = gymnasium.make("echelon/Rooms4-v0"), run.policy()
+    observation, terminated, truncated = env.reset(seed=0)[0], False, False
+    while not (terminated or truncated):
+        observation, _, terminated, truncated, _ = env.step(policy(observation))
+    assert terminated
+
+
+def test_the_generator_is_asked_every_ten_steps_or_when_the_controller_has_finished(run):
+    planned, weights, floor = experiment("language", "Rooms4"), run._arrays("weights"), FLOORS["Rooms4"]
+
+    def columns(generator, **how):
+        behaviour = Guided(floor, generator, "controller", 10, **how)
+        episodes = play(planned, behaviour, weights, Mode.EVALUATE, envs=20).episodes
+        step = np.concatenate(
+            [np.arange(n) for n in np.diff(np.flatnonzero(np.r_[1, episodes.columns["remaining"] == 0]))]
+        )
+        return {name: column[episodes.starts(False)] for name, column in {**episodes.columns, "step": step}.items()}
+
+    fixed = columns("generator-1", learned_end=False, overseer=True)
+    asked = fixed["decision"]
+    assert (asked == (fixed["step"] % 10 == 0)).all() and not fixed["count.interventions"][~asked].any()
+    assert (
+        overseen(floor, whole(fixed["observation"][asked]), fixed["instruction"][asked]) == fixed["instruction"][asked]
+    ).all()
+    learned = columns("generator-50", learned_end=True)
+    finished = fulfilled(whole(learned["observation"][1:]))[
+        range(len(learned["step"]) - 1), learned["instruction"][:-1]
+    ]
+    assert finished.sum() > 50 and learned["decision"][1:][finished].mean() > 0.95
+
+
+def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(run, tmp_path):
+    first = whole(gymnasium.make("echelon/Rooms4-v0").reset(seed=1)[0])
+    locked, absent = COLOURS[first[4]], COLOURS[first[-6:].tolist().index(3)]
+    lines = {
+        "head for the green square": ("go to the exit", False),
+        f"Unlock the {locked.upper()} door!": (f"open the {locked} door", False),
+        f"open the {absent} door": (f"open the {absent} door", False),
+        "colourless ideas sleep [/bold]": (None, False),
+        "do not pick up the key": (None, False),
+        "grab that key": ("pick up the key", True),
+        "": (f"open the {locked} door", True),
+        "now get out of here": ("go to the exit", True),
+    }
+    result = guided(run, "--seed", 1, "--json", "--corrections", tmp_path / "mine", lines="\ufeff" + "\r\n".join(lines))
+    turns = [json.loads(line) for line in result.stdout.splitlines()]
+    assert {turn["heard"]: (turn["understood"], turn["possible"]) for turn in turns} == lines
+    assert all(turn["done"] if turn["possible"] else "?" in turn["question"] and not turn["steps"] for turn in turns)
+    assert turns[-1]["ended"] == "exit" and "Saved 1 correction" in result.stderr
+
+    saved = pq.read_table(tmp_path / "mine").to_pydict()
+    assert (
+        saved["instruction"] == [turn["understood"] for turn in turns[-3:]]
+        and saved["observation"][0] == first.tolist()
+    )
+    settings = {"corrections_file": tmp_path / "mine", "generator.updates": 300, "demonstrations": 1}
+    retrained = tiny_run(tmp_path / "again", "language", settings=settings)
+    assert retrained.status["rows_sampled"]["generator-1"] == {"demonstrations-1": 2400, "own-corrections": 2400}
+    assert retrained.guide(seed=1).proposal == "pick up the key" != run.guide(seed=1).proposal
+
+
+def test_the_terminal_shows_the_grid_the_proposal_and_what_was_understood(run):
+    result = guided(run, lines="\nquit\nnever read\n")
+    assert result.returncode == 0 and result.stdout.count("#" * 38) == 4 and "locked" in result.stdout
+    assert f'I understood "{run.guide().proposal}". Done in' in result.stdout and "never read" not in result.stdout
+    assert not (run.path / "corrections").exists()
+
+
+def test_a_run_without_a_generator_cannot_be_guided(tmp_path):
+    with pytest.raises(InputError, match="ppo proposes no instructions"):
+        tiny_run(tmp_path, "ppo").guide()
+
+
+def test_the_controller_is_the_same_whatever_generators_are_beside_it(tmp_path):
+    one, other = (
+        tiny_run(tmp_path / str(i), "language", settings=settings)._arrays("weights")
+        for i, settings in enumerate([{"demonstrations": 2}, {"demonstrations": "1, 2"}])
+    )
+    assert checkpoints.serialise(one) == checkpoints.serialise({name: other[name] for name in one})
+
+
+def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path, monkeypatch):
+    whole_run = tiny_run(tmp_path / "whole", "language", settings=EVERYTHING)
+    assert whole_run.status["updates"] == {
+        "controller": whole_run.status["steps"] // 16, "imitation": 5, "generator-2": 5, "retraining-2": 5
+    }  # fmt: skip
+    assert {s.table for s in checkpoints.latest(RunFolder(whole_run.path)).episodes} == {
+        "demonstrations-2",
+        "corrections-2",
+    }
+    assert set(pq.read_table(whole_run.path / "corrections-2.parquet")["episode"].to_pylist()) == {0, 1, 2}
+    real, left = type(tmp_path).replace, 0
+
+    def replace(path, target):
+        nonlocal left
+        if (left := left - 1) < 0:
+            raise OSError("the power went")
+        return real(path, target)
+
+    for left in range(8, 48, 9):  # noqa: B020
+        out = tmp_path / str(left)
+        with monkeypatch.context() as patch, pytest.raises(Exception, match="the power went"):
+            patch.setattr(type(tmp_path), "replace", replace)
+            tiny_run(out, "language", settings=EVERYTHING)
+        assert essence(tiny_run(out, "language", settings=EVERYTHING)) == essence(whole_run)
+
+
+@pytest.fixture(scope="module")
+def shown(tmp_path_factory):
+    run = tiny_run(tmp_path_factory.mktemp("shown"), "language", settings={"imitation.updates": 5})
+    return run, pq.read_table(run.path / "demonstrations-2.parquet").to_pydict()
+
+
+def test_the_experts_file_retyped_by_a_user_gives_a_run_that_opens_without_it(shown, tmp_path):
+    run, columns = shown
+    assert set(columns["episode"]) == {0, 1} and set(columns["instruction"]) < set(INSTRUCTIONS)
+    retyped = {
+        "Episode": [f"try {9 - episode}" for episode in columns["episode"]],
+        "observation ": [list(map(int, row)) for row in columns["observation"]],
+        "INSTRUCTION": [f" {text.title()}." for text in columns["instruction"]],
+        "action": [float(action) for action in columns["action"]],
+    }
+    pq.write_table(pa.table(retyped), file := tmp_path / "mes démos.parquet")
+    settings = {"imitation.updates": 5, "demonstrations_file": str(file)}
+    assert experiment("language", "Rooms4", **settings).settings.demonstrations == (2,)
+    own = tiny_run(tmp_path / "own", "language", settings=settings)
+    assert own.status["weights_sha256"] == run.status["weights_sha256"]
+    pq.write_table(pa.table(retyped).slice(1), file)
+    with pytest.raises(InputError, match="another experiment: demonstrations_file"):
+        tiny_run(tmp_path / "own", "language", settings=settings)
+    file.unlink()
+    assert load(own.path).evaluate(episodes=2)["episodes"] == 2 and str(tmp_path) not in json.dumps(own.config)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        (
+            "instruction",
+            "open the rde door",
+            r'row 3: unknown instruction "open the rde door"; did you mean "open the red',
+        ),
+        ("instruction", None, "row 3: its instruction is empty"),
+        ("observation", [0.0] * 27, "row 3: its observation is not a state of Rooms4"),
+        ("observation", [float("nan")] * 27, "row 3: its observation is not a state"),
+        ("observation", [1.0], 'the column "observation" must be'),
+        ("action", 7, "row 3: its action must be from 0 to 6"),
+        ("action", ..., 'has no column "action"'),
+        ("episode", ..., 'needs a column "episode"'),
+        ("episode", 0, "demonstrations = 3, but .*bad.parquet has only 2"),
+    ],
+)
+def test_a_fault_in_a_users_file_is_named_before_anything_starts(shown, tmp_path, column, value, message):
+    columns = {name: list(values) for name, values in shown[1].items()}
+    columns[column][2] = value
+    if value is ...:
+        del columns[column]
+    pq.write_table(pa.table(columns), file := tmp_path / "bad.parquet")
+    with pytest.raises(InputError, match=message):
+        experiment("language", "Rooms4", demonstrations_file=file, demonstrations=3, **{"imitation.updates": 1})
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "settings", "message"),
+    [
+        ("hiro", "Rooms6", {}, "hiro needs continuous actions"),
+        ("ppo", "AntMaze", {}, "ppo is for the tasks Rooms4 and Rooms6"),
+        ("language", "Rooms6", {"replay_steps": 9}, 'unknown key "replay_steps"'),
+        ("language", "Rooms6", {"demonstrations": 0}, "demonstrations = 0: it should be greater than 0"),
+        ("language", "Rooms6", {"demonstrations": "1M"}, "less than or equal to 20000"),
+        ("language", "Rooms6", {"demonstrations_file": "none.parquet"}, "none.parquet.*No such file"),
+        ("language", "Rooms6", {"corrections_file": __file__}, "as Parquet"),
+        ("language", "Rooms6", {"corrections": 5, "steps": 9}, "after 500,000 steps, but steps = 9"),
+    ],
+)
+def test_what_cannot_work_is_refused(method, task, settings, message):
+    with pytest.raises(InputError, match=message):
+        experiment(method, task, **settings)
