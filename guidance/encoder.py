@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,8 @@ from ..runs.errors import RunError
 MODEL = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers/all-MiniLM-L6-v2
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 WEIGHTS = "onnx/model_quantized.onnx"  # 8 bits, 23 MB
+WIDTH = 384
+BATCH = 16
 
 Vectors = NDArray[np.float32]
 
@@ -27,12 +28,13 @@ class Encoder:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         import onnxruntime
+        from tokenizers import Tokenizer
 
         tokenizer, weights = _fetch("tokenizer.json"), _fetch(WEIGHTS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
-            self._ids: dict[str, int] = json.loads(Path(tokenizer).read_bytes())["model"]["vocab"]
+            self._tokenizer = Tokenizer.from_file(tokenizer).compile()
             self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower type
             raise RunError(
@@ -42,25 +44,23 @@ class Encoder:
 
     def knows(self, word: str) -> bool:
         """Whether the word is whole in the model's vocabulary, which a misspelling seldom is."""
-        return word in self._ids
+        return self._tokenizer.token_to_id(word) is not None
 
-    def __call__(self, text: str) -> Vectors:
-        """The unit vector [384] of a lower-case ASCII text.
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        """The unit vectors [n, 384] of lower-case ASCII texts.
 
-        One text at a time: activations are quantised per call, so in a batch each would depend on the others.
+        Activations are quantised per batch, so a vector depends slightly on the texts that came with it.
         """
-        tokens = [token for word in re.findall(r"[a-z0-9]+|'", text) for token in self._pieces(word)]
-        ids = np.array([[self._ids[token] for token in ("[CLS]", *tokens, "[SEP]")]], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        vector = self._session.run(None, inputs)[0][0].sum(axis=0)
-        return vector / np.linalg.norm(vector)
-
-    def _pieces(self, word: str, prefix: str = "") -> list[str]:
-        """WordPiece: the longest known start, again and again. Every ASCII letter and digit is known."""
-        if not word:
-            return []
-        end = next(end for end in range(len(word), 0, -1) if prefix + word[:end] in self._ids)
-        return [prefix + word[:end], *self._pieces(word[end:], "##")]
+        tokens = [self._tokenizer.encode(text, padding=None).ids for text in texts]
+        lengths = np.array([len(ids) for ids in tokens])
+        vectors = np.empty((len(texts), WIDTH), np.float32)
+        for length in np.unique(lengths):  # texts of one length need no padding
+            alike = np.flatnonzero(lengths == length)
+            for rows in np.split(alike, range(BATCH, len(alike), BATCH)):
+                ids = np.array([tokens[row] for row in rows], np.int64)
+                inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+                vectors[rows] = self._session.run(None, inputs)[0].sum(axis=1)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def _fetch(name: str) -> str:

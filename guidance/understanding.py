@@ -75,9 +75,8 @@ def _intents() -> Intents:
 
 @cache
 def _vocabulary() -> Counter[str]:
-    return _intents().words + Counter(
-        [*wording.COLOURS, *" ".join(phrases("filler")).split(), "never", "avoid", "then"]
-    )
+    others = [*wording.COLOURS, *wording.GRAVE, *" ".join(phrases("filler")).split(), "then"]
+    return _intents().words + Counter(dict.fromkeys(others, wording.COMMON))
 
 
 def _spelling(word: str) -> str:
@@ -87,9 +86,11 @@ def _spelling(word: str) -> str:
 
 def _kind(text: str) -> str:
     """Each clause is read alone, for a second request or a refused one is lost in the vector of the whole."""
+    if re.search(r"\bkey\b", text):
+        text = re.sub(r"\b(pick(?= it up)|grab|fetch) it\b", r"\1 the key", text)  # nothing else can be picked up
     read = {clause: _intent(clause) for clause in clauses(masked(text))}
     if not any(intent.kind in ACTIONS for intent in read.values()) and (thing := wording.THING.search(masked(text))):
-        named = (re.sub(r"\bit\b(?!')", f"the {thing[0]}", clause) for clause in read)  # "See the key? Take it."
+        named = (wording.spelt_out(clause, thing[0]) for clause in read)
         read = {clause: _intent(clause) for clause in named}
     if not read:
         return "unclear"

@@ -17,23 +17,38 @@ SHADES = {
     "grey": "grey gray greyish grayish silver silvery slate ash ashen charcoal",
 }
 COLOURS = {shade: colour for colour, shades in SHADES.items() for shade in shades.split()}
+# These name a colour only in a comparison: "the grape-coloured door", "the colour of grass".
+LIKENESSES = {
+    "red": "tomato blood brick strawberry rose wine fire apple",
+    "green": "grass leaf leaves moss mint forest frog",
+    "blue": "sky sea ocean water denim blueberry",
+    "purple": "grape grapes aubergine eggplant orchid",
+    "yellow": "banana sun sunflower butter corn honey",
+    "grey": "stone steel smoke concrete iron cement pewter",
+}
 ABSENT = re.compile(r"\b(orange|pink|black|white|brown|beige|tan|teal|cyan|turquoise|indigo|bronze|copper|rainbow)\b")
 
 NEGATION = re.compile(
-    r"\b(not|no|nope|nah|never|none|nothing|nowhere|neither|nor|cannot|\w*n't"
+    r"\b(not|no|nope|nah|never|none|nothing|nowhere|neither|nor|cannot|\w+'n?t"
     r"|(do|does|did|ca|wo|is|ai|should|would|must|need)n ?t"
     r"|without|except|excluding|unless|(any|every|all)\w*( \w+)? but|instead of|(rather|other) than|apart from|away"
     r"|avoid\w*|refrain|skip\w*|ignor\w+|forget|stop|cancel|abort|nevermind|forbid\w*|prohibited|off limits"
-    r"|last thing (i|we|you)|leave (the|that|this)( \w+)? (key|door|exit|goal|square))\b"
+    r"|(quit|cease|resist) \w+ing|last thing (i|we|you)"
+    r"|leave (the|that|this)( \w+)? (key|door|exit|goal|square))\b"
 )
+GRAVE = ("never", "dont", "avoid", "stop", "skip")  # a slip of one of these is never read as another word
+COMMON = 3  # uses of a word among the examples
 LISTED = re.compile(r"\b(or|either)\b|\b(door|key|exit|goal|square)s? and (the|a)( \w+){1,2}(,|$)")
 # A colour that only marks the way to another door: "the door next to the red one".
 LANDMARK = re.compile(
     r"\b(next to|beside|besides|opposite|across from|facing|near|nearest|closest|adjacent|above|below|under"
-    r"|(left|right|north|south|east|west) of|after|before|past)( to)?( the)? (red|green)\b"
+    r"|(left|right|north|south|east|west) of|after|before|(?<!get )(?<!what's )past)( to)?( the)? (red|green)\b"
 )
 
-QUESTION = re.compile(r"(where|wh(at|ich|o|y)|how|is|are|was|did|does|has|(do|have) you)\b(?! (about|if|we|i|you)\b)")
+QUESTION = re.compile(
+    r"(where|wh(at|ich|o|y)|how|is|are|was|did|does|has|(do|have) you)\b"
+    r"(?!('s)? (about|if|we|i|you|time|important|urgent|better|good)\b)"
+)
 # A door picked out by something other than its lock: "unlock the ochre door", "unlock the door on the left".
 SINGLED_OUT = re.compile(
     r"\b(the|that) (?!locked|matching|right|correct|same|last|final|exit|goal|key)\w+ door"
@@ -42,6 +57,21 @@ SINGLED_OUT = re.compile(
 THING = re.compile(r"\b((red|green|locked) )?(door|key|exit|goal|square|tile|one)\b")
 
 _CORRECTION = re.compile(r"^((no+|nope|nah|wait|hold on|stop)\b ?)+,( no,)*(?= )")  # "No, the blue door."
+# Negative words that only urge a request on: "Stop dawdling and get the key", "That door won't open itself".
+_URGING = re.compile(
+    r"^(stop|quit|no more) (dawdling|stalling|waiting|wandering|standing|messing|fooling|wasting|hanging|dithering)"
+    r"( (around|about|there|time))?(,| and)"
+    r"|^(don'?t|do not) (just )?(wait|stop|worry|hesitate|panic|linger|delay|be \w+|(stand|hang|sit) (there|a\w+)),"
+)
+_ITSELF = re.compile(r"\b(?:won'?t|will not|(?:isn'?t|is not|ain'?t|not) (?:going to|gonna)) (\w+) itself")
+# What is still lacking, as the reason for a request: "We haven't tried the red door, so open it".
+_LACK = re.compile(
+    r"((we|you|i)( still)?('ve not| haven'?t| have not) (tried|searched|checked|looked|opened|been|got)[\w' ]*?"
+    r"|((we|you|i) )?(can'?t|cannot|nothing) [\w' ]+ (without|until|unless) [\w' ]+?"
+    r"|without (the|a|that) key [\w' ]+?"
+    r"|[\w' ]+ ((isn'?t|is not) \w+ yet|(hasn'?t|has not) been \w+( yet)?))(, so|,| so) "
+)
+_COMPARISON = re.compile(r"\b(\w+) colou?r(?:ed)?\b(?! of)|\bcolou?r of (?:an? |the )?(\w+)")
 # "Get the key so we can open the door" asks for the key only.
 _REASON = re.compile(
     r"(?<=\w),? (so (that|(we|you|i) (can|could))|because|cause|cuz|since|in order to)\b((?! then )[^,])*"
@@ -71,7 +101,7 @@ def plain(text: str) -> str:
 
 
 def respell(word: str, known: Counter[str]) -> str:
-    """The commonest known word that is one slip away, or two known words run together, or else the word itself."""
+    """The likeliest known word that is one slip away, or two known words run together, or else the word itself."""
     if word in known or len(word) < 3:
         return word
     cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
@@ -79,15 +109,22 @@ def respell(word: str, known: Counter[str]) -> str:
     stretched = [re.sub(r"(.)\1+", repeat, word) for repeat in (r"\1", r"\1\1")]
     letters = ["", *"abcdefghijklmnopqrstuvwxyz"]
     edited = [a + letter + b[skip:] for a, b in cuts for letter in letters for skip in (0, 1)]
-    for guesses in (swapped + stretched, edited):
-        if found := [guess for guess in guesses if guess in known and len(guess) > 2]:
-            return max(found, key=lambda guess: (guess[0] == word[0], known[guess]))
+    # A rare word is more likely meant than a slip of another rare word: "nip" is no "rip".
+    odds = {guess: 1 for guess in edited if known[guess] >= COMMON} | dict.fromkeys(swapped + stretched, 5)
+    if found := [guess for guess in odds if guess in known and len(guess) > 2]:
+        likely = max(found, key=lambda guess: odds[guess] * known[guess] ** 0.5 * (8 if guess[0] == word[0] else 1))
+        return next((guess for guess in found if guess in GRAVE), likely)
     return next((f"{a} {b}" for a, b in cuts if a in known and b in known and min(len(a), len(b)) > 1), word)
 
 
 def gist(text: str) -> str:
     """Plain text without its politeness and its reasons, and with one name for each colour."""
-    text = plain(_filler().sub("", _REASON.sub("", _CORRECTION.sub("", text))))
+    text = _ITSELF.sub(r"\1", _URGING.sub("", _CORRECTION.sub("", text)))
+    text = plain(_filler().sub("", _REASON.sub("", text)))
+    if lack := _LACK.match(text):
+        text, things = text[lack.end() :], re.findall(r"\b(?:(?!the )\w+ (?:door|square)|key|exit|goal)\b", lack[0])
+        text = spelt_out(text, things[-1]) if things else text
+    text = _COMPARISON.sub(_compared, text)
     text = re.sub(r"\w+", lambda word: COLOURS.get(word[0], word[0]), text)
     return re.sub(r"\b(\w+)( \1\b)+", r"\1", text)  # "navy blue"
 
@@ -101,13 +138,27 @@ def clauses(text: str) -> list[str]:
     return [clause.strip() for clause in _BREAK.split(_RUN_ON.sub(r"\1,", text)) if clause.strip()]
 
 
+def spelt_out(clause: str, thing: str) -> str:
+    """The clause with the thing in place of a word that points at it: "See the key? Take it" asks for the key."""
+    clause = re.sub(r"\b(go|head|get|walk|run|move)( over| in)? there$", "go to it", clause)
+    clause = re.sub(r"\b(look|check|peek) inside$", "look behind it", clause)
+    if re.search("exit|goal|square|tile", thing):
+        clause = re.sub(r"^(go|get (moving|going)|off you go)$", "go to it", clause)
+    return re.sub(r"\bit\b(?!')|(?<=\bdo )that$", f"the {thing}", clause)
+
+
 def colours(text: str, unless: str = "") -> set[str]:
     """The colours in a gist, but for those of a noun that the pattern `unless` matches."""
     other = rf"(?!(?: colou?red)? (?:{unless}))" if unless else ""
     return set(re.findall(rf"\b({'|'.join(SHADES)})\b{other}", text))
 
 
+def _compared(comparison: re.Match[str]) -> str:
+    thing = comparison[1] or comparison[2]
+    return next((colour for colour, things in LIKENESSES.items() if thing in things.split()), comparison[0])
+
+
 @cache
 def _filler() -> re.Pattern[str]:
     longest_first = sorted(phrases("filler"), key=len, reverse=True)
-    return re.compile(rf"(?<![\w'])({'|'.join(map(re.escape, longest_first))})(?![\w'])")
+    return re.compile(rf"(?<![\w'])({'|'.join(map(re.escape, longest_first))})(?![\w']| else\b)")

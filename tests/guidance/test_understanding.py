@@ -27,17 +27,40 @@ UNDERSTOOD = {
         "don't forget the key",
         "get the crimson key",
         "pick up teh kye",
+        "that key won't pick itself up",
+        "We can't get out without the key, so grab it.",
+        "The locked door needs a key, so go pick it up.",
     ],
-    EXIT: ["head for the green square", "exit", "Why don't you head to the exit?", "let's get out of this maze"],
+    EXIT: [
+        "head for the green square",
+        "exit",
+        "Why don't you head to the exit?",
+        "let's get out of this maze",
+        "Stop dawdling and get to the exit",
+        "see that green square? go there",
+        "hed to the exti",
+    ],
     DOORS["red"]: ["Unlock the RED door!", "unlock the door", "use the key on its door", "open the locked door"],
-    DOORS["green"]: ["open the green one", "Go through the emerald door"],
+    DOORS["green"]: ["open the green one", "Go through the emerald door", "open the grass-coloured door"],
     DOORS["blue"]: ["I want the blue door open", "No, the blue door!", "opne the bleu door", "ｂｌｕｅ dóor 🙂"],
-    DOORS["grey"]: ["gray door", "Walk up to the grey door and open it"],
+    DOORS["grey"]: ["gray door", "Walk up to the grey door and open it", "opem the grey door"],
     DOORS["purple"]: ["The violet door, if you'd be so kind."],
-    DOORS["yellow"]: ["Throw wide the golden door"],
+    DOORS["yellow"]: ["Throw wide the golden door", "We haven't tried the yellow door, so open it"],
 }
 REFUSED = {
-    "not to do": ["don’t open the red door", "anything but the key", "stay away from the exit", "leave the key"],
+    "not to do": [
+        "don’t open the red door",
+        "anything but the key",
+        "stay away from the exit",
+        "leave the key",
+        "dno't pick up the key",
+        "nevr go to the exit",
+        "quit heading for the exit",
+        "don't, whatever happens, open the red door",
+        "don't be silly and open the red door",
+        "we can't open the red door without the key",
+        "we haven't got the key, so don't go to the exit",
+    ],
     "cannot do": ["Could you close the blue door?", "lock it", "drop the key", "turn left", "pick up the ball"],
     "cannot answer": ["where is the key?", "is the blue door open", "the key, where is it?"],
     "one instruction at a time": [
@@ -46,7 +69,12 @@ REFUSED = {
         "red or blue door",
         "unlock the door, then open the blue one",
     ],
-    "Which door?": ["open the door", "open the door next to the blue one", "unlock the ochre door"],
+    "Which door?": [
+        "open the door",
+        "open the door next to the blue one",
+        "unlock the ochre door",
+        "the door past red",
+    ],
     "Nothing here is orange": ["open the orange door"],
     "did not understand": ["", " ?! ", "please", "asdkjh qwe", "the blue door is ugly", "green", "不要 open red"],
     "too long": ["open the red door " * 10_000],
@@ -63,6 +91,17 @@ def test_anything_else_gets_a_question_that_says_why(why, texts):
     for text in texts:
         reading = understand(text, "red")
         assert reading.instruction is None and why in reading.question, text
+
+
+@pytest.mark.parametrize("text", ["open the red flask", "finish the thesis", "don't wait, close the red door"])
+def test_a_near_miss_is_not_acted_on(text):
+    assert understand(text, "red").instruction is None
+
+
+def test_a_vector_hardly_depends_on_its_batch():
+    encode = encoder.Encoder()
+    texts = phrases("key")[:60]
+    assert all(encode([text])[0] @ vector > 0.97 for text, vector in zip(texts, encode(texts), strict=True))
 
 
 @pytest.mark.parametrize("colour", DOORS)
@@ -101,9 +140,7 @@ def test_no_example_has_two_kinds():
 
 def test_a_cached_encoder_needs_neither_the_network_nor_torch():
     prepare()
-    program = (
-        "import sys; from echelon.guidance.encoder import Encoder; Encoder()('key'); assert 'torch' not in sys.modules"
-    )
+    program = "import sys, echelon.guidance.encoder as e; e.Encoder()(['key']); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], env=os.environ | {"HF_HUB_OFFLINE": "1"}, check=True, timeout=60)
 
 
