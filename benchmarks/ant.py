@@ -1,0 +1,112 @@
+"""AntMaze beside bare physics."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from echelon.envs.maze_batch import MazeBatch
+from echelon.envs.maze_model import PHYSICS_STEPS
+from echelon.envs.mazes import EPISODE_STEPS, MAZES
+from echelon.envs.task import Array
+from echelon.orchestration import load
+from echelon.orchestration.crew import cores
+from echelon.runs.progress import SOLVED
+
+from .comparison import Comparison, Effort, figure
+from .processes import echelon, on_cores, progress, scratch, timed
+from .updates import require_gpu
+from .wiring import Lanes, experiment
+
+TASK = "AntMaze"
+_BARE = "bare MuJoCo on one core"
+_BARE_ENVS = 8
+_TINY = {"steps": 10_000, "eval_every": 5000, "eval_episodes": 2}
+
+
+def _stepping(actions: Array) -> Callable[[], int]:
+    """Nothing but MuJoCo's batched step on the same model, through episodes of actions [steps, envs, joints]."""
+    batch, rng = MazeBatch(MAZES[TASK], actions.shape[1]), np.random.default_rng(0)
+    ctrl = batch.physics.ctrl
+
+    def step() -> int:
+        batch.reset(rng, evaluation=False)
+        for action in actions:
+            ctrl[:] = action
+            batch.physics.step(nstep=PHYSICS_STEPS)
+        return math.prod(actions.shape[:2])
+
+    return step
+
+
+def _bare_rate(effort: Effort) -> float:
+    """Under random torques."""
+    shape = EPISODE_STEPS, _BARE_ENVS, experiment("hiro", TASK).task.action_size
+    step, began = _stepping(np.random.default_rng(0).uniform(-1, 1, shape)), time.perf_counter()
+    return sum(step() for _ in range(effort.size(6, 1))) / (time.perf_counter() - began)
+
+
+def collection(effort: Effort) -> Iterator[Comparison]:
+    lanes = Lanes(experiment("hiro", TASK))
+    actions = lanes.episodes.columns["action"][lanes.episodes.starts(False)]
+    ours, bare = effort.rates(
+        lanes.play, _stepping(actions.reshape(-1, EPISODE_STEPS, actions.shape[1]).swapaxes(0, 1))
+    )
+    note = "The bare loop plays a lane's own actions, since contacts set the cost of a step"
+    yield Comparison(f"{TASK} collection, policy included", "steps/s", ours, _BARE, bare, at_least=0.9, note=note)
+
+
+def training(effort: Effort) -> Iterator[Comparison]:
+    rates, bare, runs = [], [_bare_rate(effort)], []
+    for seed in range(effort.times(1)):
+        with scratch() as out, on_cores(2):
+            command = echelon("train", "hiro", TASK, "--seed", seed, "--out", out, settings=effort.size({}, _TINY))
+            runs.append(timed(command, memory=True))
+            run = load(out)
+            lengths = run.metrics.filter(pc.match_like(pc.field("name"), "eval/%/steps"))["value"]
+            trained, evaluated = run.status["steps"], pc.sum(lengths).as_py() * run.config["settings"]["eval_episodes"]
+        rates.append((trained + evaluated) / runs[-1].seconds)
+        bare.append(_bare_rate(effort))
+    what, around = f"{TASK} training on Ray, two cores", np.convolve(bare, [0.5, 0.5], "valid").tolist()
+    note = f"{trained:,} steps and {evaluated:,.0f} of evaluation in {runs[-1].seconds:.0f} s, start and end included"
+    yield Comparison(what, "steps/s", rates, _BARE, around, at_least=0.9, note=note)
+    note = f"{figure(max(each.resident for each in runs) / 1e9)} GB if each process counts shared pages again"
+    yield Comparison("Peak memory of all its processes", "GB", [each.memory / 1e9 for each in runs], note=note)
+
+
+def _until_solved(command: list[str], out: Path, runs: int, effort: Effort) -> float:
+    bar = effort.size(SOLVED, 0)
+
+    def solved() -> bool:
+        return sum(any(e.outcomes["success"] >= bar for e in each.evaluations) for each in progress(out)) == runs
+
+    run = timed(command, solved)
+    return run.seconds if run.reached else math.inf
+
+
+def solving(effort: Effort) -> Iterator[Comparison]:
+    ours, bare = [], []
+    for seed in range(effort.times()):
+        bare.append(1e6 / _bare_rate(effort))
+        with scratch() as out, on_cores(2):
+            command = echelon("train", "hiro", TASK, "--seed", seed, "--out", out, settings=effort.size({}, _TINY))
+            ours.append(_until_solved(command, out, 1, effort))
+    what = f"Time to success ≥ {effort.size(SOLVED, 0)} on {TASK}, two cores, start and evaluation included"
+    note = f"By seed from 0: {', '.join(map(figure, ours))} s"
+    yield Comparison(what, "s", ours, "1M steps of bare MuJoCo", bare, at_most=1, note=note)
+
+
+def solving_on_gpu(effort: Effort) -> Iterator[Comparison]:
+    name, seconds = require_gpu(), []
+    for _ in range(effort.times(1)):
+        with scratch() as folder, on_cores(16):
+            file, out, note = folder / "five.toml", folder / "out", f"{name}, {cores()} cores"
+            file.write_text(f"methods = 'hiro'\ntasks = {TASK!r}\nseeds = 5\npopulation = true")
+            command = echelon("suite", file, "--device=cuda", "--out", out, settings=effort.size({}, _TINY))
+            seconds.append(_until_solved(command, out, 5, effort))
+    yield Comparison(f"Five {TASK} seeds solved as one population on a GPU", "s", seconds, at_most=180, note=note)

@@ -1,0 +1,90 @@
+"""What more cores give: the collectors' rate, and the point at which the driver could not keep up."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, pairwise
+from statistics import median
+from typing import Any
+
+from echelon.orchestration.attempts import attempted, carry_out
+from echelon.orchestration.crew import cores, hire, make_collector
+from echelon.orchestration.placement import Placement
+from echelon.replay.remote import Remote
+from echelon.replay.shard import Shard
+from echelon.runs.folder import RunFolder
+
+from .comparison import Comparison, Effort
+from .processes import scratch
+from .wiring import Lanes, experiment, initial_weights, on_ray
+
+_NEVER = 10**9
+
+
+def collectors(effort: Effort) -> Iterator[Comparison]:
+    planned, keys = experiment("hiro", "AntMaze"), count()
+    s, weights, (table,) = planned.settings, initial_weights(planned), planned.method.tables
+    counts = sorted({2, cores(), *(2**power for power in range(cores().bit_length()))})
+    with scratch() as folder, on_ray() as placement:
+        shard = placement.host("shard", partial(Shard, 0, 1, s.replay_steps, folder))
+        make = partial(make_collector, planned, [shard])
+        workers = [placement.host(f"collector-{i}", make, stateless=True) for i in range(counts[-1])]
+
+        def play(n: int) -> int:
+            calls = [each.call("collect", table, next(keys), 0, weights, s.warmup_steps, 0) for each in workers[:n]]
+            return sum(call.result().block.steps for call in calls)
+
+        rates = effort.rates(*(partial(play, n) for n in counts))
+    for n, rate in zip(counts[1:], rates[1:], strict=True):
+        yield Comparison(f"AntMaze, {n} collectors on Ray, no learner", "steps/s", rate, "1 collector", rates[0])
+
+
+@dataclass(frozen=True)
+class _Repeating:
+    """A placement whose collectors play one lane and then repeat it, so that few cores send the messages of many."""
+
+    placement: Placement
+
+    def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
+        return self.placement.host(name, partial(_repeating, make) if stateless else make, stateless, gpu)
+
+    def close(self) -> None:
+        self.placement.close()
+
+
+def _repeating(make: Callable[[], Any]) -> object:
+    collector = make()
+    play = collector._play
+
+    def first(*args: Any) -> Any:
+        played = play(*args)
+        collector._play = lambda *_: played
+        return played
+
+    collector._play = first
+    return collector
+
+
+def driver(effort: Effort) -> Iterator[Comparison]:
+    """The real run loop on Ray, with all the CPU time of its process set against the lanes of a round."""
+    lanes, rounds = effort.size(128, 16), effort.times()
+    idle = dict.fromkeys(("steps", "eval_every", "low.steps_per_update", "high.steps_per_update"), _NEVER)
+    planned = experiment("hiro", "AntMaze", idle | {"lanes": lanes, "checkpoint_seconds": 3600})
+    play = Lanes(planned).play
+    lane_seconds = 1 / median(effort.rates(lambda: bool(play()), seconds=0.5)[0])
+    clock: list[float] = []
+    with scratch() as out, on_ray() as placement:
+        (folder := RunFolder(out)).create(planned.config())
+        with attempted(planned, folder, 1, False, time.monotonic()) as attempt:
+            crew = hire(_Repeating(placement), planned, 2, 1, attempt.path)
+            carry_out(
+                planned, crew, attempt, lambda: clock.append(time.process_time()), lambda: len(clock) > rounds, ""
+            )
+    costs = [(after - before) / lanes for before, after in pairwise(clock[: rounds + 1])]
+    note = f"Sending the weights and taking the receipt, in rounds of {lanes} lanes"
+    yield Comparison("The driver's CPU time for one lane of AntMaze", "ms", [1000 * cost for cost in costs], note=note)
+    limits, note = [lane_seconds / cost for cost in costs], f"Worked out from a lane's {lane_seconds:.2f} s on one core"
+    yield Comparison("Collectors that would keep one run's driver busy", "cores", limits, at_least=1000, note=note)
