@@ -4,7 +4,7 @@ PACKAGES := actors cli envs guidance learners orchestration policies replay repo
 
 PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 
-.PHONY: run test lint setup programs
+.PHONY: run test bench lint setup programs
 
 run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
@@ -12,6 +12,10 @@ run: setup
 test:
 	$(MAKE) --no-print-directory -j 2 lint programs
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# The peers get an environment of their own, since what they install would slow Echelon's start.
+bench: .venv-peers/installed
+	.venv-peers/bin/python -m benchmarks $(ARGS)
 
 # The programs that tests start, as PROGRAM:PACKAGE.
 programs:
@@ -30,7 +34,9 @@ lint: setup
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+.venv/installed: EXTRA := dev
+.venv-peers/installed: EXTRA := peers
+.venv/installed .venv-peers/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRA)]'
 	touch $@

@@ -65,7 +65,8 @@ class Flat:
         noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[start.mode]
 
         def actions(state: State, member: Array | int) -> Array:
-            action = network.actions(self.inputs(*state))[member, each]
+            every = network.actions(self.inputs(*state))
+            action = every[member] if isinstance(member, int) else every[member, each]
             if noise:
                 action = (action + noise * start.rng.standard_normal(action.shape, np.float32)).clip(-1, 1)
             return self.action_range * action
@@ -85,17 +86,18 @@ class Hierarchical:
     def begin(self, start: Start) -> Act:
         high, low = self.high.begin(start), self.low.begin(start)
         chosen = origin = np.zeros(0)
+        entries, decisions = np.array(self.space.position), np.repeat([[False], [True]], len(start.episodes), axis=1)
 
         def act(step: int, state: State) -> dict[str, Array]:
             nonlocal chosen, origin
-            position = state.observation[:, self.space.position]
+            position = state.observation.take(entries, axis=1)
             if decision := step % self.period == 0:
                 chosen, origin = self.space.reach * high(step, state)["action"], position
             subgoal = carry(chosen, origin, position)
             return {
                 **low(step, State(state.observation, subgoal)),
                 "subgoal": subgoal,
-                "decision": np.full(len(subgoal), decision),
+                "decision": decisions[int(decision)],
             }
 
         return act

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from ..envs.task import Array, Envs, Task
 from ..policies.mlp import Weights
-from ..replay.episodes import Episodes
 from ..replay.index import Block
 from ..replay.remote import Remote
 from ..runs.randomness import keyed
@@ -19,8 +17,7 @@ from .behaviours import Behaviour, Mode, Start
 from .lane import Played, play_lane
 from .settings import LaneSettings
 from .stages import Stage
-
-Cell = tuple[int, int]
+from .visits import NO_VISITS, visits
 
 
 @dataclass(frozen=True)
@@ -29,7 +26,7 @@ class Receipt:
 
     block: Block
     outcomes: Mapping[str, Array]
-    visits: Counter[Cell]
+    visits: Array
 
 
 @dataclass(frozen=True)
@@ -87,7 +84,7 @@ class Collector:
         episodes = played.episodes
         stored = self._shards[key % len(self._shards)].call("insert", table, key, episodes, first_key)
         block = Block(key, round, len(episodes.starts(decisions=False)), len(episodes.starts(decisions=True)))
-        receipt = Receipt(block, played.outcomes, _visits(role.task, episodes) if role else Counter())
+        receipt = Receipt(block, played.outcomes, visits(role.task, episodes) if role else NO_VISITS)
         stored.result()
         return receipt
 
@@ -99,17 +96,3 @@ def evaluation_lanes(task: Task, episodes: int) -> list[range]:
 
 def mean_outcomes(lanes: Sequence[Mapping[str, Array]]) -> dict[str, float]:
     return {name: float(np.concatenate([lane[name] for lane in lanes]).mean()) for name in lanes[0]}
-
-
-def cell_size(reach: float) -> float:
-    """The side of a cell of the visitation grid, which covers the first two entries of the position."""
-    return reach / 10
-
-
-def _visits(task: Task, episodes: Episodes) -> Counter[Cell]:
-    if not task.subgoals:
-        return Counter()
-    positions = episodes.columns["observation"][:, task.subgoals.position[:2]][episodes.starts(decisions=False)]
-    cells = np.zeros((len(positions), 2), np.int64)
-    cells[:, : positions.shape[1]] = np.floor(positions / cell_size(task.subgoals.reach))
-    return Counter(zip(*cells.T.tolist(), strict=True))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from ..envs.rooms.floor import STATE_SIZE, Action, Floor, whole
 from ..envs.rooms.instructions import INSTRUCTIONS
@@ -23,6 +22,8 @@ _TYPES = {"observation": pa.list_(pa.float32(), STATE_SIZE), "instruction": pa.s
 
 
 def to_parquet(episode: Array, observation: Array, instruction: Array, action: Array | None = None) -> bytes:
+    import pyarrow.parquet as pq
+
     columns = {
         "episode": episode,
         "observation": pa.array(observation.tolist(), pa.list_(pa.float32())),
@@ -73,7 +74,7 @@ class Recorded:
         columns = {"observation": states, "instruction": instruction}
         if action:
             columns["action"] = action[0].to_numpy()
-            self._require(np.isin(columns["action"], list(Action)), f"its action must be from 0 to {max(Action)}")
+            self._require(np.isin(columns["action"], Action.ALL), f"its action must be from 0 to {Action.DONE}")
         return self.file.episodes(), columns
 
     def _column(self, table: pa.Table, name: str) -> pa.Array:

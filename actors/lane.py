@@ -40,17 +40,20 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
     states = [_finite(task, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
     playing = np.ones(len(states[0].observation), bool)
     act = behaviour.begin(replace(start, rng=behaviour_rng, live=playing))
-    lengths = np.zeros(len(playing), np.int32)
+    lengths = np.full(len(playing), task.episode_steps, np.int32)
     steps: list[Step] = []
     acts: dict[str, list[Array]] = defaultdict(list)
-    while playing.any() and len(steps) < task.episode_steps:
+    while len(steps) < task.episode_steps:
         for name, value in act(len(steps), states[-1]).items():
             acts[name].append(np.array(value))
         step = envs.step(acts["action"][-1], playing)
         steps.append(step)
         states.append(_finite(task, step.state))
-        lengths += playing
-        playing &= ~(step.terminated | step.truncated | step.diverged)
+        if np.count_nonzero(ended := step.terminated | step.truncated | step.diverged):
+            lengths[playing & ended] = len(steps)
+            playing &= ~ended
+            if not playing.any():
+                break
 
     each = np.arange(len(playing))
     lasts = [steps[length - 1] for length in lengths]
@@ -63,15 +66,15 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
     remaining = lengths[:, None] - np.arange(len(states), dtype=np.int32)  # [n, steps + 1]
     acts["reward"] = [step.reward.astype(np.float32) for step in steps]
     acts.setdefault("decision", [np.ones(len(each), bool)] * len(steps))
-    columns = {name: np.stack([*values, values[-1]], axis=1) for name, values in acts.items()}
+    columns = {name: _by_episode([*values, values[-1]]) for name, values in acts.items()}
     for name, column in columns.items():
         column[remaining <= 0] = 0
         if not np.isfinite(column).all():
             raise FloatingPointError(f"an episode of {task.name} has a non-finite {name}")
-    columns |= {name: np.stack(values, axis=1) for name, *values in zip(State._fields, *states, strict=True)}
+    columns |= {name: _by_episode(values) for name, *values in zip(State._fields, *states, strict=True)}
     columns |= {"remaining": remaining, "terminated": (remaining == 0) & terminated[:, None]}
     outcomes = {
-        "return": columns["reward"].sum(axis=1, dtype=np.float64),
+        "return": np.ascontiguousarray(columns["reward"]).sum(axis=1, dtype=np.float64),
         "steps": lengths,
         "diverged": diverged,
         **{name.removeprefix(COUNTED): each.sum(axis=1) for name, each in columns.items() if name.startswith(COUNTED)},
@@ -81,8 +84,12 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
     return Played(Episodes({name: column[stored] for name, column in columns.items()}), outcomes)
 
 
+def _by_episode(steps: list[Array]) -> Array:
+    return np.array(steps).swapaxes(0, 1)
+
+
 def _finite(task: Task, state: State) -> State:
     for name, values in zip(State._fields, state, strict=True):
-        if not np.isfinite(values).all():
+        if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()
             raise FloatingPointError(f"{task.name} gave a non-finite {name}")
     return state

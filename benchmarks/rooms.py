@@ -20,7 +20,12 @@ TINY = {"steps": 4000, "eval_episodes": 2, "generator.updates": 10, "demonstrati
 
 
 def simulator(effort: Effort) -> Iterator[Comparison]:
-    size, rng = experiment("language", TASK).settings.lane_envs, np.random.default_rng(0)
+    for size in (experiment("language", TASK).settings.lane_envs, 1024):
+        yield _simulating(effort, size)
+
+
+def _simulating(effort: Effort, size: int) -> Comparison:
+    rng = np.random.default_rng(0)
     world, stock = Simulated(TASK, size), gymnasium.make(f"minigrid:{_STOCK}").unwrapped
     actions, playing = rng.choice(MOVES, (EPISODE_STEPS, size)), np.ones(size, bool)
 
@@ -39,7 +44,7 @@ def simulator(effort: Effort) -> Iterator[Comparison]:
     ours, theirs = effort.rates(simulated, real, seconds=1)
     what = f"{TASK}'s simulator, {size} at once, one core"
     note = "Random moves, resets included. MiniGrid also builds its 7×7 view, where the simulator gives the state"
-    yield Comparison(what, "steps/s", ours, _STOCK, theirs, at_least=50, note=note)
+    return Comparison(what, "steps/s", ours, _STOCK, theirs, at_least=50, note=note)
 
 
 def language(effort: Effort) -> Iterator[Comparison]:

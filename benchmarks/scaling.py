@@ -51,6 +51,9 @@ class _Repeating:
     def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
         return self.placement.host(name, partial(_repeating, make) if stateless else make, stateless, gpu)
 
+    def share(self, value: object) -> object:
+        return self.placement.share(value)
+
     def close(self) -> None:
         self.placement.close()
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 import json
 from collections.abc import Container
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +52,11 @@ def description(section: type[Section], key: str) -> str:
     name, _, rest = key.partition(".")
     if rest:
         return description(section.model_fields[name].annotation, rest)  # type: ignore[arg-type]
-    infos = [parent.model_fields.get(name) for parent in section.__mro__ if issubclass(parent, Section)]
-    return " ".join(next(info.description for info in infos if info and info.description).split())
+    for parent in [each for each in section.__mro__ if issubclass(each, Section)]:
+        for field, below in pairwise(ast.parse(inspect.getsource(parent)).body[0].body):
+            if isinstance(field, ast.AnnAssign) and field.target.id == name and isinstance(below, ast.Expr):
+                return " ".join(below.value.value.split())
+    raise LookupError(f"{key} has no docstring")
 
 
 def cell(by_method: dict[str, Any]) -> str:
@@ -98,7 +104,7 @@ def page() -> str:
     lines += rooms(rows)
     for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", OutsideSettings)):
         lines += [f"## {title}\n", "| key | meaning |", "|---|---|"]
-        lines += [*(f"| `{k}` | {info.description} |" for k, info in fields(section_of_task, "task.").items()), ""]
+        lines += [*(f"| `task.{key}` | {description(section_of_task, key)} |" for key in fields(section_of_task)), ""]
     return "\n".join(lines)
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
@@ -23,7 +27,7 @@ class MazeBatch:
         self._qpos = self.physics.qpos[:, : maze.robot.positions]
         self._qvel = self.physics.qvel[:, : maze.robot.velocities]
         self._ctrl = self.physics.ctrl
-        self._achieved = maze.goals.achieved
+        self._achieved, self._clock = np.array(maze.goals.achieved), np.zeros((size, 1))
         self._warnings = self.physics.warning[:, _DIVERGENCE, 1]
         self._never = np.zeros(size, bool)
 
@@ -35,33 +39,55 @@ class MazeBatch:
         self._goal = self.maze.goals.draw(rng, len(self._qpos))
         if evaluation:
             self._goal[:] = self.maze.evaluation_goal
-        self._steps = 0
-        self._travelled = np.zeros(len(self._qpos))
-        self._observation = self._observe()
-        return State(self._observation.copy(), self._goal.copy())
+        self._path = [self._observe(0)]
+        return State(self._path[0].copy(), self._goal.copy())
 
     def step(self, action: Array, playing: Array) -> Step:
         self._ctrl[:] = action
-        self.physics.step(None if playing.all() else np.flatnonzero(playing), PHYSICS_STEPS)
-        self._steps += 1
-        observation = self._observe()
-        diverged = self._warnings.any(axis=1)
-        if diverged.any():
-            observation[diverged] = self._observation[diverged]
-        self._travelled -= minus_distance(self._observation[:, :2], observation[:, :2])
-        self._observation = observation
-        reward = minus_distance(observation[:, self._achieved], self._goal)
-        measures = {
-            "success": -reward < self.maze.success_distance,
-            "speed": self._travelled / self._steps,
-            **self.maze.robot.measures(observation),
-        }
-        truncated = self._never | (self._steps >= EPISODE_STEPS)
+        self.physics.step(None if np.count_nonzero(playing) == len(playing) else np.flatnonzero(playing), PHYSICS_STEPS)
+        steps, diverged = len(self._path), self._never
+        observation = self._observe(steps)
+        if np.count_nonzero(self._warnings):
+            diverged = self._warnings.any(axis=1)
+            observation[diverged] = self._path[-1][diverged]
+        self._path.append(observation)
+        reward = minus_distance(observation.take(self._achieved, axis=1), self._goal)
+        measures = _Measures(self.maze, self._path, steps, reward)
+        truncated = ~self._never if steps >= EPISODE_STEPS else self._never
         return Step(State(observation.copy(), self._goal.copy()), reward, self._never, truncated, diverged, measures)
 
-    def _observe(self) -> Array:
-        parts = [self._qpos, self._qvel, np.full((len(self._qpos), 1), 0.001 * self._steps)]
+    def _observe(self, steps: int) -> Array:
+        self._clock.fill(0.001 * steps)
+        parts = [self._qpos, self._qvel, self._clock]
         if self.maze.small_block:
             slides = self.physics.qpos[:, self.maze.robot.positions :][:, :2]
             parts.append(SMALL_BLOCK + slides @ np.eye(2, 3))
         return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+@dataclass(eq=False)
+class _Measures(Mapping[str, Array]):
+    """Worked out when they are asked for, which a lane does only at an episode's last step."""
+
+    maze: Maze
+    path: list[Array]  # the observations
+    steps: int
+    reward: Array
+
+    @cached_property
+    def _values(self) -> dict[str, Array]:
+        places = np.array(self.path[: self.steps + 1])[..., :2]
+        return {
+            "success": -self.reward < self.maze.success_distance,
+            "speed": -minus_distance(places[:-1], places[1:]).mean(axis=0, dtype=np.float64),
+            **self.maze.robot.measures(self.path[self.steps]),
+        }
+
+    def __getitem__(self, name: str) -> Array:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)

@@ -88,7 +88,7 @@ class Maze:
 def minus_distance(achieved: Array, goal: Array) -> Array:
     """−‖goal − achieved‖, for positions [..., d]."""
     offset = goal - achieved
-    return -np.sqrt(np.einsum("...i,...i->...", offset, offset))
+    return -np.sqrt(np.vecdot(offset, offset))
 
 
 def _read(observation: dict[str, Array]) -> State:

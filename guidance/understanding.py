@@ -87,7 +87,7 @@ def _spelling(word: str) -> str:
 def _kind(text: str) -> str:
     """Each clause is read alone, for a second request or a refused one is lost in the vector of the whole."""
     if re.search(r"\bkey\b", text):
-        text = re.sub(r"\b(pick(?= it up)|grab|fetch) it\b", r"\1 the key", text)  # nothing else can be picked up
+        text = re.sub(r"\b(pick(?= it up)|grab|fetch|lift|take) it\b", r"\1 the key", text)  # nothing else can be picked up
     read = {clause: _intent(clause) for clause in clauses(masked(text))}
     if not any(intent.kind in ACTIONS for intent in read.values()) and (thing := wording.THING.search(masked(text))):
         named = (wording.spelt_out(clause, thing[0]) for clause in read)
@@ -96,6 +96,8 @@ def _kind(text: str) -> str:
         return "unclear"
     if list(read.values())[-1] == Intent("query", sure=True) or (wording.QUESTION.match(text) and "," not in text):
         return "query"
+    if len(read) > 1 and _intent(last := list(read)[-1]).kind in ACTIONS:  # what is only stated before it asks nothing
+        read = {c: intent for c, intent in read.items() if c == last or not wording.STATEMENT.match(c)}
     if any(intent == Intent("unsupported", sure=True) for intent in read.values()):
         return "unsupported"
     asked = {intent.kind for intent in read.values() if intent.kind in ACTIONS and intent.sure}

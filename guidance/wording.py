@@ -47,19 +47,20 @@ LANDMARK = re.compile(
 
 QUESTION = re.compile(
     r"(where|wh(at|ich|o|y)|how|is|are|was|did|does|has|(do|have) you)\b"
-    r"(?!('s)? (about|if|we|i|you|time|important|urgent|better|good)\b)"
+    r"(?!('s)? (about|if|we|i|you|time|important|necessary|possible|urgent|better|good)\b)"
 )
+STATEMENT = re.compile(r"(the|that|this|a|there|some(one|body)|only)\b[\w ]*('s| is| are| was| has| lies| left)\b")
 # A door picked out by something other than its lock: "unlock the ochre door", "unlock the door on the left".
 SINGLED_OUT = re.compile(
     r"\b(the|that) (?!locked|matching|right|correct|same|last|final|exit|goal|key)\w+ door"
-    r"|\b(left|top|bottom|north|south|east|west|on the right)\b"
+    r"|\b(left|top|bottom|north|south|east|west|on the right|colou?r (as|of) (?!(the |your |that )?key))\b"
 )
 THING = re.compile(r"\b((red|green|locked) )?(door|key|exit|goal|square|tile|one)\b")
 
 _CORRECTION = re.compile(r"^((no+|nope|nah|wait|hold on|stop)\b ?)+,( no,)*(?= )")  # "No, the blue door."
 # Negative words that only urge a request on: "Stop dawdling and get the key", "That door won't open itself".
 _URGING = re.compile(
-    r"^(stop|quit|no more) (dawdling|stalling|waiting|wandering|standing|messing|fooling|wasting|hanging|dithering)"
+    r"^(stop|quit|no more) (?!(?:go|open|unlock|pick|head|walk|mov|grabb|try)ing)\w+ing"
     r"( (around|about|there|time))?(,| and)"
     r"|^(don'?t|do not) (just )?(wait|stop|worry|hesitate|panic|linger|delay|be \w+|(stand|hang|sit) (there|a\w+)),"
 )

@@ -61,6 +61,8 @@ class MLP:
         self._trunks, self._heads = map(len, buffers)
         self._transposed = [weight.mT for weight, _ in self.layers]
         self._layer_gradients = shape.split(self.gradients)
+        # A gain of 1 and a bias of 0 change nothing, but torch has a faster kernel for them.
+        self._plain = [(buffers[0].new_ones(width), buffers[0].new_zeros(width)) for width in shape.sizes[1:-1]]
         self._inputs: list[Tensor] = []
         self._norms: list[tuple[Tensor, Tensor, Tensor]] = []
 
@@ -72,7 +74,7 @@ class MLP:
         for i, (weight, bias) in enumerate(self.layers[:-1]):
             x = product(x, weight, bias)
             if self.shape.layer_norm:
-                normal, mean, scale = torch.native_layer_norm(x, x.shape[-1:], None, None, LAYER_NORM_EPSILON)
+                normal, mean, scale = torch.native_layer_norm(x, x.shape[-1:], *self._plain[i], LAYER_NORM_EPSILON)
                 self._norms.append((x, mean, scale))
                 x = normal
             x.relu_()
@@ -86,7 +88,7 @@ class MLP:
         """Fill `gradients`, given the loss's slope at the last `forward`'s outputs. Gives that at the last `inputs`."""
         for i in reversed(range(len(self.layers))):
             weight_gradient, bias_gradient = self._layer_gradients[i]
-            weight_gradient.copy_(product(self._grouped(self._inputs[i], slope.shape[0]).mT, slope))
+            product(self._grouped(self._inputs[i], slope.shape[0]).mT, slope, out=weight_gradient)
             torch.sum(slope, dim=1, keepdim=True, out=bias_gradient)
             if i:
                 slope, _ = self._through_layer(i, slope)

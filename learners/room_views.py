@@ -17,7 +17,7 @@ from ..policies.rooms import OUTPUTS, Scene, candidates, present, scene
 from ..replay.windows import Cut, Windows
 
 # By MiniGrid's action. With a key in hand, picking up does nothing, so it stands for the two that our agents lack.
-_MOVE = np.array([MOVES.tolist().index(action if action in MOVES else Action.PICK_UP) for action in Action])
+_MOVE = np.array([MOVES.tolist().index(action if action in MOVES else Action.PICK_UP) for action in Action.ALL])
 
 
 class Rollout(NamedTuple):

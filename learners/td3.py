@@ -51,15 +51,20 @@ class TD3(Descent):
         noise = s.target_noise * rng.standard_normal(batches.action.shape, np.float32)
         return [*batches, noise.clip(-s.target_noise_clip, s.target_noise_clip)]
 
+    def phase(self, update: int) -> tuple[float, bool]:
+        """The share of the learning rates that is used, and whether the actor learns too."""
+        s = self._settings
+        return _REFINING if 0 < s.refine_after <= update * s.steps_per_update else 1, (update + 1) % s.policy_delay == 0
+
     def step(self, update: int, *batch: Tensor) -> tuple[Tensor, Tensor]:
         s, actor, critics = self._settings, self.actor, self.critics
         inputs, action, reward, discount, next_inputs, smoothing = batch
         next_action = actor.target.forward(next_inputs).tanh_().add_(smoothing).clamp_(-1, 1)
         target = td_target(reward, discount, self._twins(critics.target, next_inputs, next_action), s.pessimism)
         error = self._twins(critics.online, inputs, action).sub_(target)
-        pace = _REFINING if 0 < s.refine_after <= update * s.steps_per_update else 1
+        pace, actors_turn = self.phase(update)
         critics.descend(loss_slope(error, s.loss).flatten(0, 1), pace)
-        if (update + 1) % s.policy_delay == 0:
+        if actors_turn:
             self._improve_actor(inputs, pace)
             actor.target.follow(actor.online, s.tau)
             critics.target.follow(critics.online, s.tau)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch.nn.functional import huber_loss
 
 from ..envs.task import Array
 from ..policies.mlp import Arrays
+from .graphs import Graphs
 from .mlp import MLP, Shape
 from .network import Network, Setup, Transitions
 from .settings import ValueSettings
@@ -99,6 +100,13 @@ class Descent(Parts, ABC):
         assert isinstance(network.settings, ValueSettings)
         self._batch, self._loss, self._device = network.settings.batch, network.settings.loss, setup.device
         self._members = network.members * setup.seeds
+        self.launch: Callable[..., Sequence[Tensor]] = (
+            self.step if setup.device == "cpu" else Graphs(self.step, self.phase)
+        )
+
+    def phase(self, update: int) -> Hashable:
+        """Updates with the same phase differ only in their batches."""
+        return None
 
     def columns(self, batches: Transitions, rng: np.random.Generator) -> Sequence[Array]:
         """All that the updates depend on, as columns [updates × members × batch, ...]."""
@@ -109,11 +117,12 @@ class Descent(Parts, ABC):
         """One update on tensors [members, batch, width]. Gives errors [..., members, batch, 1] and targets."""
 
     @torch.inference_mode()
+    @np.errstate(all="ignore")  # the learner names a loss that is not finite
     def steps(self, columns: Sequence[Array], first_update: int) -> list[Tensor]:
         """The errors and the targets of all updates."""
         whole = tensors(columns, self._device)
         batches = zip(*(t.view(-1, self._members, self._batch, t[0].numel()).unbind() for t in whole), strict=True)
-        results = [self.step(update, *batch) for update, batch in enumerate(batches, first_update)]
+        results = [self.launch(update, *batch) for update, batch in enumerate(batches, first_update)]
         return [torch.stack(each) for each in zip(*results, strict=True)]
 
     def metrics(self, errors: Tensor, targets: Tensor) -> dict[str, float]:

@@ -36,6 +36,9 @@ class ChildPlacement:
         self._children.append(child)
         return self._threads.host(name, partial(_Child, name, packed, Connection(ours.detach()), child))
 
+    def share(self, value: object) -> object:
+        return value
+
     def close(self) -> None:
         for child in self._children:
             child.kill()

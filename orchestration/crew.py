@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -27,10 +27,12 @@ class Crew:
     learners: Mapping[str, Remote]
     collectors: Sequence[Remote]
     evaluators: Sequence[Remote]  # collectors that play only evaluations, so that these never hold up a round
+    share: Callable[[object], object]
 
     def busy(self) -> dict[str, float]:
         """CPU seconds of work so far, by kind of worker."""
-        kinds = vars(self) | {"learners": self.learners.values()}
+        kinds = {kind: getattr(self, kind) for kind in ("shards", "collectors", "evaluators")}
+        kinds["learners"] = self.learners.values()
         return {kind: sum(worker.call(BUSY).result() for worker in workers) for kind, workers in kinds.items()}
 
 
@@ -75,6 +77,7 @@ def hire(
         learners,
         [placement.host(f"collector-{i}", collector, stateless=True) for i in range(collectors)],
         [placement.host(f"evaluator-{i}", collector, stateless=True) for i in range(evaluators(collectors))],
+        placement.share,
     )
 
 

@@ -9,14 +9,13 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import cycle
 
 import numpy as np
 
-from ..actors.collector import Cell, Receipt, evaluation_lanes, mean_outcomes
-from ..envs.task import Array
+from ..actors.collector import Receipt, evaluation_lanes, mean_outcomes
+from ..actors.visits import NO_VISITS, tallied
 from ..learners.learner import Learned
 from ..policies.mlp import Weights
 from ..replay.index import TableIndex
@@ -36,7 +35,7 @@ class Loop:
         self._crew, self._attempt, self._progress = crew, attempt, attempt.progress
         self._evaluations = Evaluations(attempt, evaluation_lanes(experiment.task, self._settings.eval_episodes))
         self._tables = {table: TableIndex() for table in self._method.tables}
-        self._visits: dict[str, Counter[Cell]] = {table: Counter() for table in self._tables}
+        self._visits = dict.fromkeys(self._tables, NO_VISITS)
         self._weights: Weights = {}  # the newest
         self._acting: Weights = {}  # those that the next round is played with
 
@@ -74,10 +73,11 @@ class Loop:
         if self._method.on_policy:
             learning, updates = {}, self._take(learning)
             self._acting = self._weights
+        acting = self._crew.share(self._acting)
         lanes = {
             table: [
                 next(collectors).call(
-                    "collect", table, progress.rounds, lane, self._acting, progress.steps[table], index.first_key
+                    "collect", table, progress.rounds, lane, acting, progress.steps[table], index.first_key
                 )
                 for lane in range(s.lanes)
             ]
@@ -131,9 +131,8 @@ class Loop:
         metrics = mean_outcomes([receipt.outcomes for receipt in receipts]) | {
             "replay_steps": self._tables[table].steps
         }
-        for receipt in receipts:
-            self._visits[table].update(receipt.visits)
-        if self._visits[table]:
+        self._visits[table] = tallied(np.concatenate([self._visits[table], *(r.visits for r in receipts)]))
+        if len(self._visits[table]):
             metrics["cells_visited"] = len(self._visits[table])
         self._attempt.log(self._progress.steps[table], {f"collect/{table}/{k}": v for k, v in metrics.items()})
         return steps
@@ -153,8 +152,7 @@ class Loop:
         logs = [shard.call("seal") for shard in self._crew.shards]
         states = {name: learner.call("state") for name, learner in self._crew.learners.items()}
         tables = {
-            table: {"blocks": index.blocks, "visits": _grid(self._visits[table])}
-            for table, index in self._tables.items()
+            table: {"blocks": index.blocks, "visits": self._visits[table]} for table, index in self._tables.items()
         }
         self._attempt.commit(
             arrays={
@@ -178,14 +176,10 @@ class Loop:
         ]
         for table, arrays in checkpoint.load(folder, "tables").items():
             index = self._tables[table] = TableIndex(arrays["blocks"])
-            self._visits[table] = Counter({(x, y): count for x, y, count in arrays["visits"].tolist()})
+            self._visits[table] = arrays["visits"]
             segments = [s for s in checkpoint.episodes if s.table == table and s.last_key >= index.first_key]
             paths = [folder.path / segment.file.path for segment in segments]
             calls += [shard.call("restore", table, paths, index.first_key) for shard in self._crew.shards]
         for call in calls:
             call.result()
         self._evaluations.resume(self._crew.evaluators)
-
-
-def _grid(visits: Counter[Cell]) -> Array:
-    return np.array(sorted((*cell, count) for cell, count in visits.items()), np.int64).reshape(-1, 3)

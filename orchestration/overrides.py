@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
@@ -51,6 +52,11 @@ def from_file(path: Path) -> list[Override]:
     return from_pairs(list(read_toml(path).items()), f"{path}: ")
 
 
+def given(config: str | PathLike[str] | None, pairs: Sequence[tuple[str, Any]]) -> list[Override]:
+    """A file's settings, and over them those of a command or a call."""
+    return [*(from_file(Path(config)) if config else []), *from_pairs(pairs)]
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(
@@ -86,8 +92,8 @@ def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
 
 
 def defaults_of(section: type[Section]) -> dict[str, Any]:
-    given = {name: info for name, info in section.model_fields.items() if isinstance(info.default, Section)}
-    return {name: info.default.model_dump() for name, info in given.items()}
+    groups = {name: info for name, info in section.model_fields.items() if isinstance(info.default, Section)}
+    return {name: info.default.model_dump() for name, info in groups.items()}
 
 
 def resolve(
@@ -120,8 +126,8 @@ def resolve(
         reason = (
             first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("tuple", "list, such as [1, 2]")
         )
-        given = f" = {values[key]!r}" if key in values else ""
-        raise InputError(f"{sources.get(key, '')}{key or 'settings'}{given}: {reason}") from None
+        shown = f" = {values[key]!r}" if key in values else ""
+        raise InputError(f"{sources.get(key, '')}{key or 'settings'}{shown}: {reason}") from None
 
 
 def _spelled(typed: str, known: Mapping[str, FieldInfo], source: str) -> str:

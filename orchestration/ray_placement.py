@@ -56,6 +56,9 @@ class RayPlacement:
         self._actors.append(actor)
         return _RayWorker(actor, name, self._timeout, self._group)
 
+    def share(self, value: object) -> object:
+        return ray.put(value)
+
     def close(self) -> None:
         for actor in self._actors:
             ray.kill(actor)
@@ -64,8 +67,8 @@ class RayPlacement:
 def check_ray() -> None:
     """If this process started Ray, notice the death of a process that Ray cannot do without. Ray would only stall."""
     node: Any = ray._private.worker._global_node
-    for kind, _ in node.dead_processes() if node else []:
-        if kind in _VITAL:
+    for kind in _VITAL if node else ():
+        if any(each.process.poll() is not None for each in node.all_processes.get(kind, [])):
             raise WorkerLost(f"Ray's {kind} was lost.")
 
 

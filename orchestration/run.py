@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from ..actors.collector import cell_size, evaluation_lanes, mean_outcomes
+from ..actors.behaviours import Mode, Start
+from ..actors.collector import evaluation_lanes, mean_outcomes
 from ..actors.guided import Guided
 from ..actors.policy import Policy
+from ..actors.visits import cell_size
 from ..policies.mlp import Weights
 from ..runs import checkpoints
 from ..runs.checkpoints import Checkpoint
@@ -19,6 +21,7 @@ from ..runs.errors import InputError, match, unknown
 from ..runs.folder import RunFolder, find_runs
 from ..runs.metrics import read_metrics
 from ..runs.progress import read_status
+from ..runs.randomness import keyed
 from ..runs.stores import Location, Where, locate
 from .crew import cores, make_collector
 from .experiment import Experiment, reopen
@@ -78,13 +81,17 @@ class Run:
         """One agent's policy; by default the one that the method is about."""
         return self.policies[self._agent(agent)]
 
-    def evaluate(self, agent: str | None = None, episodes: int | None = None, seed: int = 0) -> dict[str, Any]:
+    def evaluate(
+        self, agent: str | None = None, episodes: int | None = None, seed: int = 0, video: Where | None = None
+    ) -> dict[str, Any]:
         """Mean outcomes of episodes without exploration noise, on seeds that training has not used."""
         name, experiment, checkpoint = self._agent(agent), self._experiment, self._checkpoint()
         weights = checkpoint.load(self._folder, "weights")
         episodes = experiment.settings.eval_episodes if episodes is None else episodes
         if episodes < 1:
             raise InputError(f"episodes must be at least 1, not {episodes}")
+        if video is not None:
+            self.video(video, agent, seed)
 
         def play(lane: range) -> Any:
             return make_collector(experiment, []).evaluate(name, weights, ("afterwards", seed), lane)
@@ -93,6 +100,20 @@ class Run:
             outcomes = mean_outcomes(list(pool.map(play, evaluation_lanes(experiment.task, episodes))))
         trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
+
+    def video(self, file: Where, agent: str | None = None, seed: int = 0) -> dict[str, float]:
+        """Film the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and give its outcomes."""
+        from ..reports.video import destination, save
+        from .filming import film
+
+        path, name, experiment = destination(file), self._agent(agent), self._experiment
+        rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
+        start = Start(self._arrays("weights"), Mode.EVALUATE, rng, range(1))
+        behaviour, title = experiment.method.agents[name].behaviour, f"{name} on {experiment.task.name}"
+        with threadpool_limits(1, "blas"):
+            filmed, outcomes = film(experiment.task_of(name), behaviour, start, title)
+        save(filmed, path)
+        return mean_outcomes([outcomes])
 
     def guide(self, agent: str | None = None, seed: int = 0, corrections: Where | None = None) -> Guide:
         """The rooms agent, ready for a person's instructions."""

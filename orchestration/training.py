@@ -25,7 +25,7 @@ from .experiment import Experiment, plan
 from .limits import check_workers
 from .local_ray import local_ray
 from .needs import collectors_for, crew_needs
-from .overrides import from_file, from_pairs
+from .overrides import given
 from .placement import Placement, ThreadPlacement, WorkerLost
 from .run import Run
 from .signals import stop_requests
@@ -65,7 +65,7 @@ def train(
     Raises `InputError` before anything is written, `RunError` if training fails, and `Interrupted` on Ctrl-C.
     """
     began = time.monotonic()
-    overrides = [*(from_file(Path(config)) if config else []), *from_pairs(as_pairs(settings, keys))]
+    overrides = given(config, as_pairs(settings, keys))
     address = chosen_address(address, in_process)
     experiment = plan(method, task, overrides, here=not address)
     if in_ray_job():

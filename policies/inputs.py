@@ -56,7 +56,7 @@ def subgoals_of(task: Task) -> Subgoals:
 
 def direction(offset: Array, reach: float) -> Array:
     """An offset g [n, d] as [g / reach, 2g / √(‖g‖² + (reach / 10)²)]: how far, and which way."""
-    length = np.sqrt(np.einsum("ij,ij->i", offset, offset) + (reach / 10) ** 2)
+    length = np.sqrt(np.vecdot(offset, offset) + (reach / 10) ** 2)
     return np.concatenate([offset / reach, offset * (2 / length)[:, None]], axis=1)
 
 

@@ -50,7 +50,7 @@ class Scene(NamedTuple):
 
 
 def scene(floor: Floor, states: Array, instruction: Array) -> Scene:
-    """Each object and its nearest door as the agent sees them, the agent's place, what lies in its way, and the words."""
+    """Each object and its nearest door as the agent sees them, its place, what lies in its way, and the words."""
     x, y, direction = (states[:, [entry]].astype(np.intp) for entry in (X, Y, DIRECTION))
     xs, ys = np.hstack([states[:, XS], x]), np.hstack([states[:, YS], y])  # the objects, then the agent
     cells = xs * floor.height + ys

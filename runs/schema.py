@@ -13,7 +13,7 @@ _SUFFIXES = {"k": "e3", "m": "e6"}
 class Section(BaseModel):
     """A group of settings. The docstring under a field is its line in the manual."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 def _number(value: Any) -> Any:

@@ -41,7 +41,7 @@ def _search(floor: Floor, first: Array) -> list[list[int]]:
 
 
 def _retraced(levels: list[Array], last: int, origin: int) -> list[int]:
-    path = [int(Action.FORWARD)]
+    path = [Action.FORWARD]
     for level in reversed(levels[:last]):
         origin = level[origin // len(MOVES)]
         path.append(int(MOVES[origin % len(MOVES)]))

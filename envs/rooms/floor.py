@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -27,10 +26,11 @@ AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)], np.int16)  # by direction; 
 HALLWAY = -1
 
 
-class Action(IntEnum):
-    """MiniGrid's."""
+class Action:
+    """MiniGrid's, as plain numbers, since NumPy is slow to compare with an enum."""
 
-    LEFT, RIGHT, FORWARD, PICK_UP, DROP, TOGGLE, DONE = range(7)
+    ALL = range(7)
+    LEFT, RIGHT, FORWARD, PICK_UP, DROP, TOGGLE, DONE = ALL
 
 
 MOVES = np.array([Action.LEFT, Action.RIGHT, Action.FORWARD, Action.PICK_UP, Action.TOGGLE])  # those of our agents

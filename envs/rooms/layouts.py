@@ -74,13 +74,13 @@ def underway(floor: Floor, first: Array, rng: np.random.Generator) -> Array:
     room = floor.rooms_of(first)[rows, colour]
     door_x, door_y = floor.doors[room].T
     place = rng.random(n)
-    in_doorway = place < 0.05
+    in_doorway = place < 0.15
     x, y = np.where(in_doorway, (door_x, door_y), _within(room, rng))
     in_way = np.column_stack([~carrying, np.ones(n, bool)])  # the key and the exit, which the agent cannot pass
     cells = first[:, XS][:, KEY:], first[:, YS][:, KEY:]
     taken = (cells[0] == x[:, None]) & (cells[1] == y[:, None])
     barred = (abs(cells[0] - door_x[:, None]) == 1) & (cells[1] == door_y[:, None]) & ~in_doorway[:, None]
-    moved = (place < 0.55) & ~((taken | barred) & in_way).any(axis=1)
+    moved = (place < 0.65) & ~((taken | barred) & in_way).any(axis=1)
     states[moved, X], states[moved, Y] = x[moved], y[moved]
     left_open = moved & ((floor.room[x, y] == HALLWAY) | (rng.random(n) < 0.8))
     doors[left_open, colour[left_open]] = OPEN

@@ -21,7 +21,7 @@ class SubgoalEnv(gymnasium.Env[dict[str, Any], Any]):
         text = spaces.Text(max(map(len, INSTRUCTIONS)), charset=string.ascii_lowercase + " ")
         state = spaces.Box(0, WIDTH - 1, (STATE_SIZE,), np.float32)
         self.observation_space = spaces.Dict({"observation": state, "instruction": text})
-        self.action_space = spaces.Discrete(len(Action))
+        self.action_space = spaces.Discrete(len(Action.ALL))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

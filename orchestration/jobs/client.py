@@ -22,7 +22,7 @@ from ..cluster import check_lasting
 from ..experiment import plan
 from ..limits import check_workers
 from ..local_ray import QUIET, environment
-from ..overrides import from_file, from_pairs
+from ..overrides import given
 from ..suites.declared import read_suite
 from ..suites.planned import plan_suite
 from ..training import Pairs, as_pairs
@@ -87,7 +87,7 @@ class Jobs:
     ) -> str:
         """Start `train` on the cluster, and return the job's id."""
         pairs = as_pairs(settings, keys)
-        overrides = [*(from_file(Path(config)) if config else []), *from_pairs(pairs)]
+        overrides = given(config, pairs)
         check_workers(collectors, shards, processes=False)
         name = Path(str(out)).name if pip else plan(method, task, overrides, here=False).name()
         with self._parcel(out, ship) as packed:

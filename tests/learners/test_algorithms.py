@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import huber_loss, layer_norm
 
 from echelon.learners.dqn import double_target
+from echelon.learners.graphs import Graphs, captured
 from echelon.learners.network import Network, Setup, Transitions, dqn_algorithm, td3_algorithm
 from echelon.learners.products import product
 from echelon.learners.settings import ChooserSettings, TD3Settings
@@ -88,8 +89,24 @@ def test_refining_begins_at_its_step_with_a_fifth_of_both_rates():
     np.testing.assert_allclose(weights(100, refine_after=1000), weights(100, actor_lr=2e-4, critic_lr=2e-4), atol=1e-6)
 
 
-def test_a_large_product_equals_torchs_own():
-    a, b, bias = torch.randn(2, 100, 300), torch.randn(2, 301, 310)[:, 1:], torch.randn(2, 1, 310)
+@pytest.mark.parametrize("device", DEVICES)
+def test_replaying_one_update_of_each_phase_gives_the_same_weights(device):
+    """A CPU has no graphs. There each phase's first update is called again, which tests all but the capture."""
+    agents = [
+        made(TD3Settings(batch=BATCH, steps_per_update=1, refine_after=9, policy_delay=3), device) for _ in range(2)
+    ]
+    agents[0].launch = agents[0].step
+    agents[1].launch = Graphs(agents[1].step, agents[1].phase, captured if device == "cuda" else lambda step: step)
+    metrics = [[a.update(transitions(1), i, np.random.default_rng(i)) for i in (0, 6, 12)] for a in agents]
+    assert metrics[0] == metrics[1]
+    np.testing.assert_equal(agents[0].state(), agents[1].state())
+
+
+@pytest.mark.parametrize("rows", [10, 100], ids=["small", "large"])
+def test_a_product_equals_torchs_own(rows):
+    a, b, bias = torch.randn(2, rows, 300), torch.randn(2, 301, 310)[:, 1:], torch.randn(2, 1, 310)
+    product(a, b, out=(out := torch.zeros(2, rows + 1, 310))[:, 1:])
+    torch.testing.assert_close(out[:, 1:], a @ b, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(product(a, b, bias), a @ b + bias, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(product(a[:1].mT, a[:1]), a[:1].mT @ a[:1], atol=1e-4, rtol=1e-4)
 

@@ -139,7 +139,7 @@ def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path, monke
             raise OSError("the power went")
         return real(path, target)
 
-    for left in range(8, 48, 9):  # noqa: B020
+    for left in range(8, 48, 9):
         out = tmp_path / str(left)
         with monkeypatch.context() as patch, pytest.raises(Exception, match="the power went"):
             patch.setattr(type(tmp_path), "replace", replace)
