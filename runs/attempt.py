@@ -17,7 +17,7 @@ from . import checkpoints
 from .checkpoints import Checkpoint, File, Groups, Segment
 from .errors import RunError
 from .folder import RunFolder, to_json
-from .metrics import Metric, to_parquet
+from .metrics import Metric, read_rows, to_parquet
 from .progress import STATUS, Progress, State, Status
 from .stores import Location, write
 
@@ -27,7 +27,7 @@ _SILENT_SECONDS = 60
 
 
 class Attempt:
-    """Goes on from the newest whole checkpoint, and writes only below its own folder.
+    """Goes on from the newest whole checkpoint, and writes only below its own folder and to its own event file.
 
     An attempt with a higher number takes the run over. It makes its folder before it reads a checkpoint, and
     this one looks for such a folder before it deletes any, so a stale writer does no harm. `locked` says that
@@ -37,6 +37,8 @@ class Attempt:
     def __init__(
         self, folder: RunFolder, number: int, locked: bool, fresh: Progress, target: int, began: float
     ) -> None:
+        from .events import EventFile  # loads protobuf
+
         self.folder, self.path = folder, folder.attempt(number)
         self.path.mkdir(parents=True)
         self._own_and_older()
@@ -50,6 +52,7 @@ class Attempt:
         self._clock_offset = self.progress.seconds - began
         self._metrics: list[Metric] = []
         self._numbers = count(1)
+        self._events = EventFile(folder.path, self.path.name, time.time() - self.seconds)
         write(self.path / "attempt.json", to_json({"resumed_from_steps": self.progress.main_steps, **_machine()}))
         self.report("running")
 
@@ -102,8 +105,10 @@ class Attempt:
             metrics=[*(before.metrics if before else []), metrics],
         )
         checkpoints.commit(place, self.checkpoint)
-        self._metrics = []
+        rows, self._metrics = self._metrics, []
         checkpoints.prune(folder, self._own_and_older(), [self.checkpoint, *([before] if before else [])])
+        inherited = before.metrics if before and number == 1 else []
+        self._events.add([*read_rows(folder.path / file.path for file in inherited), *rows])
 
     def _own_and_older(self) -> list[Location]:
         attempts = self.folder.attempts()

@@ -29,3 +29,7 @@ def to_parquet(rows: Iterable[Metric]) -> bytes:
 def read_metrics(paths: Iterable[Location]) -> pa.Table:
     tables = (pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() for path in paths)
     return pa.concat_tables([SCHEMA.empty_table(), *tables])
+
+
+def read_rows(paths: Iterable[Location]) -> list[Metric]:
+    return [Metric(**row) for row in read_metrics(paths).to_pylist()]
