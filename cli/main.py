@@ -49,6 +49,7 @@ def evaluate(
     agent: Annotated[str | None, Option(metavar="NAME", help="By default the one the method is about.")] = None,
     episodes: Annotated[int | None, Option(metavar="N", help="By default the run's eval_episodes.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Picks the episodes.")] = 0,
+    video: Annotated[str | None, Option(metavar="FILE", help="Also film an episode: .mp4, .gif or .webp.")] = None,
     allow_import: Import = False,
     as_json: Json = False,
 ) -> None:
@@ -56,7 +57,7 @@ def evaluate(
     from ..orchestration import load
 
     with working():
-        result = load(run, allow_import).evaluate(agent, episodes, seed)
+        result = load(run, allow_import).evaluate(agent, episodes, seed, video)
     typer.echo(json.dumps(result)) if as_json else tables.show_evaluation(result)
 
 

@@ -1,0 +1,130 @@
+"""Video files: captions, encoding and writing."""
+
+from __future__ import annotations
+
+import glob
+import io
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePath
+
+from PIL import Image, ImageDraw, ImageFont
+
+from ..runs.errors import InputError
+from ..runs.stores import PARTIAL, Location, Where, locate, write
+
+PAPER, INK = "#ffffff", "#22272e"
+GOAL, SUBGOAL = "#1a7f4b", "#1f63d6"
+_LINE = 22  # pixels
+_LAST_FRAME_SECONDS = 1.5
+
+Line = Sequence[tuple[str, str]]  # texts and their colours. The last is set flush right
+
+
+@dataclass(frozen=True)
+class Film:
+    frames: Sequence[Image.Image]
+    rate: int  # frames a second
+
+    @property
+    def milliseconds(self) -> list[int]:
+        return [1000 // self.rate] * (len(self.frames) - 1) + [int(1000 * _LAST_FRAME_SECONDS)]
+
+
+def captioned(picture: Image.Image, lines: Sequence[Line]) -> Image.Image:
+    """The picture below its caption. Both sides are even, as H.264 needs."""
+    top = _LINE * len(lines) + 8
+    width, height = max(picture.width, 456), picture.height + top
+    frame = Image.new("RGB", (width + width % 2, height + height % 2), PAPER)
+    frame.paste(picture, ((width - picture.width) // 2, top))
+    for number, line in enumerate(lines):
+        left = 8
+        for place, (text, colour) in enumerate(line, 1):
+            mask = _lettering(text)
+            frame.paste(colour, (width - 8 - mask.width if place == len(line) else left, 6 + _LINE * number), mask)
+            left += mask.width + 16
+    return frame
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(15)
+
+
+def _lettering(text: str) -> Image.Image:
+    mask = Image.new("L", (int(_font().getlength(text)) + 1, _LINE))
+    ImageDraw.Draw(mask).text((0, 0), text, 255, _font())
+    return mask
+
+
+def destination(file: Where) -> Location:
+    """Refuses a file that could not be written, so that no work is wasted."""
+    path = locate(file)
+    if _suffix(path) not in _ENCODERS:
+        raise InputError(f"a video needs a name that ends in one of {', '.join(_ENCODERS)}, and {path} does not")
+    with _refusing(path):
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
+        if isinstance(path, Path):
+            if path.exists() and not os.access(path, os.W_OK):
+                raise PermissionError("it is read-only")
+            tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+    return path
+
+
+def save(film: Film, path: Location) -> None:
+    _ENCODERS[_suffix(path)](film, sink := io.BytesIO())
+    with _refusing(path):
+        try:
+            write(path, sink.getvalue(), durable=False)
+        finally:
+            if isinstance(path, Path):
+                for partial in path.parent.glob(f"{glob.escape(path.name)}.*{PARTIAL}"):
+                    with suppress(OSError):
+                        partial.unlink()
+
+
+@contextmanager
+def _refusing(path: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _suffix(path: Location) -> str:
+    return PurePath(path.name).suffix.lower()
+
+
+def _gif(film: Film, sink: io.BytesIO) -> None:
+    """All frames share a palette, so that only what moves is stored."""
+    samples, (width, height) = [*film.frames[:: len(film.frames) // 4 + 1], film.frames[-1]], film.frames[0].size
+    sheet = Image.new("RGB", (width, height * len(samples)))
+    for number, sample in enumerate(samples):
+        sheet.paste(sample, (0, height * number))
+    palette = sheet.quantize(127, Image.Quantize.FASTOCTREE)
+    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in film.frames)
+    first.save(sink, "GIF", save_all=True, append_images=rest, duration=film.milliseconds, loop=0)
+
+
+def _webp(film: Film, sink: io.BytesIO) -> None:
+    first, *rest = film.frames
+    first.save(sink, "WEBP", save_all=True, append_images=rest, duration=film.milliseconds, lossless=True, method=0)
+
+
+def _mp4(film: Film, sink: io.BytesIO) -> None:
+    import av
+
+    with av.open(sink, "w", "mp4") as container:
+        stream = container.add_stream("h264", film.rate, {"preset": "veryfast", "crf": "20"})
+        (stream.width, stream.height), stream.pix_fmt = film.frames[0].size, "yuv420p"
+        for frame in [*film.frames, *[film.frames[-1]] * int(film.rate * _LAST_FRAME_SECONDS)]:
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))  # type: ignore[no-untyped-call]
+        container.mux(stream.encode())
+
+
+_ENCODERS: dict[str, Callable[[Film, io.BytesIO], None]] = {".mp4": _mp4, ".gif": _gif, ".webp": _webp}
