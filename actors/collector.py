@@ -58,12 +58,12 @@ class Collector:
         return self._store(table, round * s.lanes + lane, round, self._play(role, start, s.lane_steps), first_key, role)
 
     def stage(self, table: str, weights: Weights, folder: Location) -> Receipt:
-        """Fill a stage's table, and keep its episodes in the run's folder if it says so."""
+        """Fill a stage's table, and write its files in the run's folder."""
         stage = self._stages[table]
         rng = keyed(self._settings.seed, "stage", table)
         played = stage.source(Start(weights, Mode.EXPLORE, rng, range(stage.episodes)))
-        if stage.export:
-            write(folder / f"{table}.parquet", stage.export(played.episodes))
+        for name, content in (stage.files(played.episodes) if stage.files else {}).items():
+            write(folder / name, content)  # every attempt would write the same
         return self._store(table, 0, 0, played, 0)
 
     def evaluate(

@@ -34,11 +34,16 @@ def to_parquet(episode: Array, observation: Array, instruction: Array, action: A
     return sink.getvalue().to_pybytes()
 
 
-def exported(episodes: Episodes) -> bytes:
-    """The steps at which an instruction was given."""
-    columns, rows = episodes.columns, episodes.starts(decisions=True)
-    episode = np.cumsum(columns["remaining"] == 0)[rows]
-    return to_parquet(episode, *(columns[name][rows] for name in ("observation", "instruction", "action")))
+@dataclass(frozen=True)
+class Exported:
+    """A stage's file: the steps at which an instruction was given."""
+
+    name: str
+
+    def __call__(self, episodes: Episodes) -> dict[str, bytes]:
+        columns, rows = episodes.columns, episodes.starts(decisions=True)
+        parts = (columns[name][rows] for name in ("observation", "instruction", "action"))
+        return {f"{self.name}.parquet": to_parquet(np.cumsum(columns["remaining"] == 0)[rows], *parts)}
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class Recorded:
 
     def read(self) -> tuple[Array, dict[str, Array]]:
         """Each row's episode, and the columns to learn from. Raises `InputError` at the first fault."""
-        table, names = self.file.table(), ["observation", "instruction", *["action"] * self.with_actions]
+        table, names = self.file.table, ["observation", "instruction", *["action"] * self.with_actions]
         observation, text, *action = (self._column(table, name) for name in names)
         states = observation.flatten().to_numpy(zero_copy_only=False).reshape(-1, STATE_SIZE)
         self._require(valid(self.floor, states), f"its observation is not a state of Rooms{self.floor.rooms}")
@@ -75,7 +80,7 @@ class Recorded:
         if action:
             columns["action"] = action[0].to_numpy()
             self._require(np.isin(columns["action"], Action.ALL), f"its action must be from 0 to {Action.DONE}")
-        return self.file.episodes(), columns
+        return table["episode"].to_numpy(), columns
 
     def _column(self, table: pa.Table, name: str) -> pa.Array:
         if name not in table.column_names:

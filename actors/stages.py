@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ..envs.task import Task
@@ -16,7 +16,7 @@ class Stage:
     source: Callable[[Start], Played]
     episodes: int
     after: int = 0  # the run's steps at which it is played
-    export: Callable[[Episodes], bytes] | None = None  # as a Parquet file, which the run folder keeps
+    files: Callable[[Episodes], Mapping[str, bytes]] | None = None  # that the run folder keeps, by their paths in it
 
 
 @dataclass(frozen=True)

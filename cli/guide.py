@@ -6,18 +6,25 @@ import json
 import sys
 from contextlib import suppress
 from dataclasses import asdict
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
-from ..runs.errors import several
+from ..runs.errors import InputError, RunError, several
 from .options import Import, Json, reporting
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from ..orchestration.guiding import Guide, Turn
 
-_HELP = "Press Enter to accept the proposal, or type an instruction of your own. Type quit to leave."
+_HELP = (
+    "Press Enter to accept the proposal, or tell me in your own words to open a door, pick up the key or go to the "
+    "exit. What you tell me is saved as a correction. Type quit to leave."
+)
+_EXACT = 'Until then I know only "open the COLOUR door", "pick up the key" and "go to the exit".'
 _ENDINGS = {"exit": "I am out. Here is another layout.", "time": "Time is up. Here is another layout."}
 
 
@@ -33,32 +40,53 @@ def guide(
     from rich.console import Console
 
     from ..orchestration import load
-    from .grid import drawn
 
-    console = Console(stderr=as_json, quiet=as_json and not sys.stdin.isatty(), markup=False, highlight=False)
-    sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
     with reporting():
+        if not sys.stdin:
+            raise InputError("standard input is closed, and the instructions come from there")
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
         session = load(run, allow_import).guide(agent, seed, corrections)
-        console.print(_HELP, drawn(session), sep="\n")
+        console = Console(stderr=as_json, quiet=as_json and not sys.stdin.isatty(), markup=False, highlight=False)
         with suppress(EOFError, KeyboardInterrupt):
-            while (line := console.input(f"I propose: {session.proposal}\n> ")).strip().lower() not in ("quit", "q"):
-                turn = session.tell(line.rstrip("\r"))
-                if as_json:
-                    typer.echo(json.dumps(asdict(turn)))
-                console.print(*[line] * (not sys.stdin.isatty()), _told(turn), sep="\n")
-                if turn.steps:
-                    console.print(drawn(session))
-                    _save(session)
+            _converse(session, console, as_json)
         console.print()
         if session.file.exists():
             typer.echo(f"Saved {several(session.corrections, 'correction')} in {session.file}", err=True)
 
 
-def _save(session: Guide) -> None:
-    try:
-        session.save()
-    except OSError as error:
-        typer.echo(f"Corrections are not being saved ({error}); --corrections DIR puts them elsewhere.", err=True)
+def _converse(session: Guide, console: Console, as_json: bool) -> None:
+    from .grid import drawn
+
+    if typing := sys.stdin.isatty():
+        import readline  # noqa: F401  # which gives `input` editing and a history
+    warn = cache(partial(typer.echo, err=True))  # each thing once
+    console.print(_HELP, drawn(session), sep="\n")
+    while True:
+        console.print(f"I propose: {session.proposal}")
+        line = input("> " * (typing and not as_json)).rstrip("\r")
+        if not typing:
+            console.print(f"> {line}")
+        if (word := line.strip().lower()) in ("quit", "q"):
+            return
+        if word in ("help", "?") and not as_json:
+            console.print(_HELP)
+            continue
+        try:
+            turn = session.tell(line)
+        except RunError as error:  # the encoder is missing, and a person can go on without it
+            if not typing:
+                raise
+            console.print(f"{error}\n{_EXACT}")
+            continue
+        if as_json:
+            typer.echo(json.dumps(asdict(turn)))
+        console.print(_told(turn))
+        if turn.steps:
+            console.print(drawn(session))
+            try:
+                session.save()
+            except OSError as error:
+                warn(f"Corrections are not being saved ({error.strerror}); --corrections DIR puts them elsewhere.")
 
 
 def _told(turn: Turn) -> str:

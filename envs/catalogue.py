@@ -37,6 +37,8 @@ def task_name(typed: str) -> str:
             importlib.import_module(module)
         except Exception as error:
             raise InputError(f'cannot import "{module}" for the task {typed}: {error!r}') from error
+    if "lockedroom" in env_id.lower():
+        raise InputError(f'{env_id} is called "Rooms6" here')
     if found := match(env_id, _outside_ids()):
         return module + colon + found
     raise InputError(unknown("task", env_id, [*SUMMARIES, *_outside_ids()]))

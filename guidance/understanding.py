@@ -87,7 +87,9 @@ def _spelling(word: str) -> str:
 def _kind(text: str) -> str:
     """Each clause is read alone, for a second request or a refused one is lost in the vector of the whole."""
     if re.search(r"\bkey\b", text):
-        text = re.sub(r"\b(pick(?= it up)|grab|fetch|lift|take) it\b", r"\1 the key", text)  # nothing else can be picked up
+        text = re.sub(
+            r"\b(pick(?= it up)|grab|fetch|lift|take) it\b", r"\1 the key", text
+        )  # nothing else can be picked up
     read = {clause: _intent(clause) for clause in clauses(masked(text))}
     if not any(intent.kind in ACTIONS for intent in read.values()) and (thing := wording.THING.search(masked(text))):
         named = (wording.spelt_out(clause, thing[0]) for clause in read)

@@ -108,8 +108,8 @@ class ChooserSettings(DecisionSettings):
 class PPOSettings(NetworkSettings):
     on_policy = True
 
-    batch: Count = 1024
-    steps_per_update: Positive = 512
+    batch: Count = 512
+    steps_per_update: Positive = 256
     """Environment steps for each update. A round is gone through `batch` / `steps_per_update` times."""
     hidden: _Widths = (128, 128)
     """Widths of the hidden layers."""
@@ -125,9 +125,9 @@ class PPOSettings(NetworkSettings):
     """λ of the advantage estimate."""
     clip: PositiveShare = 0.2
     """How far a move's probability may change, as a share, before its row stops counting."""
-    entropy: NonNegative = 0.01
+    entropy: NonNegative = 0.02
     """Weight of the entropy bonus."""
-    value_weight: NonNegative = 0.5
+    value_weight: NonNegative = 2
     """Weight of the value's squared error."""
 
 

@@ -6,6 +6,7 @@ from .listing import catalogue
 from .method import Agent, Method
 from .methods.flat import FlatAgentSettings, flat_agent
 from .methods.hiro import HiroSettings, hiro
+from .methods.language import LanguageSettings, RoomsSettings, language
 from .run import Run, load
 from .settings import Settings
 from .suites.running import SuiteFailed, dry_run, suite
@@ -19,7 +20,9 @@ __all__ = [
     "InputError",
     "Interrupted",
     "Jobs",
+    "LanguageSettings",
     "Method",
+    "RoomsSettings",
     "Run",
     "RunError",
     "Settings",
@@ -28,6 +31,7 @@ __all__ = [
     "dry_run",
     "flat_agent",
     "hiro",
+    "language",
     "load",
     "status",
     "suite",

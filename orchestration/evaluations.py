@@ -27,7 +27,7 @@ class Evaluations:
     def __init__(self, attempt: Attempt, lanes: Sequence[range]) -> None:
         self._attempt, self._lanes = attempt, lanes
         self._pending: deque[_Pending] = deque()
-        self._best: dict[str, Weights] = {}  # by agent
+        self._best: dict[str, Weights] = {}  # of evaluations that are some agent's best, by their moment
 
     def latest_steps(self, agent: str) -> int:
         """The steps of an agent's newest evaluation, finished or not."""
@@ -43,19 +43,20 @@ class Evaluations:
             first = self._pending.popleft()
             self._attempt.progress.evaluations.append(evaluation := self._finished(first))
             self._attempt.log(first.steps, {f"eval/{first.agent}/{k}": v for k, v in evaluation.outcomes.items()})
-            if self._attempt.progress.best_evaluation(first.agent) is evaluation:
-                self._best[first.agent] = first.weights
+            self._best[self._moment(first.agent, first.steps)] = first.weights
+            wanted = {self._moment(*best) for best in self._attempt.progress.best_steps().items()}
+            self._best = {moment: weights for moment, weights in self._best.items() if moment in wanted}
 
     def check_best(self, workers: Sequence[Remote]) -> None:
         """The best of many scores is partly luck, so play each agent's best weights again on fresh episodes."""
         progress = self._attempt.progress
-        steps = {agent: progress.best_evaluation(agent).steps for agent in progress.agents if agent in self._best}
-        begun = [self._begun(agent, steps[agent], self._best[agent], workers, "best") for agent in steps]
+        bests = [(*best, self._best.get(self._moment(*best))) for best in progress.best_steps().items()]
+        begun = [self._begun(agent, steps, weights, workers, "best") for agent, steps, weights in bests if weights]
         progress.best = [self._finished(each) for each in begun]
 
     def snapshots(self) -> dict[str, Groups]:
         """The best weights, and those of unfinished evaluations, which a checkpoint keeps so that none is lost."""
-        best = {f"best.{agent}": weights for agent, weights in self._best.items()}
+        best = {f"best.{moment}": weights for moment, weights in self._best.items()}
         return best | {f"evaluation.{each.steps}.{each.agent}": each.weights for each in self._pending}
 
     def resume(self, workers: Sequence[Remote]) -> None:
@@ -65,8 +66,12 @@ class Evaluations:
             match name.split("."):
                 case "evaluation", steps, agent:
                     self.begin(agent, int(steps), checkpoint.load(folder, name), workers)
-                case "best", agent:
-                    self._best[agent] = checkpoint.load(folder, name)
+                case "best", steps, table:
+                    self._best[f"{steps}.{table}"] = checkpoint.load(folder, name)
+
+    def _moment(self, agent: str, steps: int) -> str:
+        """Agents that count the same table's steps are evaluated on the same weights."""
+        return f"{steps}.{self._attempt.progress.agents[agent]}"
 
     def _begun(self, agent: str, steps: int, weights: Weights, workers: Sequence[Remote], purpose: str) -> _Pending:
         lanes = zip(self._lanes, cycle(workers))

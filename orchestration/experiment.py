@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from ..envs.catalogue import make_task, task_name, task_settings
 from ..envs.settings import TaskSettings
 from ..envs.task import Task
+from ..runs.datafile import FILE_KEYS
 from ..runs.errors import InputError
 from .limits import check_limits, check_machine
 from .method import Method
@@ -74,7 +75,11 @@ class Experiment:
         for keys in (("method", "task"), ("preset",), sorted({*old, *new})):
             if differing := [key for key in keys if old.get(key) != new.get(key)]:
                 told = {key: f"{key} is {old.get(key)!r} there and {new.get(key)!r} here" for key in differing}
-                return ["the method's source has changed" if key == "sources" else told[key] for key in differing]
+                told["sources"] = "the method's source has changed"
+                told |= {
+                    key: f"{key} has changed, and the run has its own in {key}/" for key in FILE_KEYS if old.get(key)
+                }
+                return [told[key] for key in differing]
         return []
 
     def name(self) -> str:
@@ -150,7 +155,7 @@ def assemble(
     task = make_task(name, chosen)
     if task.discrete != recipe.settings.discrete:
         raise InputError(
-            f"{recipe.name} needs continuous actions; the methods for {name} are language and ppo"
+            f"{recipe.name} needs continuous actions; {name} takes language, ppo, or a method with RoomsSettings"
             if task.discrete
             else f"{recipe.name} is for the tasks Rooms4 and Rooms6, and not for {name}"
         )

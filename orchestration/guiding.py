@@ -20,6 +20,8 @@ from ..policies.mlp import Weights
 from ..policies.rooms import VALUE, Controller, Generator
 from ..runs.stores import Location, write
 
+_AGREEMENTS = ("", "y", "yes", "yeah", "yep", "ok", "okay", "sure", "accept", "go ahead", "do it")
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -57,9 +59,10 @@ class Guide:
         return self._env.steps_remaining
 
     def tell(self, text: str = "") -> Turn:
-        """Carry out what a person typed, or the proposal if they typed nothing, or else ask a question back."""
+        """Carry out what a person typed, or the proposal if they agree, or else ask a question back."""
         proposed = self.proposal
-        reading = understand(text.strip() or proposed, COLOURS[self.state[KEY_COLOUR]])
+        agreed = text.strip(" \t.!").lower() in _AGREEMENTS
+        reading = understand(proposed if agreed else text, COLOURS[self.state[KEY_COLOUR]])
         question, instruction = reading.question, INSTRUCTIONS.index(reading.instruction or proposed)
         if question or (question := obstacle(self.state, instruction)):
             asked = question if "?" in question else f"{question} What shall I do instead?"

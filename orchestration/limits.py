@@ -7,6 +7,7 @@ from importlib.metadata import version
 import psutil
 
 from ..envs.task import Task
+from ..runs.datafile import DataFile
 from ..runs.errors import InputError
 from .method import Method
 from .settings import Settings
@@ -34,11 +35,11 @@ def check_limits(settings: Settings, task: Task, method: Method) -> None:
         raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {round_steps:,} steps")
     if settings.population_slot >= settings.population_size:
         raise InputError(f"population_slot must be below population_size, which is {settings.population_size}")
-    if settings.population_size > 1 and method.on_policy:
+    if settings.population_size > 1 and task.family not in ("ant", "point"):
         raise InputError("a population needs rounds of equal length, as in the built-in mazes")
-    for name, stage in method.stages.items():
-        if stage.after > settings.steps:
-            raise InputError(f"{name} would be played after {stage.after:,} steps, but steps = {settings.steps:,}")
+    for key, value in settings:
+        if isinstance(value, DataFile) and not value.parts:
+            raise InputError(f"{key} takes a path, and not a hash. The run that recorded it has a copy in RUN/{key}")
     for name, network in method.networks.items():
         if network.view.cut.steps > task.episode_steps:
             raise InputError(

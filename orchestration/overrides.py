@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from os import PathLike
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from ..runs.datafile import FILE_KEYS
 from ..runs.errors import InputError, match, unknown
 from ..runs.schema import Section
 
@@ -59,13 +60,22 @@ def given(config: str | PathLike[str] | None, pairs: Sequence[tuple[str, Any]]) 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(
-            _BARE_COUNT.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], path.expanduser().read_text("utf-8-sig"))
-        )
+        text = _BARE_COUNT.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], path.expanduser().read_text("utf-8-sig"))
+        return with_files(tomllib.loads(text), lambda file: str(path.parent / Path(file).expanduser()))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+
+
+def with_files(value: Any, moved: Callable[[str], str], key: str = "") -> Any:
+    """Settings, at any depth, with another path for each data file on a disk."""
+    if isinstance(value, dict):
+        return {name: with_files(inner, moved, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [with_files(inner, moved, key) for inner in value]
+    on_disk = isinstance(value, str | PathLike) and not re.match(r"\w\w+:", str(value))
+    return moved(str(value)) if on_disk and match(key, FILE_KEYS) else value
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -122,6 +132,8 @@ def resolve(
         return section.model_validate(nested)
     except ValidationError as error:
         first = error.errors()[0]
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            raise cause from None
         key = prefix + ".".join(part for part in first["loc"] if isinstance(part, str))
         reason = (
             first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("tuple", "list, such as [1, 2]")

@@ -120,8 +120,11 @@ class Run:
         from .guiding import Guide
 
         name, task = self._agent(agent), self._experiment.task.name
-        if not isinstance(guided := self._experiment.method.agents[name].behaviour, Guided):
-            raise InputError(f"the agent {name} proposes no instructions; `echelon train language Rooms6` trains one")
+        agents = self._experiment.method.agents
+        if not isinstance(guided := agents[name].behaviour, Guided):
+            others = [f"--agent {other} does" for other, each in agents.items() if isinstance(each.behaviour, Guided)]
+            hint = others[0] if others else "`echelon train language Rooms6` trains one that does"
+            raise InputError(f"the agent {name} proposes no instructions; {hint}")
         folder = locate(corrections) if corrections else self.path / "corrections"
         return Guide(task, guided, self._arrays("weights"), seed, folder)
 

@@ -23,7 +23,7 @@ USUAL = {"c_train": 10, "c_expl": 10, "shared_network": False}  # the paper's, w
 _SWEPT = {"td3": "c_rew", "shadow": "c_rew", "explore-exploit": "c_switch", "switching-ensemble": "c_switch"}
 _PLAIN_LANGUAGE = {"c_plan": 10, "corrections": 0, "imitation.updates": 0}
 _PLAIN = {
-    ("language", "fast"): _PLAIN_LANGUAGE | {"hold": 9, "learned_end": True},
+    ("language", "fast"): _PLAIN_LANGUAGE | {"hold": 0, "learned_end": True},
     ("language", "paper"): _PLAIN_LANGUAGE | {"hold": 0, "learned_end": False},
 }
 FINAL_SHARE = 0.2

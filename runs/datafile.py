@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,7 +16,8 @@ from .stores import Location, locate
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from numpy.typing import NDArray
+
+FILE_KEYS = ("demonstrations_file", "corrections_file")
 
 
 @dataclass(frozen=True)
@@ -42,23 +44,22 @@ class DataFile:
         except OSError as error:
             raise ValueError(f"cannot read it: {error.strerror or error}") from error
         if not parts:
-            raise ValueError("this folder has no .parquet file")
+            raise ValueError("no .parquet file lies directly in this folder")
         return DataFile(name, f"sha256:{hashlib.sha256(b''.join(parts)).hexdigest()}", parts)
 
+    @cached_property
     def table(self) -> pa.Table:
         """All rows. Names are in lower case, and `episode` counts from 0 in the order in which they first appear."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        if not self.parts:
-            raise InputError(f"give the path of the file, and not its hash {self.digest}")
         tables, episodes = [], 0
         try:
             for part in self.parts:
                 table = pq.ParquetFile(pa.BufferReader(part)).read()
                 table = table.rename_columns([name.strip().lower() for name in table.column_names])
-                if "episode" not in table.column_names or not len(table):
-                    raise InputError(f'{self.name} needs a column "episode", and at least one row')
+                if "episode" not in table.column_names or not len(table) or table["episode"].null_count:
+                    raise InputError(f'{self.name} needs a column "episode" with no gaps, and at least one row')
                 numbers: dict[str, int] = {}
                 episode = [episodes + numbers.setdefault(str(e), len(numbers)) for e in table["episode"].to_pylist()]
                 tables.append(table.drop_columns("episode").append_column("episode", pa.array(episode)))
@@ -67,11 +68,10 @@ class DataFile:
         except (pa.ArrowException, OSError, KeyError) as error:
             raise InputError(f"cannot read {self.name} as Parquet: {error}") from error
 
-    def episodes(self) -> NDArray[Any]:
-        return self.table()["episode"].to_numpy()
-
+    @property
     def count(self) -> int:
-        return int(self.episodes().max()) + 1
+        """Of its episodes."""
+        return len(self.table["episode"].unique()) if self.parts else 0
 
 
 OwnFile = Annotated[DataFile, PlainValidator(DataFile.of), PlainSerializer(lambda file: file.digest)]

@@ -43,10 +43,11 @@ class Progress(BaseModel):
     def main_steps(self) -> int:
         return self.steps[next(iter(self.agents.values()))]
 
-    def best_evaluation(self, agent: str) -> Evaluation:
-        """By success, then by return. Of equal ones, the latest."""
-        own = (evaluation for evaluation in reversed(self.evaluations) if evaluation.agent == agent)
-        return max(own, key=lambda each: (each.outcomes.get("success", 0), each.outcomes["return"]))
+    def best_steps(self) -> dict[str, int]:
+        """Those of each agent's best evaluation: by success, then by return, and of equal ones the latest."""
+        ranked = sorted(self.evaluations, key=lambda each: (each.outcomes.get("success", 0), each.outcomes["return"]))
+        steps = {each.agent: each.steps for each in ranked}
+        return {agent: steps[agent] for agent in self.agents if agent in steps}
 
     def summary(self, agent: str) -> dict[str, Any]:
         evaluations = [evaluation for evaluation in self.evaluations if evaluation.agent == agent]

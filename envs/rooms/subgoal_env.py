@@ -16,8 +16,8 @@ from .tasks import Errands
 
 
 class SubgoalEnv(gymnasium.Env[dict[str, Any], Any]):
-    def __init__(self, name: str = "Rooms6", hold: int = 0, evaluation: bool = False) -> None:
-        self._errands, self._evaluation = Errands(name, hold, 1), evaluation
+    def __init__(self, name: str = "Rooms6", hold: int = 0, evaluation: bool = False, render_mode: None = None) -> None:
+        self._errands, self._evaluation = Errands(name, hold, 0, 1), evaluation
         text = spaces.Text(max(map(len, INSTRUCTIONS)), charset=string.ascii_lowercase + " ")
         state = spaces.Box(0, WIDTH - 1, (STATE_SIZE,), np.float32)
         self.observation_space = spaces.Dict({"observation": state, "instruction": text})

@@ -14,7 +14,7 @@ import numpy as np
 from ..task import Array, State, Step, Task
 from .floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE
 from .instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
-from .layouts import underway
+from .layouts import underway, valid
 from .worlds import Real, Simulated, World
 
 SUBGOAL_STEPS = 64
@@ -23,20 +23,24 @@ _KINDS = np.array([1] * 6 + [2, 4])  # the weight of each instruction in a draw.
 
 
 def rooms_task(name: str, dense: bool = False) -> Task:
-    nothing = np.zeros(0, np.float32)
-    make = partial(Escapes, name, dense)
-    return Task(name, "rooms", STATE_SIZE, nothing, nothing, EPISODE_STEPS, make, _read, evaluation_lane=250)
+    nothing, make, read = np.zeros(0, np.float32), partial(Escapes, name, dense), partial(_read, name)
+    return Task(name, "rooms", STATE_SIZE, nothing, nothing, EPISODE_STEPS, make, read, evaluation_lane=250)
 
 
-def subgoal_task(name: str, hold: int) -> Task:
-    return replace(rooms_task(name), episode_steps=SUBGOAL_STEPS, make=partial(Errands, name, hold))
+def subgoal_task(name: str, hold: int, least_hold: int = 0) -> Task:
+    make, read = partial(Errands, name, hold, least_hold), partial(_read_instructed, name)
+    return replace(rooms_task(name), episode_steps=SUBGOAL_STEPS, make=make, read=read)
 
 
-def _read(observation: Any) -> State:
-    instruction = SILENCE
-    if isinstance(observation, dict):
-        observation, instruction = observation["observation"], INSTRUCTIONS.index(observation["instruction"])
-    return _state(np.asarray(observation)[None], np.array([instruction]))
+def _read(name: str, observation: Any, instruction: int = SILENCE) -> State:
+    states = np.asarray(observation, np.float32).reshape(1, STATE_SIZE)
+    if not valid(FLOORS[name], states)[0]:
+        raise ValueError(f"this is not a state of {name}")
+    return _state(states, np.array([instruction]))
+
+
+def _read_instructed(name: str, observation: Any) -> State:
+    return _read(name, observation["observation"], INSTRUCTIONS.index(observation["instruction"]))
 
 
 def _state(states: Array, instruction: Array) -> State:
@@ -73,18 +77,18 @@ class Escapes(_Rooms):
 
 
 class Errands(_Rooms):
-    """A state, and an instruction that is possible in it. It pays 1 once that has held for 0 to `hold` more steps."""
+    """A state, and an instruction that is possible in it. It pays 1 once that has held for up to `hold` more steps."""
 
-    def __init__(self, name: str, hold: int, n: int) -> None:
+    def __init__(self, name: str, hold: int, least_hold: int, n: int) -> None:
         super().__init__(name, n)
-        self._hold = hold
+        self._holds = least_hold, max(hold, least_hold) + 1
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
         states = underway(self._floor, self._begin(rng, evaluation), rng)
         self._world.load(states)
         weights = possible(states) * _KINDS
         self._instruction = (weights / rng.exponential(size=weights.shape)).argmax(axis=1)
-        self._needed = 1 + rng.integers(self._hold + 1, size=len(states)) * (self._instruction != EXIT)
+        self._needed = 1 + rng.integers(*self._holds, size=len(states)) * (self._instruction != EXIT)
         self._held, self._steps_left = np.zeros(len(states), int), SUBGOAL_STEPS if evaluation else _PRACTICE_STEPS
         return _state(states, self._instruction)
 

@@ -16,13 +16,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ...runs.datafile import FILE_KEYS
 from ...runs.errors import InputError, RunError, unknown
 from ...runs.stores import Where, locate
 from ..cluster import check_lasting
 from ..experiment import plan
 from ..limits import check_workers
 from ..local_ray import QUIET, environment
-from ..overrides import given
+from ..overrides import given, with_files
 from ..suites.declared import read_suite
 from ..suites.planned import plan_suite
 from ..training import Pairs, as_pairs
@@ -65,6 +66,8 @@ class Jobs:
             orders = declared.model_dump(mode="json")
             for grid in orders["grids"]:
                 grid["methods"] = [packed.add_method(method) for method in grid["methods"]]
+                grid["sweep"] = with_files(grid["sweep"], packed.add_data)
+                grid["settings"] = [(k, with_files(v, packed.add_data, k), where) for k, v, where in grid["settings"]]
                 for task in grid["tasks"]:
                     packed.add_task(task)
             orders = {"suite": orders, "out": out, "in_process": in_process, "redis": redis}
@@ -92,6 +95,9 @@ class Jobs:
         name = Path(str(out)).name if pip else plan(method, task, overrides, here=False).name()
         with self._parcel(out, ship) as packed:
             packed.add_task(task)
+            files = {key.lower(): value for key, value, _ in overrides if key.lower() in FILE_KEYS}
+            pairs = [pair for pair in pairs if pair[0].strip().lower() not in files]
+            pairs += with_files(files, packed.add_data).items()
             orders: dict[str, Any] = {"method": packed.add_method(method), "task": task, "out": out, "settings": pairs}
             orders |= {"config": packed.add_config(Path(config)) if config else None}
             orders |= {"collectors": collectors, "shards": shards, "in_process": in_process}

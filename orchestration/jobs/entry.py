@@ -62,7 +62,7 @@ def _pack(out: Location, archive: Path, episodes: bool) -> None:
 def _files(run: RunFolder, episodes: bool) -> list[Location]:
     """A run with its newest checkpoint, which stays for at least one more interval if the run is live."""
     files = [run.path / CONFIG, run.path / "run.lock", *run.path.glob("attempts/*/*.json")]
-    files += [*run.path.glob("attempts/*/error.txt"), *run.path.glob("*.parquet")]
+    files += [*run.path.glob("attempts/*/error.txt"), *run.path.glob("*.parquet"), *run.path.glob("*/*.parquet")]
     try:
         checkpoint = checkpoints.latest(run, episodes)
     except RunError:  # its manifests come without their files, so that opening it tells what is damaged

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import shutil
 import sys
@@ -75,6 +76,14 @@ class Parcel:
                 self._copy(path, Path(path.name))
                 for name, source in (sources_of(path) if path.is_file() else {}).items():
                     self._write(Path(name), source)
+
+    def add_data(self, file: str) -> str:
+        """Pack a data file that a setting names, and give its path within the parcel."""
+        path = Path(file).expanduser().resolve()
+        place = Path("echelon-data", hashlib.sha256(bytes(path)).hexdigest()[:8], path.name)
+        if not (self.folder / place).exists():
+            self._copy(path, place)
+        return str(place) if path.exists() else file
 
     def add_config(self, path: Path) -> str:
         self._copy(path.expanduser(), Path("echelon-config.toml"))

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ...actors.demonstrations import Recorded, exported
+from ...actors.demonstrations import Exported, Recorded
 from ...actors.guided import Expert, Guided, Instructed
 from ...actors.stages import Playing, Stage
 from ...envs.rooms.floor import FLOORS, Floor
@@ -24,7 +24,7 @@ from ..method import Agent, Method
 from ..settings import Settings
 
 CONTROLLER = "controller"
-_Episodes = Annotated[Whole, Field(le=20_000)]
+_MOST_EPISODES = 20_000  # that are played as one batch
 
 
 class RoomsSettings(Settings):
@@ -48,11 +48,11 @@ def _listed(counts: Any) -> Any:
 
 
 class LanguageSettings(RoomsSettings):
-    presets = {"paper": {"hold": 0, "learned_end": False}}  # noqa: RUF012
+    presets = {"paper": {"learned_end": False}}  # noqa: RUF012
 
     lane_envs: Count = 128
     demonstrations: Annotated[
-        tuple[Annotated[_Episodes, Field(gt=0)], ...],
+        tuple[Count, ...],
         Field(min_length=1),
         BeforeValidator(_listed),
         AfterValidator(lambda counts: tuple(dict.fromkeys(counts))),
@@ -64,11 +64,12 @@ class LanguageSettings(RoomsSettings):
     """Steps after which the generator is asked again."""
     learned_end: bool = True
     """The controller also learns to tell when it has finished, and then asks at once."""
-    hold: Annotated[Whole, Field(le=20)] = 9
-    """A sub-goal pays once it has held for up to this many more steps, so that the controller does not undo it."""
-    corrections: _Episodes = 0
+    hold: Annotated[Whole, Field(le=20)] = 0
+    """A sub-goal pays once it has held for up to this many more steps, so that the controller does not undo it
+    before the next plan. `learned_end` takes at least 1."""
+    corrections: Annotated[Whole, Field(le=_MOST_EPISODES)] = 0
     """Episodes under the simulated overseer, from which the generator learns once more."""
-    corrections_after: Whole = 500_000
+    corrections_after: Count = 500_000
     """The steps at which those are played."""
     corrections_file: OwnFile | None = None
     """Corrections that `echelon guide` saved, which the generator learns from beside the demonstrations."""
@@ -84,7 +85,7 @@ class LanguageSettings(RoomsSettings):
             file = DataFile.of(values["demonstrations_file"])
         except ValueError:
             return values  # the field will say why
-        return values | {"demonstrations_file": file, "demonstrations": file.count()}
+        return values | {"demonstrations_file": file, "demonstrations": file.count or 1}
 
 
 def ppo(s: PpoSettings, task: Task) -> Method:
@@ -101,12 +102,15 @@ def ppo(s: PpoSettings, task: Task) -> Method:
 
 def language(s: LanguageSettings, task: Task) -> Method:
     """A generator, trained on demonstrations, instructs a PPO controller in the rooms."""
-    floor, errands = FLOORS[task.name], subgoal_task(task.name, s.hold)
+    # To learn what finished looks like, the controller has to take a step after it.
+    floor, errands = FLOORS[task.name], subgoal_task(task.name, s.hold, least_hold=s.learned_end)
+    if s.corrections and s.corrections_after > s.steps:
+        raise InputError(f"corrections_after = {s.corrections_after:,} is past the run's {s.steps:,} steps")
     stages: dict[str, Stage] = {}
     generators: dict[str, Network] = {}
     agents: dict[str, Agent] = {}
     if file := s.corrections_file:
-        stages["own-corrections"] = Stage(_checked(Recorded(file, floor), 1), file.count() if file.parts else 0)
+        stages["own-corrections"] = _recorded(Recorded(file, floor), file.count, "corrections_file")
     for count in s.demonstrations:
         name, shown, corrected = f"generator-{count}", f"demonstrations-{count}", f"corrections-{count}"
         guided = Guided(floor, name, CONTROLLER, s.c_plan, s.learned_end)
@@ -118,12 +122,16 @@ def language(s: LanguageSettings, task: Task) -> Method:
             s.generator, ShownInstructions(floor), _even(tables), generator_algorithm, trunk=name
         )
         if s.corrections:
-            stages[corrected] = Stage(Playing(task, watched), s.corrections, s.corrections_after, exported)
+            stages[corrected] = Stage(Playing(task, watched), s.corrections, s.corrections_after, Exported(corrected))
             generators[f"retraining-{count}"] = replace(generators[name], mix=_even([corrected, *tables]))
 
     view = Rollouts(floor, s.learned_end)
     controller = {CONTROLLER: Network(s.controller, view, {CONTROLLER: 1}, ppo_algorithm, trunk=CONTROLLER)}
     if s.imitation.updates:
+        if len(s.demonstrations) > 1:
+            raise InputError(
+                "with imitation the controller depends on the demonstrations, so give one count, or sweep it"
+            )
         mix = {f"demonstrations-{s.demonstrations[0]}": 1}
         controller["imitation"] = Network(s.imitation, ShownMoves(floor), mix, imitation_algorithm, trunk=CONTROLLER)
     behaviour = Instructed(floor, CONTROLLER)
@@ -138,14 +146,23 @@ def language(s: LanguageSettings, task: Task) -> Method:
 
 def _demonstrations(s: LanguageSettings, task: Task, floor: Floor, count: int) -> Stage:
     if s.demonstrations_file:
-        return Stage(_checked(Recorded(s.demonstrations_file, floor, bool(s.imitation.updates)), count), count)
-    return Stage(Playing(task, Expert(floor)), count, export=exported)
+        return _recorded(
+            Recorded(s.demonstrations_file, floor, bool(s.imitation.updates)), count, "demonstrations_file"
+        )
+    if count > _MOST_EPISODES:
+        raise InputError(f"demonstrations = {count:,} is past the limit of {_MOST_EPISODES:,}")
+    return Stage(Playing(task, Expert(floor)), count, files=Exported(f"demonstrations-{count}"))
 
 
-def _checked(source: Recorded, episodes: int) -> Recorded:
-    if source.file.parts and (found := source.read()[0].max() + 1) < episodes:
-        raise InputError(f"demonstrations = {episodes:,}, but {source.file.name} has only {found:,}")
-    return source
+def _recorded(source: Recorded, episodes: int, key: str) -> Stage:
+    """The run keeps a copy of the user's files, in a folder that is named after their setting."""
+    file = source.file
+    if file.parts:
+        source.read()
+        if file.count < episodes:
+            raise InputError(f"demonstrations = {episodes:,}, but {file.name} has only {file.count:,}")
+    copies = {f"{key}/{number:06d}.parquet": part for number, part in enumerate(file.parts)}
+    return Stage(source, episodes, files=lambda _: copies)
 
 
 def _even(tables: list[str]) -> dict[str, float]:

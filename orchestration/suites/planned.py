@@ -82,8 +82,6 @@ def plan_suite(suite: Suite) -> list[Launch]:
             try:
                 experiment = assemble(recipe(method), task_name, [*overrides, size], task)
                 check_limits(experiment.settings, experiment.task, experiment.method)
-                if grid.population and experiment.task.family not in ("ant", "point"):
-                    raise InputError("a population needs rounds of equal length, as in the built-in mazes")
             except InputError as error:
                 cause = str(error).removeprefix(grid.source)
                 if found := re.match(r'unknown key "(.+?)"', cause):

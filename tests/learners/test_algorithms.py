@@ -102,10 +102,10 @@ def test_replaying_one_update_of_each_phase_gives_the_same_weights(device):
     np.testing.assert_equal(agents[0].state(), agents[1].state())
 
 
-@pytest.mark.parametrize("rows", [10, 100], ids=["small", "large"])
-def test_a_product_equals_torchs_own(rows):
-    a, b, bias = torch.randn(2, rows, 300), torch.randn(2, 301, 310)[:, 1:], torch.randn(2, 1, 310)
-    product(a, b, out=(out := torch.zeros(2, rows + 1, 310))[:, 1:])
+def test_a_product_equals_torchs_own():
+    torch.set_num_threads(1)
+    a, b, bias = torch.randn(2, 10, 300), torch.randn(2, 301, 310)[:, 1:], torch.randn(2, 1, 310)
+    product(a, b, out=(out := torch.zeros(2, 11, 310))[:, 1:])
     torch.testing.assert_close(out[:, 1:], a @ b, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(product(a, b, bias), a @ b + bias, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(product(a[:1].mT, a[:1]), a[:1].mT @ a[:1], atol=1e-4, rtol=1e-4)

@@ -18,7 +18,9 @@ FLOOR = FLOORS["Rooms4"]
 
 @pytest.fixture
 def planned():
-    return experiment("language", "Rooms4", **{"controller.hidden": [8, 8], "controller.gamma": 0.5, "hold": 0})
+    return experiment(
+        "language", "Rooms4", **{"controller.hidden": [8, 8], "controller.gamma": 0.5, "learned_end": False}
+    )
 
 
 def stirred(planned):

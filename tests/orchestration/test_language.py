@@ -1,6 +1,7 @@
 """Language guidance from end to end: it learns, people can steer it, and their files train it."""
 
 import json
+from contextlib import chdir
 
 import gymnasium
 import numpy as np
@@ -12,7 +13,11 @@ from echelon.actors.behaviours import Mode
 from echelon.actors.guided import Guided
 from echelon.envs.rooms.floor import COLOURS, FLOORS, whole
 from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, overseen
-from echelon.orchestration import InputError, load, train
+from echelon.orchestration import InputError, Jobs, dry_run, load, train
+from echelon.orchestration.experiment import plan
+from echelon.orchestration.overrides import given
+from echelon.orchestration.suites.declared import Suite
+from echelon.orchestration.suites.planned import plan_suite
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
 from tests.rigs import command, essence, experiment, finish, play, start, tiny_run
@@ -22,7 +27,7 @@ EVERYTHING = {"imitation.updates": 5, "corrections": 3, "corrections_after": 500
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    settings = {"steps": 700_000, "controller.anneal_steps": 700_000, "eval_every": 700_000, "eval_episodes": 100}
+    settings = {"steps": 400_000, "controller.anneal_steps": 400_000, "eval_every": 400_000, "eval_episodes": 100}
     out = tmp_path_factory.mktemp("language")
     return train(
         "language", "Rooms4", out=out, settings=settings, demonstrations=[50, 1], in_process=True, progress=False
@@ -45,6 +50,9 @@ def test_the_agent_learns_the_task_and_the_overseer_makes_up_for_too_few_demonst
     while not (terminated or truncated):
         observation, _, terminated, truncated, _ = env.step(policy(observation))
     assert terminated
+    for agent, wrong in (("controller", observation), (None, observation + 50)):
+        with pytest.raises(InputError, match="a policy takes one observation of Rooms4"):
+            run.policy(agent)(wrong)
 
 
 def test_the_generator_is_asked_every_ten_steps_or_when_the_controller_has_finished(run):
@@ -102,7 +110,7 @@ def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(
 
 
 def test_the_terminal_shows_the_grid_the_proposal_and_what_was_understood(run):
-    result = guided(run, lines="\nquit\nnever read\n")
+    result = guided(run, lines="Yes\nquit\nnever read\n")
     assert result.returncode == 0 and result.stdout.count("#" * 38) == 4 and "locked" in result.stdout
     assert f'I understood "{run.guide().proposal}". Done in' in result.stdout and "never read" not in result.stdout
     assert not (run.path / "corrections").exists()
@@ -168,10 +176,39 @@ def test_the_experts_file_retyped_by_a_user_gives_a_run_that_opens_without_it(sh
     own = tiny_run(tmp_path / "own", "language", settings=settings)
     assert own.status["weights_sha256"] == run.status["weights_sha256"]
     pq.write_table(pa.table(retyped).slice(1), file)
-    with pytest.raises(InputError, match="another experiment: demonstrations_file"):
+    with pytest.raises(InputError, match="demonstrations_file has changed, and the run has its own"):
         tiny_run(tmp_path / "own", "language", settings=settings)
     file.unlink()
+    copy = {"demonstrations_file": own.path / "demonstrations_file", "steps": 1500}
+    assert tiny_run(own.path, "language", settings=settings | copy).status["resumed_from_steps"]
     assert load(own.path).evaluate(episodes=2)["episodes"] == 2 and str(tmp_path) not in json.dumps(own.config)
+
+
+def test_a_config_or_suite_finds_its_data_beside_it_and_a_job_takes_it_along(shown, tmp_path, monkeypatch):
+    (tmp_path / "shown.parquet").write_bytes((shown[0].path / "demonstrations-2.parquet").read_bytes())
+    (config := tmp_path / "c.toml").write_text("demonstrations_file = 'shown.parquet'")
+    (suite := tmp_path / "s.toml").write_text(
+        "methods='language'\ntasks='Rooms4'\nsweep.corrections_file=['shown.parquet']"
+    )
+    here = [plan("language", "Rooms4", given(config, [])).name(), dry_run(suite, out=tmp_path / "out")["runs"][0]]
+
+    def planned_in_the_parcel(self, packed, orders, *_):
+        (tmp_path / "shown.parquet").rename(tmp_path / "gone")
+        with chdir(packed.folder):
+            orders = json.loads(json.dumps(orders))
+            if sent := orders.get("train"):
+                name = plan(sent["method"], sent["task"], given(sent["config"], sent["settings"])).name()
+            else:
+                name = plan_suite(Suite.model_validate(orders["suite"]))[0].name
+        (tmp_path / "gone").rename(tmp_path / "shown.parquet")
+        return name
+
+    monkeypatch.setattr(Jobs, "_submit", planned_in_the_parcel)
+    jobs = Jobs("127.0.0.1:1")
+    assert here == [
+        jobs.submit_train("language", "Rooms4", config=config, out="/runs"),
+        jobs.submit_suite(suite, out="/runs"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -189,6 +226,7 @@ def test_the_experts_file_retyped_by_a_user_gives_a_run_that_opens_without_it(sh
         ("action", 7, "row 3: its action must be from 0 to 6"),
         ("action", ..., 'has no column "action"'),
         ("episode", ..., 'needs a column "episode"'),
+        ("episode", None, "with no gaps"),
         ("episode", 0, "demonstrations = 3, but .*bad.parquet has only 2"),
     ],
 )
@@ -209,10 +247,13 @@ def test_a_fault_in_a_users_file_is_named_before_anything_starts(shown, tmp_path
         ("ppo", "AntMaze", {}, "ppo is for the tasks Rooms4 and Rooms6"),
         ("language", "Rooms6", {"replay_steps": 9}, 'unknown key "replay_steps"'),
         ("language", "Rooms6", {"demonstrations": 0}, "demonstrations = 0: it should be greater than 0"),
-        ("language", "Rooms6", {"demonstrations": "1M"}, "less than or equal to 20000"),
+        ("language", "Rooms6", {"demonstrations": "1M"}, "past the limit of 20,000"),
         ("language", "Rooms6", {"demonstrations_file": "none.parquet"}, "none.parquet.*No such file"),
         ("language", "Rooms6", {"corrections_file": __file__}, "as Parquet"),
-        ("language", "Rooms6", {"corrections": 5, "steps": 9}, "after 500,000 steps, but steps = 9"),
+        ("language", "Rooms6", {"corrections": 5, "steps": 9}, "corrections_after = 500,000 is past the run's 9"),
+        ("language", "Rooms6", {"corrections_after": 0}, "greater than 0"),
+        ("language", "Rooms6", {"demonstrations": [5, 9], "imitation.updates": 9}, "give one count, or sweep it"),
+        ("language", "Rooms6", {"corrections_file": "sha256:" + 64 * "0"}, "takes a path, and not a hash"),
     ],
 )
 def test_what_cannot_work_is_refused(method, task, settings, message):

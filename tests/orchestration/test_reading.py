@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
+from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
 
 from echelon.orchestration import InputError, load, status, train
 from tests.rigs import ROOT, essence, tiny_run
@@ -18,6 +19,7 @@ READERS = {
     ".safetensors": safetensors.numpy.load_file,
     ".parquet": pq.read_table,
     ".arrow": lambda path: pa.ipc.open_file(path).read_all(),
+    ".tfevents": lambda path: list(RawEventFileLoader(str(path)).Load()),
     ".lock": lambda path: not path.read_bytes(),
 }
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 1000, "replay_steps": 500, "eval_episodes": 1}

@@ -21,8 +21,8 @@ NEUTRAL = {
 ONLY_ROUNDING = {"threads", "device", "population_size", "population_slot"}
 OTHER = {"preset": "paper", "inputs": "raw", "replay_steps": 180, "warmup_steps": 0, "lane_steps": 120, "steps": 720}
 OTHER |= {"lanes": 2, "lane_envs": 3, "target_noise_clip": 0.01, "hidden": [16, 8], "reward": "plain"}
-OTHER_IN_ROOMS = {"reward": "dense", "demonstrations": 3, "lane_steps": 4000, "steps": 9000, "hold": 0, "c_plan": 1}
-OTHER_IN_ROOMS |= {"corrections_after": 0, "controller.clip": 0.001}
+OTHER_IN_ROOMS = {"reward": "dense", "demonstrations": 3, "lane_steps": 4000, "steps": 9000, "hold": 9, "c_plan": 1}
+OTHER_IN_ROOMS |= {"corrections_after": 4000, "controller.clip": 0.001}
 FILES = {"demonstrations_file", "corrections_file"}  # in test_language.py
 # Progress is off for an outside task, and `distance_cost` is part of it.
 BASE = {"steps": 540, "replay_steps": 900}
@@ -54,7 +54,7 @@ def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_no
     base = {"steps": 4000, "eval_episodes": 1, "eval_every": 10_000, "lanes": 1, "lane_envs": 100}
     base |= {"controller.anneal_steps": 4000, "controller.lr": 0.01, "controller.steps_per_update": 500}
     if method == "language":
-        base |= {"corrections": 1, "corrections_after": 500, "imitation.updates": 2}
+        base |= {"corrections": 8, "corrections_after": 500, "imitation.updates": 20, "imitation.batch": 16}
     values = dict(flatten(experiment(method, "Rooms4", **tiny(method, **base)).settings.model_dump()))
 
     def weights(name, changes):

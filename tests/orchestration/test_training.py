@@ -48,6 +48,20 @@ def test_a_run_extended_step_by_step_equals_one_made_at_once(tmp_path, method, s
     assert essence(extended) == essence(tiny_run(tmp_path / "whole", method, settings=settings))
 
 
+def test_the_best_weights_are_played_again_on_fresh_episodes_also_after_a_resume(tmp_path):
+    def ended(name, *stops):
+        for steps in stops:
+            run = tiny_run(tmp_path / name, "td3", settings={"steps": steps, "eval_every": 180, "flat.actor_lr": 0.3})
+        return checkpoints.latest(RunFolder(run.path))
+
+    whole, resumed = ended("whole", 1080), ended("resumed", 900, 1080)
+    top = max(whole.progress.evaluations, key=lambda each: (each.outcomes["success"], each.outcomes["return"]))
+    (best,), (again,) = whole.progress.best, resumed.progress.best
+    assert best.steps == top.steps < 1080 and best.outcomes["return"] != top.outcomes["return"]
+    assert (again.steps, again.outcomes) == (best.steps, best.outcomes)
+    assert [name for name in whole.arrays if "best" in name] == [f"best.{top.steps}.flat"]
+
+
 def test_a_crash_at_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch):
     settings = {"steps": 900, "eval_every": 180, "replay_steps": 360, **EVERY_ROUND}
     expected = essence(tiny_run(tmp_path / "whole", settings=settings))
