@@ -9,7 +9,9 @@ from functools import partial
 from itertools import count, pairwise
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
+from echelon.orchestration import needs
 from echelon.orchestration.attempts import attempted, carry_out
 from echelon.orchestration.crew import cores, hire, make_collector
 from echelon.orchestration.placement import Placement
@@ -49,10 +51,13 @@ class _Repeating:
     placement: Placement
 
     def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
-        return self.placement.host(name, partial(_repeating, make) if stateless else make, stateless, gpu)
+        return self.placement.host(name, partial(_repeating, make) if "collector" in name else make, stateless, gpu)
 
-    def share(self, value: object) -> object:
-        return self.placement.share(value)
+    @staticmethod
+    def share(value: object) -> object:
+        import ray
+
+        return ray.put(value)
 
     def close(self) -> None:
         self.placement.close()
@@ -73,13 +78,14 @@ def _repeating(make: Callable[[], Any]) -> object:
 
 def driver(effort: Effort) -> Iterator[Comparison]:
     """The real run loop on Ray, with all the CPU time of its process set against the lanes of a round."""
-    lanes, rounds = effort.size(128, 16), effort.times()
+    lanes, rounds = 2 * needs.COLLECTORS_PER_DISPATCHER, effort.times()
     idle = dict.fromkeys(("steps", "eval_every", "low.steps_per_update", "high.steps_per_update"), _NEVER)
     planned = experiment("hiro", "AntMaze", idle | {"lanes": lanes, "checkpoint_seconds": 3600})
     play = Lanes(planned).play
     lane_seconds = 1 / median(effort.rates(lambda: bool(play()), seconds=0.5)[0])
     clock: list[float] = []
-    with scratch() as out, on_ray() as placement:
+    # Two dispatchers, each with one collector that plays the lanes of all that it would have on a cluster.
+    with scratch() as out, on_ray() as placement, patch.object(needs, "COLLECTORS_PER_DISPATCHER", 1):
         (folder := RunFolder(out)).create(planned.config())
         with attempted(planned, folder, 1, False, time.monotonic()) as attempt:
             crew = hire(_Repeating(placement), planned, 2, 1, attempt.path)
@@ -87,7 +93,7 @@ def driver(effort: Effort) -> Iterator[Comparison]:
                 planned, crew, attempt, lambda: clock.append(time.process_time()), lambda: len(clock) > rounds, ""
             )
     costs = [(after - before) / lanes for before, after in pairwise(clock[: rounds + 1])]
-    note = f"Sending the weights and taking the receipt, in rounds of {lanes} lanes"
+    note = f"All of the driver's work in a round of {lanes} lanes, of which a dispatcher takes {lanes // 2}"
     yield Comparison("The driver's CPU time for one lane of AntMaze", "ms", [1000 * cost for cost in costs], note=note)
     limits, note = [lane_seconds / cost for cost in costs], f"Worked out from a lane's {lane_seconds:.2f} s on one core"
     yield Comparison("Collectors that would keep one run's driver busy", "cores", limits, at_least=1000, note=note)

@@ -36,7 +36,8 @@ class ChildPlacement:
         self._children.append(child)
         return self._threads.host(name, partial(_Child, name, packed, Connection(ours.detach()), child))
 
-    def share(self, value: object) -> object:
+    @staticmethod
+    def share(value: object) -> object:
         return value
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,8 +15,9 @@ from ..learners.population import Population, Seat
 from ..replay.remote import Remote
 from ..replay.shard import Shard
 from ..runs.stores import Location
+from .dispatch import Dispatcher, split
 from .experiment import Experiment
-from .needs import evaluators
+from .needs import dispatchers, evaluators
 from .placement import BUSY, Placement
 from .settings import Settings
 
@@ -27,7 +28,7 @@ class Crew:
     learners: Mapping[str, Remote]
     collectors: Sequence[Remote]
     evaluators: Sequence[Remote]  # collectors that play only evaluations, so that these never hold up a round
-    share: Callable[[object], object]
+    dispatcher: Dispatcher
 
     def busy(self) -> dict[str, float]:
         """CPU seconds of work so far, by kind of worker."""
@@ -72,12 +73,17 @@ def hire(
         for name, networks in experiment.method.learners.items()
     }
     collector = partial(make_collector, experiment, replay)
+    playing = [placement.host(f"collector-{i}", collector, stateless=True) for i in range(collectors)]
+    relays = [
+        placement.host(f"dispatcher-{i}", partial(Dispatcher, own, placement.share), stateless=True)
+        for i, own in enumerate(split(playing, dispatchers(collectors)))
+    ]
     return Crew(
         replay,
         learners,
-        [placement.host(f"collector-{i}", collector, stateless=True) for i in range(collectors)],
+        playing,
         [placement.host(f"evaluator-{i}", collector, stateless=True) for i in range(evaluators(collectors))],
-        placement.share,
+        Dispatcher(relays or playing, placement.share, relayed=bool(relays)),
     )
 
 

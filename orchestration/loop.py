@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
@@ -23,6 +23,7 @@ from ..replay.remote import Call
 from ..runs.attempt import Attempt
 from ..runs.checkpoints import serialise
 from .crew import Crew
+from .dispatch import Lane, split
 from .evaluations import Evaluations
 from .experiment import Experiment
 
@@ -69,25 +70,17 @@ class Loop:
 
     def _round(self) -> None:
         progress, s, began = self._progress, self._settings, time.monotonic()
-        learning, collectors, updates = self._learn(), cycle(self._crew.collectors), 0
+        learning, updates, tables = self._learn(), 0, self._method.behaviours
         if self._method.on_policy:
             learning, updates = {}, self._take(learning)
             self._acting = self._weights
-        acting = self._crew.share(self._acting)
-        lanes = {
-            table: [
-                next(collectors).call(
-                    "collect", table, progress.rounds, lane, acting, progress.steps[table], index.first_key
-                )
-                for lane in range(s.lanes)
-            ]
-            for table, index in self._tables.items()
-            if table in self._method.behaviours
-        }
+        firsts = {table: self._tables[table].first_key for table in tables}
+        lanes = [Lane(t, progress.rounds, i, progress.steps[t], firsts[t]) for t in tables for i in range(s.lanes)]
+        receipts = self._crew.dispatcher.send(lanes, self._acting)
         updates += self._take(learning)
         self._acting = self._weights
         self._evaluate(s.eval_every)
-        steps = sum(self._count(table, [call.result() for call in calls]) for table, calls in lanes.items())
+        steps = sum(map(self._count, tables, split(receipts(), len(tables))))
         progress.rounds += 1
         seconds = time.monotonic() - began
         self._attempt.log(progress.main_steps, {"speed/steps": steps / seconds, "speed/updates": updates / seconds})
@@ -123,7 +116,7 @@ class Loop:
         progress.weights_sha256 = hashlib.sha256(serialise(self._weights)).hexdigest()
         return sum(progress.updates.values()) - before
 
-    def _count(self, table: str, receipts: list[Receipt]) -> int:
+    def _count(self, table: str, receipts: Sequence[Receipt]) -> int:
         """Add a round's lanes to their table, and return their steps."""
         self._tables[table] = self._tables[table].after([r.block for r in receipts], self._settings.replay_steps)
         steps = sum(receipt.block.steps for receipt in receipts)

@@ -8,6 +8,7 @@ from .experiment import Experiment
 from .limits import WORKER_BYTES, replay_bytes
 
 _COLLECTORS_PER_EVALUATOR = 4  # evaluations add about a quarter to the steps
+COLLECTORS_PER_DISPATCHER = 32  # a call takes about a thousandth of the time of an ant's lane
 _TORCH_BYTES = 200e6
 _LEARNERS_PER_GPU = 4
 
@@ -35,6 +36,11 @@ def evaluators(collectors: int) -> int:
     return -(-collectors // _COLLECTORS_PER_EVALUATOR)
 
 
+def dispatchers(collectors: int) -> int:
+    """Besides the driver, which calls a few collectors itself."""
+    return -(-collectors // COLLECTORS_PER_DISPATCHER) * (collectors > COLLECTORS_PER_DISPATCHER)
+
+
 def collectors_for(experiment: Experiment, cpus: int) -> int:
     """A collector for each lane, as far as the learners leave CPUs free. On-policy ones rest while lanes are played."""
     s, method = experiment.settings, experiment.method
@@ -43,7 +49,7 @@ def collectors_for(experiment: Experiment, cpus: int) -> int:
 
 
 def crew_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str, Need]:
-    """By worker. Shards and evaluators are idle most of the time, and reserve no CPU."""
+    """By worker. Shards, evaluators and dispatchers are idle most of the time, and reserve no CPU."""
     s, method = experiment.settings, experiment.method
     shard = Need(memory=WORKER_BYTES + replay_bytes(s, experiment.task, method) / shards)
     learner = Need(s.threads, (s.device == "cuda") / _LEARNERS_PER_GPU, WORKER_BYTES + _TORCH_BYTES)
@@ -52,4 +58,5 @@ def crew_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str
         **{f"shard-{i}": shard for i in range(shards)},
         **{f"collector-{i}": Need(1, 0, WORKER_BYTES) for i in range(collectors)},
         **{f"evaluator-{i}": Need(memory=WORKER_BYTES) for i in range(evaluators(collectors))},
+        **{f"dispatcher-{i}": Need(memory=WORKER_BYTES) for i in range(dispatchers(collectors))},
     }

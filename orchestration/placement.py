@@ -31,7 +31,8 @@ class Placement(Protocol):
     def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
         """Start a worker. A stateless one is replaced if it dies, and its calls are made again."""
 
-    def share(self, value: object) -> object:
+    @staticmethod
+    def share(value: object) -> object:
         """What to pass in place of a value that many calls take, so that it is sent once."""
 
     def close(self) -> None:
@@ -93,7 +94,8 @@ class ThreadPlacement:
         self._workers.append(_ThreadWorker(name, make, self._timeout))
         return self._workers[-1]
 
-    def share(self, value: object) -> object:
+    @staticmethod
+    def share(value: object) -> object:
         return value
 
     def close(self) -> None:

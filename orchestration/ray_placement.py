@@ -56,7 +56,8 @@ class RayPlacement:
         self._actors.append(actor)
         return _RayWorker(actor, name, self._timeout, self._group)
 
-    def share(self, value: object) -> object:
+    @staticmethod
+    def share(value: object) -> object:
         return ray.put(value)
 
     def close(self) -> None:

@@ -139,6 +139,9 @@ def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path, monke
         "corrections-2",
     }
     assert set(pq.read_table(whole_run.path / "corrections-2.parquet")["episode"].to_pylist()) == {0, 1, 2}
+    played = [(row["name"], row["steps"]) for row in whole_run.metrics.to_pylist() if row["name"].endswith("/replay_steps")]
+    before = [steps for _, steps in played[1 : [name for name, _ in played].index("collect/corrections-2/replay_steps")]]
+    assert "demonstrations" in played[0][0] and before[-2] < 500 <= before[-1]
     real, left = type(tmp_path).replace, 0
 
     def replace(path, target):

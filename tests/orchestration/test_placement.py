@@ -40,6 +40,13 @@ def test_every_method_learns_the_same_when_extended_on_ray(tmp_path, method):
     assert essence(tiny_run(tmp_path / "moved", method, None, own, in_process=False, collectors=2, shards=2)) == alone
 
 
+@pytest.mark.parametrize("in_process", [True, False])
+def test_dispatchers_between_the_driver_and_many_collectors_change_nothing(tmp_path, monkeypatch, in_process):
+    direct = essence(tiny_run(tmp_path / "direct", "shadow"))
+    monkeypatch.setattr("echelon.orchestration.needs.COLLECTORS_PER_DISPATCHER", 2)
+    assert essence(tiny_run(tmp_path / "relayed", "shadow", in_process=in_process, collectors=3)) == direct
+
+
 def actor_pid(role):
     for process in psutil.Process().children(recursive=True):
         if process.pid in {

@@ -22,8 +22,8 @@ ONLY_ROUNDING = {"threads", "device", "population_size", "population_slot"}
 OTHER = {"preset": "paper", "inputs": "raw", "replay_steps": 180, "warmup_steps": 0, "lane_steps": 120, "steps": 720}
 OTHER |= {"lanes": 2, "lane_envs": 3, "target_noise_clip": 0.01, "hidden": [16, 8], "reward": "plain"}
 OTHER_IN_ROOMS = {"reward": "dense", "demonstrations": 3, "lane_steps": 4000, "steps": 9000, "hold": 9, "c_plan": 1}
-OTHER_IN_ROOMS |= {"corrections_after": 4000, "controller.clip": 0.001}
-FILES = {"demonstrations_file", "corrections_file"}  # in test_language.py
+OTHER_IN_ROOMS |= {"controller.clip": 0.001}
+ELSEWHERE = {"demonstrations_file", "corrections_file", "corrections_after"}  # in test_language.py
 # Progress is off for an outside task, and `distance_cost` is part of it.
 BASE = {"steps": 540, "replay_steps": 900}
 
@@ -52,16 +52,16 @@ SHARED = fields(find_recipe("td3").settings.__mro__[2]).keys()
 @pytest.mark.parametrize("method", ["language", "ppo"])
 def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
     base = {"steps": 4000, "eval_episodes": 1, "eval_every": 10_000, "lanes": 1, "lane_envs": 100}
-    base |= {"controller.anneal_steps": 4000, "controller.lr": 0.01, "controller.steps_per_update": 500}
+    base |= {"controller.anneal_steps": 4000, "controller.lr": 0.3, "controller.steps_per_update": 500}
     if method == "language":
-        base |= {"corrections": 8, "corrections_after": 500, "imitation.updates": 20, "imitation.batch": 16}
+        base |= {"corrections": 4, "corrections_after": 500, "imitation.updates": 2}
     values = dict(flatten(experiment(method, "Rooms4", **tiny(method, **base)).settings.model_dump()))
 
     def weights(name, changes):
         return tiny_run(tmp_path / name, method, settings=base | changes).status["weights_sha256"]
 
     others = OTHER_IN_ROOMS | NEUTRAL | {"eval_episodes": 2}
-    keys = {"reward"} if method == "ppo" else values.keys() - ONLY_ROUNDING - FILES
+    keys = {"reward"} if method == "ppo" else values.keys() - ONLY_ROUNDING - ELSEWHERE
     usual = weights("usual", {})
     same = {
         key for key in keys if weights(key, {key: others[key] if key in others else other(key, values[key])}) == usual
