@@ -10,7 +10,7 @@ from ..envs.rooms.expert import shortest_paths
 from ..envs.rooms.floor import MOVES, Action, Floor, whole
 from ..envs.rooms.instructions import next_instruction, overseen
 from ..envs.task import Array, State
-from ..policies.rooms import END, VALUE, Controller, Generator
+from ..policies.rooms import END, VALUE, Controller, Generator, Likeliest
 from .behaviours import Act, Mode, Start
 from .lane import COUNTED
 
@@ -24,13 +24,16 @@ class Instructed:
 
     def begin(self, start: Start) -> Act:
         controller = Controller(self.floor, start.weights[self.network])
+        likeliest = Likeliest(len(start.episodes)) if start.mode is Mode.EVALUATE else None
 
         def act(step: int, state: State) -> dict[str, Array]:
             rows, action = start.playing(), np.full(len(start.episodes), Action.DONE, np.int8)
-            logits = controller.outputs(whole(state.observation[rows]), whole(state.goal[rows, 0]))[:, :VALUE]
-            if start.mode is not Mode.EVALUATE:
-                logits = logits + start.rng.gumbel(size=logits.shape)
-            action[rows] = MOVES[logits.argmax(axis=1)]
+            seen = whole(state.observation[rows]), whole(state.goal[rows, 0])
+            logits = controller.outputs(*seen)[:, :VALUE]
+            if likeliest:
+                action[rows] = likeliest(rows, *seen, logits)
+            else:
+                action[rows] = MOVES[(logits + start.rng.gumbel(size=logits.shape)).argmax(axis=1)]
             return {"action": action}
 
         return act
@@ -50,7 +53,7 @@ class Guided:
     def begin(self, start: Start) -> Act:
         generator = Generator(start.weights[self.generator])
         controller, n = Controller(self.floor, start.weights[self.controller]), len(start.episodes)
-        instruction, age = np.zeros(n, np.int8), np.full(n, self.period)
+        instruction, age, likeliest = np.zeros(n, np.int8), np.full(n, self.period), Likeliest(n)
 
         def act(step: int, state: State) -> dict[str, Array]:
             states, rows = whole(state.observation), start.playing()
@@ -63,7 +66,7 @@ class Guided:
                     instruction[asked] = overseen(self.floor, states[asked], proposed)
                     replaced[asked] = instruction[asked] != proposed
                 outputs[due], age[asked] = controller.outputs(states[asked], instruction[asked]), 0
-            action[rows] = MOVES[outputs[:, :VALUE].argmax(axis=1)]
+            action[rows] = likeliest(rows, states[rows], instruction[rows], outputs)
             columns = {"action": action, "instruction": instruction, "decision": age == 0}
             age[:] += 1
             return columns | ({f"{COUNTED}interventions": replaced} if self.overseer else {})

@@ -10,14 +10,14 @@ import numpy as np
 
 from ..actors.demonstrations import to_parquet
 from ..actors.guided import Guided
-from ..envs.rooms.floor import COLOURS, KEY_COLOUR, MOVES, whole
+from ..envs.rooms.floor import COLOURS, KEY_COLOUR, whole
 from ..envs.rooms.instructions import INSTRUCTIONS, fulfilled, obstacle
 from ..envs.rooms.real import RoomsEnv
 from ..envs.rooms.tasks import SUBGOAL_STEPS
 from ..envs.task import Array
 from ..guidance.understanding import understand
 from ..policies.mlp import Weights
-from ..policies.rooms import VALUE, Controller, Generator
+from ..policies.rooms import Controller, Generator, Likeliest
 from ..runs.stores import Location, write
 
 _AGREEMENTS = ("", "y", "yes", "yeah", "yep", "ok", "okay", "sure", "accept", "go ahead", "do it")
@@ -77,10 +77,11 @@ class Guide:
             write(self.file, to_parquet(*map(np.array, zip(*self._reviewed, strict=True))))
 
     def _carry_out(self, instruction: int) -> tuple[int, bool, str | None]:
-        steps, done, ended = 0, False, None
+        steps, done, ended, likeliest = 0, False, None, Likeliest(1)
         while not (done or ended or steps == SUBGOAL_STEPS):
-            logits = self._controller.outputs(self.state[None], np.array([instruction]))[0, :VALUE]
-            observation, _, left, late, _ = self._env.step(MOVES[logits.argmax()])
+            seen = self.state[None], np.array([instruction])
+            (action,) = likeliest(np.arange(1), *seen, self._controller.outputs(*seen))
+            observation, _, left, late, _ = self._env.step(action)
             self.state, steps, ended = whole(observation), steps + 1, "exit" if left else "time" if late else None
             done = bool(fulfilled(self.state[None])[0, instruction])
         if ended:

@@ -33,6 +33,7 @@ from .mlp import Arrays, Published
 VALUE, END, OUTPUTS = len(MOVES), len(MOVES) + 1, len(MOVES) + 2  # the controller's, after the moves' logits
 SHARPNESS = 4  # on the attention's logits, so that it settles as fast as the other layers do
 ATTENTION = "attention."
+_TIRING = 0.25  # off a move's logit, for each time that it was made in the same place under the same instruction
 
 VOCABULARY = sorted({word for text in INSTRUCTIONS for word in text.split()})
 NAMES = [VOCABULARY.index(name) for name in (*COLOURS, "key", "exit")]  # each object's word
@@ -118,6 +119,23 @@ class Controller:
         shares = np.exp(logits - logits.max(axis=1, keepdims=True))
         attended = (shares[:, None] @ objects)[:, 0] / shares.sum(axis=1, keepdims=True)
         return self._layers.outputs(np.hstack([own, attended]))[0]
+
+
+class Likeliest:
+    """Picks the controller's likeliest move in each of n episodes, but tires of one that it has made there before.
+
+    Where two moves are about as likely, as in turning round, it could otherwise undo each by the other for ever.
+    """
+
+    def __init__(self, n: int) -> None:
+        self._made = np.zeros((n, len(_WORDS), WIDTH, WIDTH, 4, len(MOVES)), np.uint8)
+
+    def __call__(self, rows: Array, states: Array, instruction: Array, outputs: Array) -> Array:
+        """MiniGrid's actions for the episodes `rows`, whose states, instructions and outputs are given."""
+        place = rows, instruction, states[:, X], states[:, Y], states[:, DIRECTION]
+        move = (outputs[:, :VALUE] - _TIRING * self._made[place]).argmax(axis=1)
+        self._made[*place, move] += 1
+        return MOVES[move]
 
 
 class Generator:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from ..runs.errors import several
 from ..runs.progress import Evaluation
 from . import wording
 from .series import Series, grouped
@@ -72,7 +73,9 @@ def _by_demonstrations(series: Sequence[Series]) -> Iterator[list[str]]:
 def _beside_flat(series: Sequence[Series]) -> Iterator[list[str]]:
     for arena, own in grouped(series, lambda each: each.arena).items():
         flat = [(each, _flat_name(each)) for each in own if each.method == "ppo"]
-        taught = [(each, f"{_name(each, own)}, {n:,} demonstrations") for each in own if (n := _demonstrations(each))]
+        taught = [
+            (each, f"{_name(each, own)}, {several(n, 'demonstration')}") for each in own if (n := _demonstrations(each))
+        ]
         for each, name in (*flat, *taught):
             last = _last(each, each.agent)
             steps = sorted(evaluation.steps for evaluation in last)

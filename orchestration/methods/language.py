@@ -24,7 +24,7 @@ from ..method import Agent, Method
 from ..settings import Settings
 
 CONTROLLER = "controller"
-_MOST_EPISODES = 20_000  # that are played as one batch
+_MOST_EPISODES = 10_000  # that are played as one batch
 
 
 class RoomsSettings(Settings):

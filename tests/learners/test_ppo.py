@@ -9,7 +9,7 @@ from echelon.learners.learner import Learner
 from echelon.learners.network import Setup
 from echelon.learners.ppo import PPO, advantages, clipped_loss
 from echelon.learners.trained import tensors
-from echelon.policies.rooms import SHARPNESS, VALUE, Controller, scene
+from echelon.policies.rooms import SHARPNESS, VALUE, Controller, Likeliest, scene
 from echelon.replay.sampler import request_round
 from tests.rigs import Replay, experiment, play
 
@@ -61,6 +61,12 @@ def test_the_collectors_controller_is_the_learners_and_its_gradient_is_autograds
         for i, (weight, bias) in enumerate(mlp.shape.split(mlp.gradients)):
             assert torch.allclose(weight[0], w[f"{prefix}w{i}"].grad, atol=1e-4)
             assert torch.allclose(bias[0], w[f"{prefix}b{i}"].grad, atol=1e-4)
+
+
+def test_the_likeliest_move_gives_way_once_it_has_led_back_to_the_same_place_often_enough():
+    likeliest, states, logits = Likeliest(2), np.ones((2, 27), int), np.array([[0.6, -9, 0, -9, -9]] * 2)
+    assert [likeliest([0], states[:1], [3], logits[:1])[0] for _ in range(4)] == [0, 0, 0, 2]
+    assert likeliest([0, 1], states, [4, 3], logits).tolist() == [0, 0]  # another instruction, and another episode
 
 
 def test_a_return_bootstraps_from_the_last_state_of_a_cut_episode_and_not_of_an_ended_one(planned, tmp_path):

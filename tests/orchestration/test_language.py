@@ -139,8 +139,12 @@ def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path, monke
         "corrections-2",
     }
     assert set(pq.read_table(whole_run.path / "corrections-2.parquet")["episode"].to_pylist()) == {0, 1, 2}
-    played = [(row["name"], row["steps"]) for row in whole_run.metrics.to_pylist() if row["name"].endswith("/replay_steps")]
-    before = [steps for _, steps in played[1 : [name for name, _ in played].index("collect/corrections-2/replay_steps")]]
+    played = [
+        (row["name"], row["steps"]) for row in whole_run.metrics.to_pylist() if row["name"].endswith("/replay_steps")
+    ]
+    before = [
+        steps for _, steps in played[1 : [name for name, _ in played].index("collect/corrections-2/replay_steps")]
+    ]
     assert "demonstrations" in played[0][0] and before[-2] < 500 <= before[-1]
     real, left = type(tmp_path).replace, 0
 
@@ -250,7 +254,7 @@ def test_a_fault_in_a_users_file_is_named_before_anything_starts(shown, tmp_path
         ("ppo", "AntMaze", {}, "ppo is for the tasks Rooms4 and Rooms6"),
         ("language", "Rooms6", {"replay_steps": 9}, 'unknown key "replay_steps"'),
         ("language", "Rooms6", {"demonstrations": 0}, "demonstrations = 0: it should be greater than 0"),
-        ("language", "Rooms6", {"demonstrations": "1M"}, "past the limit of 20,000"),
+        ("language", "Rooms6", {"demonstrations": "1M"}, "past the limit of 10,000"),
         ("language", "Rooms6", {"demonstrations_file": "none.parquet"}, "none.parquet.*No such file"),
         ("language", "Rooms6", {"corrections_file": __file__}, "as Parquet"),
         ("language", "Rooms6", {"corrections": 5, "steps": 9}, "corrections_after = 500,000 is past the run's 9"),
