@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 from functools import partial
 from pathlib import Path
@@ -29,6 +31,13 @@ app.command()(guide.guide)
 app.command()(report.report)
 app.add_typer(submit, name="submit")
 app.add_typer(jobs.app, name="jobs")
+
+
+@app.callback()
+def start() -> None:
+    # Imports make many objects that live to the end. Searching them for garbage is a fifth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 @submit.callback()
