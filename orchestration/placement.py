@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import sys
@@ -75,6 +76,7 @@ def worker_environment() -> dict[str, str]:
 
 def unpacked(make: bytes) -> object:
     """Sent as bytes, a restart needs nothing from the object store, and a failed import is the worker's own error."""
+    gc.set_threshold(50_000)  # in a process of our own. Searching the imports for garbage would slow its start
     return pickle.loads(make)()
 
 

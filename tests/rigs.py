@@ -6,16 +6,19 @@ import subprocess
 import sys
 import time
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
+import pytest
 
 from echelon.actors.behaviours import Mode, Start
 from echelon.actors.lane import play_lane
 from echelon.learners.learner import Learner
-from echelon.orchestration import InputError, status, train
+from echelon.orchestration import InputError, RunError, status, train
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.overrides import fields, from_pairs
 from echelon.orchestration.recipes import find_recipe
@@ -159,6 +162,20 @@ def wait_until(condition, seconds=120, every=0.02):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@contextmanager
+def power_cut(after):
+    """The block must fail, since no file can be put in place after so many."""
+    real, writes = Path.replace, count()
+
+    def replace(path, target):
+        if next(writes) >= after:
+            raise OSError("the power went")
+        return real(path, target)
+
+    with patch.object(Path, "replace", replace), pytest.raises((RunError, OSError), match="the power went"):
+        yield
 
 
 def suite_file(path, method="hiro", runs="", **keys):

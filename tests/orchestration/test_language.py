@@ -20,7 +20,7 @@ from echelon.orchestration.suites.declared import Suite
 from echelon.orchestration.suites.planned import plan_suite
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
-from tests.rigs import command, essence, experiment, finish, play, start, tiny_run
+from tests.rigs import command, essence, experiment, finish, play, power_cut, start, tiny_run
 
 EVERYTHING = {"imitation.updates": 5, "corrections": 3, "corrections_after": 500, "checkpoint_seconds": 1e-6}
 
@@ -129,7 +129,7 @@ def test_the_controller_is_the_same_whatever_generators_are_beside_it(tmp_path):
     assert checkpoints.serialise(one) == checkpoints.serialise({name: other[name] for name in one})
 
 
-def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path, monkeypatch):
+def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path):
     whole_run = tiny_run(tmp_path / "whole", "language", settings=EVERYTHING)
     assert whole_run.status["updates"] == {
         "controller": whole_run.status["steps"] // 16, "imitation": 5, "generator-2": 5, "retraining-2": 5
@@ -146,18 +146,9 @@ def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path, monke
         steps for _, steps in played[1 : [name for name, _ in played].index("collect/corrections-2/replay_steps")]
     ]
     assert "demonstrations" in played[0][0] and before[-2] < 500 <= before[-1]
-    real, left = type(tmp_path).replace, 0
-
-    def replace(path, target):
-        nonlocal left
-        if (left := left - 1) < 0:
-            raise OSError("the power went")
-        return real(path, target)
-
-    for left in range(8, 48, 9):
-        out = tmp_path / str(left)
-        with monkeypatch.context() as patch, pytest.raises(Exception, match="the power went"):
-            patch.setattr(type(tmp_path), "replace", replace)
+    for writes in range(8, 48, 9):
+        out = tmp_path / str(writes)
+        with power_cut(writes):
             tiny_run(out, "language", settings=EVERYTHING)
         assert essence(tiny_run(out, "language", settings=EVERYTHING)) == essence(whole_run)
 

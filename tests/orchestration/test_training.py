@@ -9,7 +9,7 @@ from echelon.orchestration import InputError, RunError, load, status, train
 from echelon.replay.log import read_log
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
-from tests.rigs import REACH, ROOT, essence, snapshot, tiny_run
+from tests.rigs import REACH, ROOT, essence, power_cut, snapshot, tiny_run
 
 EVERY_ROUND = {"checkpoint_seconds": 1e-6}
 
@@ -62,21 +62,11 @@ def test_the_best_weights_are_played_again_on_fresh_episodes_also_after_a_resume
     assert [name for name in whole.arrays if "best" in name] == [f"best.{top.steps}.flat"]
 
 
-def test_a_crash_at_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch):
+def test_a_crash_at_any_write_loses_and_doubles_nothing(tmp_path):
     settings = {"steps": 900, "eval_every": 180, "replay_steps": 360, **EVERY_ROUND}
     expected = essence(tiny_run(tmp_path / "whole", settings=settings))
-    real, left = type(tmp_path).replace, 0
-
-    def replace(path, target):
-        nonlocal left
-        if (left := left - 1) < 0:
-            raise OSError("the power went")
-        return real(path, target)
-
     for writes in range(1, 45, 2):
-        left = writes
-        with monkeypatch.context() as patch, pytest.raises((RunError, OSError), match="the power went"):
-            patch.setattr(type(tmp_path), "replace", replace)
+        with power_cut(writes):
             tiny_run(tmp_path / str(writes), settings=settings)
         assert status(tmp_path / str(writes))[0]["state"] == "interrupted"
         assert essence(tiny_run(tmp_path / str(writes), settings=settings)) == expected
