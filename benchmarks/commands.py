@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from echelon.orchestration import load
 from echelon.orchestration.methods import METHODS
 from echelon.orchestration.recipes import find_recipe
 
@@ -32,12 +31,11 @@ def reading(effort: Effort) -> Iterator[Comparison]:
 
 
 @on_cores(2)
-def _steps_per_second(method: str, task: str, settings: Mapping[str, object], python: bool) -> float:
+def _seconds(method: str, task: str, settings: Mapping[str, object], python: bool) -> float:
     with scratch() as out:
         call = f"from echelon.orchestration import train; train({method!r}, {task!r}, out={str(out)!r}, **{settings})"
         typed = echelon("train", method, task, "--out", out, settings=settings)
-        seconds = timed([sys.executable, "-c", call] if python else typed).seconds
-        return load(out).status["steps"] / seconds
+        return timed([sys.executable, "-c", call] if python else typed).seconds
 
 
 def methods(effort: Effort) -> Iterator[Comparison]:
@@ -46,9 +44,8 @@ def methods(effort: Effort) -> Iterator[Comparison]:
         for steps in effort.size(_SIZES[task][:], (5000,)):
             settings = {"steps": steps, "eval_episodes": _EPISODES}
             turns = [
-                [_steps_per_second(method, task, settings, python) for python in (False, True)]
-                for _ in range(effort.times(1))
+                [_seconds(method, task, settings, python) for python in (False, True)] for _ in range(effort.times(1))
             ]
             typed, called = zip(*turns, strict=True)
             what = f"`echelon train {method} {task}`, {steps:,} steps on Ray, start included"
-            yield Comparison(what, "steps/s", typed, "`train()` in Python", called)
+            yield Comparison(what, "s", typed, "`train()` in Python", called)

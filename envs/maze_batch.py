@@ -39,7 +39,7 @@ class MazeBatch:
         self._goal = self.maze.goals.draw(rng, len(self._qpos))
         if evaluation:
             self._goal[:] = self.maze.evaluation_goal
-        self._path = [self._observe(0)]
+        self._path, self._travelled = [self._observe(0)], [np.zeros(len(self._qpos))]
         return State(self._path[0].copy(), self._goal.copy())
 
     def step(self, action: Array, playing: Array) -> Step:
@@ -52,7 +52,7 @@ class MazeBatch:
             observation[diverged] = self._path[-1][diverged]
         self._path.append(observation)
         reward = minus_distance(observation.take(self._achieved, axis=1), self._goal)
-        measures = _Measures(self.maze, self._path, steps, reward)
+        measures = _Measures(self.maze, self._path, self._travelled, steps, reward)
         truncated = ~self._never if steps >= EPISODE_STEPS else self._never
         return Step(State(observation.copy(), self._goal.copy()), reward, self._never, truncated, diverged, measures)
 
@@ -71,15 +71,19 @@ class _Measures(Mapping[str, Array]):
 
     maze: Maze
     path: list[Array]  # the observations
+    travelled: list[Array]  # the distance up to each of them, as far as it has been asked for
     steps: int
     reward: Array
 
     @cached_property
     def _values(self) -> dict[str, Array]:
-        places = np.array(self.path[: self.steps + 1])[..., :2]
+        if len(self.travelled) <= self.steps:
+            places = np.array(self.path[len(self.travelled) - 1 : self.steps + 1])[..., :2]
+            moves = minus_distance(places[:-1], places[1:])
+            self.travelled.extend(self.travelled[-1] - moves.cumsum(axis=0, dtype=np.float64))
         return {
             "success": -self.reward < self.maze.success_distance,
-            "speed": -minus_distance(places[:-1], places[1:]).mean(axis=0, dtype=np.float64),
+            "speed": self.travelled[self.steps] / self.steps,
             **self.maze.robot.measures(self.path[self.steps]),
         }
 

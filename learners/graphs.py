@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 
 import torch
 from torch import Tensor
 
 Step = Callable[[], Sequence[Tensor]]
+_CAPTURING = threading.Lock()  # other learners may be threads of this process, and torch captures on one stream
 
 
 def captured(step: Step) -> Step:
     """A function that launches the kernels of `step` again, on the same memory. Capturing them runs nothing."""
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):  # other learners may be threads of this process
+    with _CAPTURING, torch.cuda.graph(graph, capture_error_mode="thread_local"):
         outputs = step()
 
     def replay() -> Sequence[Tensor]:

@@ -74,16 +74,17 @@ def hire(
     }
     collector = partial(make_collector, experiment, replay)
     playing = [placement.host(f"collector-{i}", collector, stateless=True) for i in range(collectors)]
+    teams = split(playing, dispatchers(collectors))
     relays = [
         placement.host(f"dispatcher-{i}", partial(Dispatcher, own, placement.share), stateless=True)
-        for i, own in enumerate(split(playing, dispatchers(collectors)))
+        for i, own in enumerate(teams)
     ]
     return Crew(
         replay,
         learners,
         playing,
         [placement.host(f"evaluator-{i}", collector, stateless=True) for i in range(evaluators(collectors))],
-        Dispatcher(relays or playing, placement.share, relayed=bool(relays)),
+        Dispatcher(relays or playing, placement.share, [len(team) for team in teams]),
     )
 
 

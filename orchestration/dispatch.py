@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import accumulate, cycle, pairwise
 from typing import NamedTuple, TypeVar
 
 from ..actors.collector import Receipt
@@ -12,6 +12,7 @@ from ..policies.mlp import Weights
 from ..replay.remote import Remote
 
 T = TypeVar("T")
+_FEW = 4  # lanes, for which sharing the weights saves nothing
 
 
 class Lane(NamedTuple):
@@ -26,14 +27,15 @@ class Lane(NamedTuple):
 class Dispatcher:
     workers: Sequence[Remote]
     share: Callable[[object], object]
-    relayed: bool = False  # the workers are dispatchers, and not collectors
+    teams: Sequence[int] = ()  # if the workers are dispatchers, how many collectors each has
 
     def send(self, lanes: Sequence[Lane], weights: Weights) -> Callable[[], list[Receipt]]:
         """Returns a function that waits for the receipts, which are in the order of the lanes."""
-        shared = self.share(weights)
-        if self.relayed:
-            parts = zip(self.workers, split(lanes, len(self.workers)), strict=True)
-            calls = [worker.call("play", part, shared) for worker, part in parts]
+        shared = self.share(weights) if len(lanes) > _FEW else weights
+        if self.teams:
+            ends = [len(lanes) * count // sum(self.teams) for count in accumulate(self.teams, initial=0)]
+            parts = zip(self.workers, pairwise(ends), strict=True)
+            calls = [worker.call("play", lanes[first:last], shared) for worker, (first, last) in parts]
             return lambda: [receipt for call in calls for receipt in call.result()]
         pairs = zip(lanes, cycle(self.workers))
         calls = [worker.call("collect", *lane[:3], shared, lane.steps, lane.first_key) for lane, worker in pairs]

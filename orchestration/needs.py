@@ -42,17 +42,21 @@ def dispatchers(collectors: int) -> int:
 
 
 def collectors_for(experiment: Experiment, cpus: int) -> int:
-    """A collector for each lane, as far as the learners leave CPUs free. On-policy ones rest while lanes are played."""
+    """A collector for each lane, as far as the learners leave CPUs free."""
     s, method = experiment.settings, experiment.method
-    learning = 0 if method.on_policy else len(method.learners) * s.threads
-    return max(1, min(s.lanes * len(method.behaviours), cpus - learning))
+    return max(1, min(s.lanes * len(method.behaviours), cpus - len(method.learners) * _learner_cpus(experiment)))
+
+
+def _learner_cpus(experiment: Experiment) -> int:
+    """On-policy learners take turns with the collectors, and use theirs."""
+    return 0 if experiment.method.on_policy else experiment.settings.threads
 
 
 def crew_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str, Need]:
     """By worker. Shards, evaluators and dispatchers are idle most of the time, and reserve no CPU."""
     s, method = experiment.settings, experiment.method
     shard = Need(memory=WORKER_BYTES + replay_bytes(s, experiment.task, method) / shards)
-    learner = Need(s.threads, (s.device == "cuda") / _LEARNERS_PER_GPU, WORKER_BYTES + _TORCH_BYTES)
+    learner = Need(_learner_cpus(experiment), (s.device == "cuda") / _LEARNERS_PER_GPU, WORKER_BYTES + _TORCH_BYTES)
     return {
         **{f"learner-{name}": learner for name in method.learners},
         **{f"shard-{i}": shard for i in range(shards)},
