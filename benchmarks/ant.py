@@ -15,7 +15,7 @@ from echelon.envs.maze_model import PHYSICS_STEPS
 from echelon.envs.mazes import EPISODE_STEPS, MAZES
 from echelon.envs.task import Array
 from echelon.orchestration import load
-from echelon.orchestration.crew import cores
+from echelon.orchestration.needs import cores
 from echelon.runs.progress import SOLVED
 
 from .comparison import Comparison, Effort, figure

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, pairwise
@@ -12,8 +13,9 @@ from typing import Any
 from unittest.mock import patch
 
 from echelon.orchestration import needs
-from echelon.orchestration.attempts import attempted, carry_out
-from echelon.orchestration.crew import cores, hire, make_collector
+from echelon.orchestration.attempts import Order, carry_out
+from echelon.orchestration.crew import make_collector
+from echelon.orchestration.needs import cores
 from echelon.orchestration.placement import Placement
 from echelon.replay.remote import Remote
 from echelon.replay.shard import Shard
@@ -87,12 +89,9 @@ def driver(effort: Effort) -> Iterator[Comparison]:
     # Two dispatchers, each with one collector that plays the lanes of all that it would have on a cluster.
     with scratch() as out, on_ray() as placement, patch.object(needs, "COLLECTORS_PER_DISPATCHER", 1):
         (folder := RunFolder(out)).create(planned.config())
-        with attempted(planned, folder, 1, False, time.monotonic()) as attempt:
-            crew = hire(_Repeating(placement), planned, 2, 1, attempt.path)
-            carry_out(
-                planned, crew, attempt, lambda: clock.append(time.process_time()), lambda: len(clock) > rounds, ""
-            )
-    costs = [(after - before) / lanes for before, after in pairwise(clock[: rounds + 1])]
+        order = Order(planned, folder, 1, False, None, 2, 1, lambda: nullcontext(_Repeating(placement)), "")
+        carry_out(order, lambda *_: clock.append(time.process_time()), lambda: len(clock) > rounds + 1, {})
+    costs = [(after - before) / lanes for before, after in pairwise(clock[1 : rounds + 2])]
     note = f"All of the driver's work in a round of {lanes} lanes, of which a dispatcher takes {lanes // 2}"
     yield Comparison("The driver's CPU time for one lane of AntMaze", "ms", [1000 * cost for cost in costs], note=note)
     limits, note = [lane_seconds / cost for cost in costs], f"Worked out from a lane's {lane_seconds:.2f} s on one core"

@@ -14,7 +14,7 @@ from typing import Annotated
 import typer
 
 from echelon.orchestration import dry_run, load, status
-from echelon.orchestration.crew import cores
+from echelon.orchestration.needs import cores
 from echelon.orchestration.suites.declared import read_suite
 from echelon.orchestration.suites.planned import plan_suite
 from echelon.runs.folder import RunFolder

@@ -86,7 +86,7 @@ def suite(
 ) -> None:
     """Do the runs of a suite. The same command skips those that are done, and resumes the others."""
     from .. import orchestration
-    from ..orchestration.crew import cores
+    from ..orchestration.needs import cores
 
     with working():
         pairs = settings({"steps": steps, "preset": preset, "device": device}, assignments)

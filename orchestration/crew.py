@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import psutil
-
 from ..actors.collector import Collector, Role
 from ..learners.learner import Learner
 from ..learners.network import Network
@@ -45,11 +43,6 @@ class Together:
     populations: Mapping[str, Population]  # by learner
 
 
-def cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
-
-
 def hire(
     placement: Placement,
     experiment: Experiment,
@@ -74,7 +67,7 @@ def hire(
     }
     collector = partial(make_collector, experiment, replay)
     playing = [placement.host(f"collector-{i}", collector, stateless=True) for i in range(collectors)]
-    teams = split(playing, dispatchers(collectors))
+    teams = split(playing, [1] * dispatchers(collectors))
     relays = [
         placement.host(f"dispatcher-{i}", partial(Dispatcher, own, placement.share), stateless=True)
         for i, own in enumerate(teams)

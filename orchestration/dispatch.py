@@ -12,7 +12,6 @@ from ..policies.mlp import Weights
 from ..replay.remote import Remote
 
 T = TypeVar("T")
-_FEW = 4  # lanes, for which sharing the weights saves nothing
 
 
 class Lane(NamedTuple):
@@ -31,11 +30,10 @@ class Dispatcher:
 
     def send(self, lanes: Sequence[Lane], weights: Weights) -> Callable[[], list[Receipt]]:
         """Returns a function that waits for the receipts, which are in the order of the lanes."""
-        shared = self.share(weights) if len(lanes) > _FEW else weights
+        shared = self.share(weights)
         if self.teams:
-            ends = [len(lanes) * count // sum(self.teams) for count in accumulate(self.teams, initial=0)]
-            parts = zip(self.workers, pairwise(ends), strict=True)
-            calls = [worker.call("play", lanes[first:last], shared) for worker, (first, last) in parts]
+            parts = zip(self.workers, split(lanes, self.teams), strict=True)
+            calls = [worker.call("play", part, shared) for worker, part in parts]
             return lambda: [receipt for call in calls for receipt in call.result()]
         pairs = zip(lanes, cycle(self.workers))
         calls = [worker.call("collect", *lane[:3], shared, lane.steps, lane.first_key) for lane, worker in pairs]
@@ -45,5 +43,7 @@ class Dispatcher:
         return self.send(lanes, weights)()
 
 
-def split(items: Sequence[T], parts: int) -> list[Sequence[T]]:
-    return [items[len(items) * part // parts : len(items) * (part + 1) // parts] for part in range(parts)]
+def split(items: Sequence[T], shares: Sequence[int]) -> list[Sequence[T]]:
+    """Consecutive parts, whose lengths are in proportion to the shares."""
+    ends = [len(items) * count // sum(shares) for count in accumulate(shares)]
+    return [items[first:last] for first, last in pairwise([0, *ends])]

@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import psutil
 
@@ -37,25 +37,20 @@ _ENVIRONMENT = {
 }
 
 
-class LocalRay(NamedTuple):
-    ours: bool
-    dashboard: str | None
-
-    def announce(self, say: Callable[[str], None]) -> None:
-        if self.dashboard:
-            say(f"Ray dashboard: {self.dashboard} (`ray get-auth-token` prints its token)")
+def has_ray() -> bool:
+    """Whether the program is a Ray driver already."""
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
 @contextmanager
-def local_ray(title: str = "") -> Iterator[LocalRay]:
+def local_ray(title: str = "", say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
     """Run a local Ray, which ends with the block. If the program has a Ray already, use that."""
-    with environment(_ENVIRONMENT):
-        import ray
-
-    if ray.is_initialized():
-        yield LocalRay(ours=False, dashboard=None)
+    if has_ray():
+        yield
         return
     with kept_local() as private, ExitStack() as stack:
+        import ray
+
         home = {"HOME": str(Path.home())}
         try:
             with private_home(private):
@@ -68,7 +63,9 @@ def local_ray(title: str = "") -> Iterator[LocalRay]:
                 )
             (raylet,) = ray._private.worker._global_node.all_processes["raylet"]  # type: ignore[attr-defined]
             stack.enter_context(_sweeper(private, psutil.Process(raylet.process.pid).children()))
-            yield LocalRay(ours=True, dashboard=context.dashboard_url and f"http://{context.dashboard_url}")
+            if context.dashboard_url:
+                say(f"Ray dashboard: http://{context.dashboard_url} (`ray get-auth-token` prints its token)")
+            yield
         finally:
             ray.shutdown()
 

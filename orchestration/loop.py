@@ -80,7 +80,7 @@ class Loop:
         updates += self._take(learning)
         self._acting = self._weights
         self._evaluate(s.eval_every)
-        steps = sum(map(self._count, tables, split(receipts(), len(tables))))
+        steps = sum(map(self._count, tables, split(receipts(), [1] * len(tables))))
         progress.rounds += 1
         seconds = time.monotonic() - began
         self._attempt.log(progress.main_steps, {"speed/steps": steps / seconds, "speed/updates": updates / seconds})

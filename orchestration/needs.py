@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import psutil
+
 from .experiment import Experiment
 from .limits import WORKER_BYTES, replay_bytes
 
@@ -30,6 +32,11 @@ class Need:
 
     def __str__(self) -> str:
         return f"{self.cpus:,g} CPUs, {f'{self.gpus:,g} GPUs, ' if self.gpus else ''}{self.memory / 1e9:,.1f} GB"
+
+
+def cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 
 
 def evaluators(collectors: int) -> int:

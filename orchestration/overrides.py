@@ -18,6 +18,7 @@ from ..runs.errors import InputError, match, unknown
 from ..runs.schema import Section
 
 S = TypeVar("S", bound=Section)
+Pairs = Mapping[str, Any] | Sequence[tuple[str, Any]]
 # 1.5M is not TOML. Strings and comments are matched too, so that nothing inside them is taken for a count.
 _BARE_COUNT = re.compile(
     r"""(?s)"{3}.*?"{3}|'{3}.*?'{3}|"(?:\\.|[^"])*"|'[^']*'|#[^\n]*|(?<![\w.-])(\d[\d_.]*[kKmM])(?=\s*(?:[#,\]}\n]|$))"""
@@ -37,6 +38,10 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def as_pairs(settings: Pairs, keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    return [*(settings.items() if isinstance(settings, Mapping) else settings), *keys.items()]
 
 
 def from_pairs(pairs: Sequence[tuple[str, Any]], source: str = "") -> list[Override]:

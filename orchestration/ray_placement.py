@@ -58,7 +58,6 @@ class RayPlacement:
 
     @staticmethod
     def share(value: object) -> object:
-        check_ray()  # Ray ends a process that puts once its raylet is lost
         return ray.put(value)
 
     def close(self) -> None:

@@ -23,8 +23,9 @@ from ..runs.metrics import read_metrics
 from ..runs.progress import read_status
 from ..runs.randomness import keyed
 from ..runs.stores import Location, Where, locate
-from .crew import cores, make_collector
+from .crew import make_collector
 from .experiment import Experiment, reopen
+from .needs import cores
 
 if TYPE_CHECKING:
     from .guiding import Guide
@@ -46,9 +47,7 @@ class Run:
     @cached_property
     def config(self) -> dict[str, Any]:
         """The method, the task and every setting that the run was created with."""
-        config = self._folder.config()
-        assert config
-        return config
+        return self._folder.stored()
 
     @property
     def status(self) -> dict[str, Any]:

@@ -3,42 +3,38 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..runs.attempt import Attempt
 from ..runs.errors import InputError, RunError, several
 from ..runs.folder import RunFolder
-from ..runs.progress import stored_status
+from ..runs.progress import Status, close_attempt, stored_status
 from ..runs.stores import Where, absolute, locate
-from .attempts import TRIES, attempted, carry_out
+from .attempts import TRIES, Order, Place, Report, carry_out
 from .boards import Lease, plain_board
-from .cluster import Cluster, Reservation, check_lasting, chosen_address, in_ray_job, joined
-from .crew import cores, hire
+from .cluster import Cluster
 from .display import Display, console
 from .experiment import Experiment, plan
+from .joining import check_lasting, chosen_address, in_ray_job, joined
 from .limits import check_workers
-from .local_ray import local_ray
-from .needs import collectors_for, crew_needs
-from .overrides import given
-from .placement import Placement, ThreadPlacement, WorkerLost
+from .local_ray import has_ray
+from .needs import collectors_for, cores, crew_needs
+from .overrides import Pairs, as_pairs, given
+from .own_ray import carry_out_apart
+from .placement import WorkerLost
+from .places import on_actors, on_threads
+from .reservation import Reservation
 from .run import Run
 from .signals import stop_requests
-
-Pairs = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 class Interrupted(KeyboardInterrupt):
     """Training was stopped by a signal. The same call resumes it."""
-
-
-def as_pairs(settings: Pairs, keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    return [*(settings.items() if isinstance(settings, Mapping) else settings), *keys.items()]
 
 
 def train(
@@ -112,65 +108,63 @@ class _Training:
     def run(self, lease: Lease, began: float) -> None:
         losses: list[int] = []  # the steps that were saved at each
         while True:
-            attempt = None
+            number, report = lease.number + len(losses), Report()
             try:
-                with attempted(
-                    self.experiment, self.folder, lease.number + len(losses), lease.locked, began
-                ) as attempt:
-                    self._carry_out(attempt)
+                self._attempt(number, lease.locked, began, report)
             except KeyboardInterrupt:
                 pass
             except Exception as error:
-                if not attempt:
+                if not report.status:
                     raise
-                losses.append(attempt.saved_steps)
+                losses.append(report.saved_steps)
                 lost = isinstance(error, WorkerLost)
                 if lost and losses.count(losses[-1]) < TRIES:
                     self.display.say(f"{error} Going on from the last checkpoint.")
                     began = time.monotonic()
                     continue
-                cause = f"workers were lost {TRIES} times in a row. The last: {error}" if lost else error
-                details = attempt.path / "error.txt"
-                raise RunError(f"{cause}\nThe last checkpoint is kept. Details: {details}") from error
-            if attempt and attempt.status.state == "done":
+                cause = f"workers were lost {TRIES} times in a row. The last: {error}" if lost else str(error)
+                with suppress(OSError):
+                    close_attempt(self.folder, number, report.status, "failed", cause)
+                raise RunError(self._failure(cause, number, report)) from error
+            if report.status and report.status.state == "done":
                 return
-            saved = f"{attempt.saved_steps:,} steps" if attempt else "the run"
+            saved = f"{report.saved_steps:,} steps" if report.status else "the run"
             raise Interrupted(f"Stopped, with {saved} saved in {self.folder.path}.")
 
-    def _carry_out(self, attempt: Attempt) -> None:
-        with self._placement() as (placement, collectors), stop_requests(self.display.say) as stop:
-            self.display.begin(attempt.status)
-            crew = hire(placement, self.experiment, collectors, self.shards, attempt.path)
+    def _failure(self, cause: str, number: int, report: Report) -> str:
+        details = self.folder.attempt(number) / "error.txt"
+        notes = [f"The checkpoint at {report.saved_steps:,} steps is kept."] * bool(report.saved_steps)
+        return "\n".join([cause, *notes, *[f"Details: {details}"] * details.exists()])
+
+    def _attempt(self, number: int, locked: bool, began: float, report: Report) -> None:
+        def tell(status: Status, saved_steps: int) -> None:
+            (self.display.update if report.status else self.display.begin)(status)
+            report.status, report.saved_steps = status, saved_steps
+
+        with self._room() as (place, collectors), stop_requests(self.display.say) as stop:
             suite = None if self.in_process else self.folder.path.name
-            carry_out(self.experiment, crew, attempt, partial(self.display.update, attempt.status), stop, suite)
+            order = Order(self.experiment, self.folder, number, locked, began, collectors, self.shards, place, suite)
+            if self.in_process or has_ray():
+                carry_out(order, tell, stop, {})
+            else:
+                carry_out_apart(order, tell, stop, self.display.say)
 
     @contextmanager
-    def _placement(self) -> Iterator[tuple[Placement, int]]:
-        """With the number of collectors. Each attempt has a local Ray of its own, since a part of Ray may be lost."""
-        name, timeout = self.folder.path.name, self.experiment.settings.timeout_seconds
-        cpus = int(self.cluster.size.cpus) if self.cluster else cores()
-        collectors = self.collectors or collectors_for(self.experiment, cpus)
-        if self.in_process:
-            with closing(ThreadPlacement(timeout)) as threads:
-                yield threads, collectors
+    def _room(self) -> Iterator[tuple[Place, int]]:
+        """Where the workers go, and the number of collectors."""
+        name, experiment = self.folder.path.name, self.experiment
+        collectors = self.collectors or collectors_for(
+            experiment, int(self.cluster.size.cpus) if self.cluster else cores()
+        )
+        if not self.cluster:
+            yield (
+                partial(on_threads, experiment) if self.in_process else partial(on_actors, experiment, name),
+                collectors,
+            )
             return
-        with ExitStack() as stack:
-            local = None if self.cluster else stack.enter_context(local_ray(name))
-            import ray
-
-            from .ray_placement import RayPlacement
-
-            self.experiment.recipe.ship_by_value(ray.cloudpickle)
-            if self.cluster:
-                needs = partial(crew_needs, self.experiment, shards=self.shards)
-                room = stack.enter_context(closing(Reservation(self.cluster, name, needs, collectors, timeout)))
-                self.display.say(f"Waiting for room on the cluster for {several(room.collectors, 'collector')}.")
-                while not room.ready():
-                    time.sleep(0.1)
-                actors, collectors = RayPlacement(name, timeout, room.group, room.needs), room.collectors
-            else:
-                actors = RayPlacement(name, timeout)
-            if local:
-                local.announce(self.display.say)
-            with nullcontext() if local and local.ours else closing(actors):  # our own Ray takes its actors with it
-                yield actors, collectors
+        needs, timeout = partial(crew_needs, experiment, shards=self.shards), experiment.settings.timeout_seconds
+        with closing(Reservation(self.cluster, name, needs, collectors, timeout)) as room:
+            self.display.say(f"Waiting for room on the cluster for {several(room.collectors, 'collector')}.")
+            while not room.ready():
+                time.sleep(0.1)
+            yield partial(on_actors, experiment, name, room.group, room.needs), room.collectors

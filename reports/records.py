@@ -56,8 +56,7 @@ def read_runs(top: Location, limit: int | None = None) -> list[Run]:
 
 
 def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
-    if not (config := folder.config()):
-        raise InputError(f"{folder.path} has been deleted")
+    config = folder.stored()
     status = stored_status(folder, config)
     progress, settings = status.progress, dict(config["settings"])
     task_settings = {key: value for key, value in _flatten(settings.pop("task", {})) if value is not None}

@@ -48,6 +48,12 @@ class RunFolder:
             raise InputError(f"{file} is damaged: it lacks {', '.join(missing)}")
         return config
 
+    def stored(self) -> dict[str, Any]:
+        """The config of a run that is known to have been here."""
+        if not (config := self.config()):
+            raise InputError(f"{self.path} has been deleted")
+        return config
+
     def create(self, config: dict[str, Any]) -> None:
         try:
             write(self.path / CONFIG, to_json({"format": FORMAT, **config}))

@@ -109,8 +109,7 @@ def close_attempt(folder: RunFolder, number: int, status: Status, state: State, 
 
 def read_status(folder: RunFolder) -> dict[str, Any]:
     """One run's entry in `echelon status --json`."""
-    if not (config := folder.config()):
-        raise InputError(f"{folder.path} has been deleted")
+    config = folder.stored()
     identity = {"path": str(folder.path), "seed": config["settings"]["seed"]}
     summary = stored_status(folder, config).summary()
     return {key: config[key] for key in ("method", "task", "repeatable")} | identity | summary

@@ -19,14 +19,13 @@ from typing import Any
 from ...runs.datafile import FILE_KEYS
 from ...runs.errors import InputError, RunError, unknown
 from ...runs.stores import Where, locate
-from ..cluster import check_lasting
 from ..experiment import plan
+from ..joining import check_lasting
 from ..limits import check_workers
 from ..local_ray import QUIET, environment
-from ..overrides import given, with_files
+from ..overrides import Pairs, as_pairs, given, with_files
 from ..suites.declared import read_suite
 from ..suites.planned import plan_suite
-from ..training import Pairs, as_pairs
 from .parcel import ENTRYPOINT, PACKED, Parcel, parcel
 
 Paths = Sequence[str | PathLike[str]]

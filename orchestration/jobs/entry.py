@@ -14,7 +14,7 @@ from ...runs import checkpoints
 from ...runs.errors import InputError, RunError
 from ...runs.folder import CONFIG, RunFolder, find_runs
 from ...runs.stores import Location, locate, relative
-from ..cluster import joined
+from ..joining import joined
 from ..suites.declared import Suite
 from ..suites.running import run_suite
 from ..training import Interrupted, train

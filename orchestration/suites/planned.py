@@ -11,6 +11,7 @@ from ...envs.catalogue import make_task
 from ...envs.settings import TaskSettings
 from ...envs.task import Task
 from ...runs.errors import InputError
+from ..driver import DRIVER
 from ..experiment import Experiment, assemble, run_name
 from ..limits import check_limits, check_workers
 from ..needs import Need, crew_needs
@@ -18,7 +19,6 @@ from ..overrides import Override
 from ..recipes import find_recipe
 from .declared import Grid, Suite, misspelt
 
-DRIVER = "driver"
 _DRIVER_BYTES = 150e6
 
 

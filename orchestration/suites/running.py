@@ -14,13 +14,15 @@ from ...runs.progress import status_entry, stored_status
 from ...runs.stores import Location, Where, absolute, each, locate
 from ..attempts import TRIES
 from ..boards import plain_board
-from ..cluster import Cluster, check_lasting, chosen_address, in_ray_job, joined
+from ..cluster import Cluster
 from ..display import console
+from ..joining import check_lasting, chosen_address, in_ray_job, joined
 from ..limits import check_machine, check_workers
 from ..local_ray import local_ray
+from ..overrides import Pairs, as_pairs
 from ..placement import WorkerLost
 from ..signals import stop_requests
-from ..training import Interrupted, Pairs, as_pairs, check_same
+from ..training import Interrupted, check_same
 from .declared import Suite, read_suite
 from .estimate import estimate
 from .planned import Launch, PlannedRun, plan_suite
@@ -118,7 +120,6 @@ def run_suite(
 
 def _survey(launches: Sequence[Launch], place: Location) -> tuple[list[Launch], list[PlannedRun]]:
     """The launches without the runs that are done, and the runs that have no folder yet."""
-
     if place.is_file():
         raise InputError(f"{place} is a file, and --out takes a folder")
 
@@ -145,10 +146,9 @@ def _schedule(
         with stop_requests(say) as stop:
             return scheduler.run(OnCluster(cluster) if cluster else ThisMachine(on_ray=False), stop, lambda: None)
     for tries in range(1, TRIES + 1):
-        with local_ray(name) as local, stop_requests(say) as stop:
+        with local_ray(name, say), stop_requests(say) as stop:
             from ..ray_placement import check_ray
 
-            local.announce(say)
             try:
                 return scheduler.run(ThisMachine(on_ray=True), stop, check_ray)
             except WorkerLost as error:

@@ -13,10 +13,9 @@ from ...runs.errors import InputError, RunError
 from ...runs.folder import RunFolder
 from ...runs.progress import State, Status, clock, close_attempt, stored_status
 from ...runs.stores import Location
-from ..attempts import TRIES
+from ..attempts import TRIES, Report
 from ..boards import Board
-from ..cluster import TooLarge
-from .driver import Report
+from ..reservation import TooLarge
 from .flight import Claim, Flight
 from .planned import Launch, PlannedRun
 from .sites import Room, Site
@@ -161,8 +160,8 @@ class Scheduler:
                 self._say(f"{name}: goes on from its last checkpoint: {report.error}")
             else:
                 state = "failed"
-                self._fail(claim.run, report.error)
-        close_attempt(claim.folder, claim.lease.number, status, state, report.error)
+                self._fail(claim.run, str(report.error))
+        close_attempt(claim.folder, claim.lease.number, status, state, str(report.error) if report.error else None)
         return state != "failed"
 
     def _is_done(self, run: PlannedRun) -> bool:
@@ -177,9 +176,7 @@ class Scheduler:
 
     def _status(self, run: PlannedRun) -> Status:
         folder = self._folder(run)
-        if not (config := folder.config()):
-            raise InputError(f"{folder.path} has been deleted")
-        return stored_status(folder, config)
+        return stored_status(folder, folder.stored())
 
     def _folder(self, run: PlannedRun) -> RunFolder:
         return RunFolder(self._out / run.name)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
-import cloudpickle
 import psutil
 
-from ..child import ChildPlacement
-from ..cluster import Cluster, Reservation
-from ..crew import cores
-from ..needs import Need, collectors_for
-from ..placement import Placement, ThreadPlacement
+from ..attempts import Place
+from ..cluster import Cluster
+from ..needs import Need, collectors_for, cores
+from ..placement import Placement
+from ..places import in_children, on_actors, on_threads
+from ..reservation import Reservation
 from .planned import Launch, PlannedRun
 
 _MOST_ASKED = 16  # rooms that a cluster has not yet granted. An autoscaler grows by what they need
@@ -26,10 +26,9 @@ class Room(Protocol):
 
     def ready(self) -> bool: ...
 
-    def for_driver(self) -> Placement: ...
+    def for_driver(self) -> AbstractContextManager[Placement]: ...
 
-    def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
-        """This is sent to the driver, and called there."""
+    def for_workers(self, run: PlannedRun) -> Place: ...
 
     def close(self) -> None: ...
 
@@ -71,21 +70,19 @@ def _memory(launch: Launch, collectors: int) -> float:
 class _LocalRoom:
     def __init__(self, machine: ThisMachine, launch: Launch, need: Need, collectors: int, actors: bool) -> None:
         self._machine, self._launch, self._need, self.collectors = machine, launch, need, collectors
-        self._timeout = launch.configuration.settings.timeout_seconds
         self._with_actors = actors
         machine.free -= need
 
     def ready(self) -> bool:
         return True
 
-    def for_driver(self) -> Placement:
-        if self._machine.on_ray:
-            return _actors(self._launch, self._launch.name)()
-        self._launch.configuration.recipe.ship_by_value(cloudpickle)
-        return ChildPlacement(self._timeout)
+    def for_driver(self) -> AbstractContextManager[Placement]:
+        experiment = self._launch.configuration
+        return on_actors(experiment, self._launch.name) if self._machine.on_ray else in_children(experiment)
 
-    def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
-        return _actors(self._launch, run.name) if self._with_actors else partial(ThreadPlacement, self._timeout)
+    def for_workers(self, run: PlannedRun) -> Place:
+        experiment = self._launch.configuration
+        return partial(on_actors, experiment, run.name) if self._with_actors else partial(on_threads, experiment)
 
     def close(self) -> None:
         self._machine.free += self._need
@@ -114,17 +111,8 @@ class _ClusterRoom(Reservation):
         super().__init__(cluster, launch.name, launch.needs, collectors, launch.configuration.settings.timeout_seconds)
         self._launch = launch
 
-    def for_driver(self) -> Placement:
-        return _actors(self._launch, self._launch.name, self.group, self.needs)()
+    def for_driver(self) -> AbstractContextManager[Placement]:
+        return on_actors(self._launch.configuration, self._launch.name, self.group, self.needs)
 
-    def for_workers(self, run: PlannedRun) -> Callable[[], Placement]:
-        return _actors(self._launch, run.name, self.group, self.needs, f"{run.seed}/")
-
-
-def _actors(launch: Launch, title: str, *where: Any) -> Callable[[], Placement]:
-    import ray
-
-    from ..ray_placement import RayPlacement
-
-    launch.configuration.recipe.ship_by_value(ray.cloudpickle)
-    return partial(RayPlacement, title, launch.configuration.settings.timeout_seconds, *where)
+    def for_workers(self, run: PlannedRun) -> Place:
+        return partial(on_actors, self._launch.configuration, run.name, self.group, self.needs, f"{run.seed}/")

@@ -48,8 +48,10 @@ def test_after_kill_9_no_process_is_left_and_a_rerun_gives_the_same_run(tmp_path
     assert essence(load(tmp_path)) == undisturbed
 
 
-def test_a_run_outlives_the_loss_of_rays_own_processes(tmp_path, launch, undisturbed):
-    driver = launch(tmp_path)
+def test_a_run_outlives_the_loss_of_rays_own_processes(tmp_path, launch):
+    large = LONG | {"low.hidden": [192, 192], "low.steps_per_update": 30}  # weights that go through Ray's object store
+    driver, undisturbed = launch(tmp_path / "run", settings=large), essence(tiny_run(tmp_path / "calm", settings=large))
+    tmp_path /= "run"
     for steps, name in ((2000, "raylet"), (7000, "gcs_server")):
         reaches(tmp_path, steps)
         family = psutil.Process(driver.pid).children(recursive=True)

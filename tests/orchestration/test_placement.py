@@ -43,7 +43,7 @@ def test_every_method_learns_the_same_when_extended_on_other_workers(tmp_path, m
 
 @pytest.mark.parametrize("in_process", [True, False])
 def test_dispatchers_between_the_driver_and_many_collectors_change_nothing(tmp_path, monkeypatch, in_process):
-    many = {"lanes": 6}  # so that the weights are shared too
+    many = {"lanes": 5}
     direct = essence(tiny_run(tmp_path / "direct", settings=many))
     monkeypatch.setattr("echelon.orchestration.needs.COLLECTORS_PER_DISPATCHER", 2)
     assert essence(tiny_run(tmp_path / "relayed", settings=many, in_process=in_process, collectors=3)) == direct

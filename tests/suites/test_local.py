@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from echelon.orchestration import InputError, SuiteFailed, dry_run, load, status, suite
-from echelon.orchestration.crew import cores
+from echelon.orchestration.needs import cores
 from tests.rigs import (
     REACH,
     alive,
