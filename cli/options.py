@@ -28,7 +28,7 @@ Redis = Annotated[str | None, Option(metavar="URL", help="The Redis through whic
 
 
 def settings(flags: Mapping[str, str | None], assignments: list[str] | None) -> list[tuple[str, Any]]:
-    from ..orchestration.overrides import parse_assignment
+    from ..orchestration.typed import parse_assignment
 
     texts = [*(f"{key}={value}" for key, value in flags.items() if value is not None), *(assignments or [])]
     return [parse_assignment(text) for text in texts]

@@ -43,6 +43,7 @@ def show_cost(cost: Mapping[str, Any], cores: int) -> None:
         ("largest run", f"{largest['cpus']:g} CPUs on a cluster{gpus}, {largest['memory_bytes'] / 1e9:,.1f} GB"),
         ("time", f"about {hours:,.2f} core-hours, or {clock(hours * 3600 / cores)} on this machine's {cores} cores"),
         ("disk", f"about {cost['disk_bytes'] / 1e9:,.2f} GB"),
+        *[("not here", cost["refused_here"])] * bool(cost["refused_here"]),
     ]
     _show(("suite", cost["name"]), rows)
 

@@ -48,7 +48,7 @@ def train(
     steps: Steps = None,
     out: Annotated[str | None, Option(metavar="DIR|URI", help="The run folder; by default under results/.")] = None,
     preset: Preset = None,
-    config: Annotated[Path | None, Option(metavar="FILE.toml", help="A file of settings.")] = None,
+    config: Annotated[list[Path] | None, Option(metavar="FILE.toml", help="A file of settings.")] = None,
     assignments: Assignments = None,
     device: Device = None,
     collectors: Annotated[int | None, Option(metavar="N", help="By default one a lane, as cores allow.")] = None,
@@ -60,8 +60,10 @@ def train(
     from .. import orchestration
 
     with working():
+        if config and len(config) > 1:
+            raise InputError(f"--config takes one file, and not {' and '.join(map(str, config))}")
         pairs = settings({"seed": seed, "steps": steps, "preset": preset, "device": device}, assignments)
-    options: dict[str, Any] = {"out": out, "config": config, "settings": pairs, "in_process": in_process}
+    options: dict[str, Any] = {"out": out, "config": config and config[0], "settings": pairs, "in_process": in_process}
     options |= {"collectors": collectors, "shards": shards}
     if context.obj:
         return context.obj.send("train", address, method, task, **options)

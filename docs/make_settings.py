@@ -12,11 +12,13 @@ from typing import Any
 
 from echelon.envs.settings import MazeSettings, OutsideSettings
 from echelon.orchestration.experiment import plan
+from echelon.orchestration.limits import MOST, MOST_CELLS, MOST_UPDATES, MOST_WORKERS
 from echelon.orchestration.methods import METHODS
-from echelon.orchestration.overrides import fields, flatten, from_pairs
+from echelon.orchestration.methods.language import MOST_EPISODES
+from echelon.orchestration.overrides import fields, from_pairs
 from echelon.orchestration.recipes import find_recipe
 from echelon.orchestration.settings import ADJUSTABLE
-from echelon.runs.schema import Section
+from echelon.runs.schema import Section, flatten
 
 INTRODUCTION = f"""# Settings
 
@@ -24,7 +26,8 @@ This page is generated from the code by `python docs/make_settings.py`.
 
 Give a setting as `--set KEY=VALUE`, in a TOML file with `--config`, or in Python as a keyword or in `settings`.
 The command line wins over the file, and the file over the preset. A key that the method does not use is an error.
-Numbers may be written `1500000`, `1.5M`, `1_500k` or `1.5e6`, and names in any letter case.
+Numbers may be written `1500000`, `1.5M`, `1_500k` or `1.5e6`, and names in any letter case. A mistake is named
+with the file that it is in.
 
 ```toml
 steps = 2M
@@ -45,6 +48,15 @@ goal environments.
 COLUMNS = (("AntMaze", {}), ("Pendulum-v1", {"task.position": [0]}), ("AntMaze", {"preset": "paper"}))
 ROOMS = ("language", "ppo")
 GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}
+LIMITS = {
+    "Collectors, and shards": MOST_WORKERS,
+    "`demonstrations` of the expert, and `corrections`": MOST_EPISODES,
+    "Cells of a drawn maze": MOST_CELLS,
+    "Updates of one network in one round": MOST_UPDATES,
+}
+MEMORY = """A run is refused before it starts if its replay, networks, batches, rounds and processes together
+would need more memory than the machine has, or if it is past one of these limits.
+"""
 
 
 def description(section: type[Section], key: str) -> str:
@@ -105,7 +117,9 @@ def page() -> str:
     for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", OutsideSettings)):
         lines += [f"## {title}\n", "| key | meaning |", "|---|---|"]
         lines += [*(f"| `task.{key}` | {description(section_of_task, key)} |" for key in fields(section_of_task)), ""]
-    return "\n".join(lines)
+    limits = {f"`{key}`": most for key, most in MOST.items()} | LIMITS
+    lines += ["## Limits\n", MEMORY, "| what | at most |", "|---|---|"]
+    return "\n".join([*lines, *(f"| {what} | {most:,} |" for what, most in limits.items()), ""])
 
 
 if __name__ == "__main__":

@@ -37,9 +37,11 @@ def customised(maze: Maze, settings: MazeSettings) -> Maze:
 
 
 def _reachable(maze: Maze) -> set[tuple[int, int]]:
-    reached, free = {(0, 0)}, maze.cells(".GB")
-    while nearby := {(x + i, y + j) for x, y in reached for i, j in ((0, 1), (1, 0), (0, -1), (-1, 0))} & free:
-        reached, free = reached | nearby, free - nearby
+    reached, newest, free = set(), {(0, 0)}, maze.cells(".GB")
+    while newest:
+        reached |= newest
+        newest = {(x + i, y + j) for x, y in newest for i, j in ((0, 1), (1, 0), (0, -1), (-1, 0))} & free
+        free -= newest
     return reached
 
 

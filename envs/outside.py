@@ -61,6 +61,7 @@ def outside_task(name: str, env_id: str, settings: OutsideSettings) -> Task:
         read=outside.read,
         goals=goals,
         subgoals=subgoals,
+        random_steps=len(trial.rewards) if trial.ended else None,
         repeatable=trial.begins_with(_Trial(outside, 0, crowded=True)),
     )
 

@@ -46,17 +46,17 @@ class Outside:
 
 class OutsideBatch:
     def __init__(self, outside: Outside, size: int) -> None:
-        self._outside = outside
+        self.outside = outside
         self._envs = [outside.env() for _ in range(size)]
         self._states: list[State] = []
         self.infos: list[Mapping[str, Any]] = [{}] * size
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
-        self._states = [self._outside.read(env.reset(seed=int(rng.integers(2**32)))[0]) for env in self._envs]
+        self._states = [self.outside.read(env.reset(seed=int(rng.integers(2**32)))[0]) for env in self._envs]
         return self._state()
 
     def step(self, action: Array, playing: Array) -> Step:
-        outside, size = self._outside, len(self._envs)
+        outside, size = self.outside, len(self._envs)
         reward, (terminated, truncated, diverged) = np.zeros(size), np.zeros((3, size), bool)
         for i in np.flatnonzero(playing):
             scaled = to_bounds(action[i], outside.actions.low, outside.actions.high)

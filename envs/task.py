@@ -85,6 +85,7 @@ class Task:
     subgoals: Subgoals | None = None
     body: Body | None = None
     clock: int | None = None  # the observation entry that holds 0.001 × the step
+    random_steps: int | None = None  # of an episode of random actions, if it ended before the limit
     repeatable: bool = True  # its episodes follow from their seeds
     evaluation_lane: int = 25  # episodes that an evaluation plays as one batch
 

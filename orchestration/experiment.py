@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -17,9 +18,10 @@ from ..envs.settings import TaskSettings
 from ..envs.task import Task
 from ..runs.datafile import FILE_KEYS
 from ..runs.errors import InputError
-from .limits import check_limits, check_machine
+from ..runs.schema import flatten
+from .limits import check_limits
 from .method import Method
-from .overrides import Override, fields, flatten, from_pairs, resolve
+from .overrides import Override, blaming, fields, from_pairs, resolve
 from .presets import FAMILIES, PRESETS, TASKS, WITH_GOALS
 from .recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
 from .settings import ADJUSTABLE, Settings
@@ -114,13 +116,18 @@ def _word(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def plan(method: str, task: str, overrides: Sequence[Override] = (), here: bool = True) -> Experiment:
-    """`here` says that it is to run on this machine, and not on a cluster."""
-    experiment = assemble(find_recipe(method), task, overrides)
-    check_limits(experiment.settings, experiment.task, experiment.method)
-    if here:
-        check_machine(experiment.settings, experiment.task, experiment.method)
-    return experiment
+def plan(
+    method: str, task: str, overrides: Sequence[Override] = (), check: Callable[[Experiment], None] = lambda _: None
+) -> Experiment:
+    """A new experiment, within the limits. `check` may refuse it too."""
+    recipe = find_recipe(method)
+
+    def checked(overrides: Sequence[Override]) -> Experiment:
+        check_limits(experiment := assemble(recipe, task, overrides))
+        check(experiment)
+        return experiment
+
+    return blaming(checked, overrides)
 
 
 def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
@@ -136,7 +143,7 @@ def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
     else:
         recipe = built_in_recipe(config["method"])
     overrides = from_pairs(list(config["settings"].items()), "run.json: ")
-    return assemble(recipe, config["task"], overrides).as_stored(config)
+    return blaming(partial(assemble, recipe, config["task"]), overrides).as_stored(config)
 
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:

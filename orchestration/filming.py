@@ -105,10 +105,10 @@ class _Rendered(OutsideBatch):
 
     def __init__(self, name: str, plain: OutsideBatch) -> None:
         self.pictures: dict[int, Image.Image] = {}
-        self._name, self._step, self._stride, spec = name, -1, 1, plain._outside.spec
+        self._name, self._step, self._stride, spec = name, -1, 1, plain.outside.spec
         with self._refusing():
             spec = replace(spec, kwargs=spec.kwargs | {"render_mode": "rgb_array"})
-            super().__init__(replace(plain._outside, spec=spec), 1)
+            super().__init__(replace(plain.outside, spec=spec), 1)
 
     def look(self) -> None:
         self._step += 1

@@ -1,20 +1,16 @@
-"""Refusing what cannot work, anywhere or on this machine, before anything starts."""
+"""Refusing what cannot work on any machine, before anything starts. A stored run opens whatever these say."""
 
 from __future__ import annotations
 
-from importlib.metadata import version
+from typing import TYPE_CHECKING
 
-import psutil
-
-from ..envs.task import Task
 from ..runs.datafile import DataFile
 from ..runs.errors import InputError
-from .method import Method
-from .settings import Settings
 
-MOST_WORKERS = 1024
-WORKER_BYTES = 150e6
-_MOST = {
+if TYPE_CHECKING:
+    from .experiment import Experiment
+
+MOST = {
     "population_size": 1024,
     "lanes": 4096,
     "lane_envs": 4096,
@@ -22,17 +18,27 @@ _MOST = {
     "threads": 256,
     "timeout_seconds": 10**7,
 }
+MOST_WORKERS = 1024
+MOST_CELLS = 10_000  # of a maze
+MOST_UPDATES = 10**7  # of one network in one round
 
 
-def check_limits(settings: Settings, task: Task, method: Method) -> None:
-    for key, most in _MOST.items():
+def round_steps(experiment: Experiment) -> int:
+    """About how many each behaviour plays in a round."""
+    s, tasks = experiment.settings, map(experiment.task_of, experiment.method.behaviours)
+    return s.lanes * max(s.lane_steps, s.lane_envs * max(task.random_steps or task.episode_steps for task in tasks))
+
+
+def check_limits(experiment: Experiment) -> None:
+    settings, task, method = experiment.settings, experiment.task, experiment.method
+    for key, most in MOST.items():
         if getattr(settings, key) > most:
             raise InputError(f"{key} = {getattr(settings, key):,} is past the limit of {most:,}")
-    round_steps = settings.lanes * settings.lane_steps
-    if task.family != "outside":  # every episode runs to its limit
-        round_steps = max(round_steps, settings.lanes * settings.lane_envs * task.episode_steps)
-    if settings.replay_steps < round_steps and method.on_policy != set(method.behaviours):
-        raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {round_steps:,} steps")
+    if (cells := sum(map(len, (getattr(experiment.task_settings, "layout", None) or "").split()))) > MOST_CELLS:
+        raise InputError(f"task.layout has {cells:,} cells, past the limit of {MOST_CELLS:,}")
+    steps = round_steps(experiment)
+    if settings.replay_steps < steps and method.on_policy != set(method.behaviours):
+        raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {steps:,} steps")
     if settings.population_slot >= settings.population_size:
         raise InputError(f"population_slot must be below population_size, which is {settings.population_size}")
     if settings.population_size > 1 and task.family not in ("ant", "point"):
@@ -46,39 +52,14 @@ def check_limits(settings: Settings, task: Task, method: Method) -> None:
                 f"network {name} learns from windows of {network.view.cut.steps:,} steps, but an episode of "
                 f"{task.name} has at most {task.episode_steps:,}; lower its c_train or c_rew"
             )
+        if network.settings.owed(steps) > MOST_UPDATES:
+            raise InputError(
+                f"network {name} is past the limit of {MOST_UPDATES:,} updates in one round of {steps:,} steps; "
+                "raise its steps_per_update, or lower its updates"
+            )
 
 
-def replay_bytes(settings: Settings, task: Task, method: Method) -> int:
-    row_bytes = 4 * (task.observation_size + task.action_size + 2 * task.goal_size + 5)
-    return settings.replay_steps * len(method.behaviours) * row_bytes
-
-
-def check_machine(settings: Settings, task: Task, method: Method) -> None:
-    _check_memory("replay_steps", replay_bytes(settings, task, method))
-    for name, network in method.networks.items():
-        widest, members = max(getattr(network.settings, "hidden", [1])), network.members * settings.population_size
-        _check_memory(f"network {name}", 60 * members * widest * (widest + network.settings.batch))
-    if settings.device == "cuda" and not _has_cuda():
-        raise InputError('device = "cuda", but torch finds no CUDA device; use "cpu"')
-
-
-def _has_cuda() -> bool:
-    if version("torch").endswith("+cpu"):  # which saves the seconds that its import takes
-        return False
-    import torch
-
-    return torch.cuda.is_available()
-
-
-def check_workers(collectors: int | None, shards: int, processes: bool) -> None:
-    for name, count in (("collectors", collectors), ("shards", shards)):
-        if count is None:
-            continue
+def check_workers(collectors: int | None, shards: int) -> None:
+    for name, count in (("collectors", 1 if collectors is None else collectors), ("shards", shards)):
         if not (isinstance(count, int) and 1 <= count <= MOST_WORKERS):
             raise InputError(f"{name} must be a whole number from 1 to {MOST_WORKERS:,}, not {count!r}")
-        _check_memory(f"{name} = {count:,}", count * WORKER_BYTES * processes)
-
-
-def _check_memory(what: str, needed: float) -> None:
-    if needed > (total := psutil.virtual_memory().total):
-        raise InputError(f"{what} needs about {needed / 1e9:,.0f} GB, and this machine has {total / 1e9:,.0f} GB")

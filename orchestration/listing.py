@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..envs.catalogue import SUMMARIES
 from .methods import METHODS
-from .overrides import read_toml
 from .suites.declared import shipped
+from .typed import read_toml
 
 
 def catalogue() -> dict[str, dict[str, str]]:

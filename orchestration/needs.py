@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import psutil
 
+from ..learners.network import Network
 from .experiment import Experiment
-from .limits import WORKER_BYTES, replay_bytes
+from .limits import round_steps
 
+WORKER_BYTES = 150e6
 _COLLECTORS_PER_EVALUATOR = 4  # evaluations add about a quarter to the steps
 COLLECTORS_PER_DISPATCHER = 32  # a call takes about a thousandth of the time of an ant's lane
 _TORCH_BYTES = 200e6
+_STEP_BYTES = 1500  # of Python objects, for each step of a batch of environments
+_WEIGHT_BYTES = 120  # an actor and two critics, with targets, slopes and moments, and a checkpoint's copy
+_UNIT_BYTES = 50  # for each row of a batch
 _LEARNERS_PER_GPU = 4
 
 
@@ -62,12 +68,37 @@ def _learner_cpus(experiment: Experiment) -> int:
 def crew_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str, Need]:
     """By worker. Shards, evaluators and dispatchers are idle most of the time, and reserve no CPU."""
     s, method = experiment.settings, experiment.method
-    shard = Need(memory=WORKER_BYTES + replay_bytes(s, experiment.task, method) / shards)
-    learner = Need(_learner_cpus(experiment), (s.device == "cuda") / _LEARNERS_PER_GPU, WORKER_BYTES + _TORCH_BYTES)
+    row, steps = row_bytes(experiment), round_steps(experiment)
+    shard = Need(memory=WORKER_BYTES + row * max(s.replay_steps, steps) * len(method.behaviours) / shards)
+    collector = Need(1, 0, WORKER_BYTES + steps / s.lanes * (3 * row + _STEP_BYTES / s.lane_envs))
+    gpus = (s.device == "cuda") / _LEARNERS_PER_GPU
+    learners = {
+        name: WORKER_BYTES + _TORCH_BYTES + sum(_network_bytes(experiment, each) for each in networks.values())
+        for name, networks in method.learners.items()
+    }
     return {
-        **{f"learner-{name}": learner for name in method.learners},
+        **{f"learner-{name}": Need(_learner_cpus(experiment), gpus, memory) for name, memory in learners.items()},
         **{f"shard-{i}": shard for i in range(shards)},
-        **{f"collector-{i}": Need(1, 0, WORKER_BYTES) for i in range(collectors)},
+        **{f"collector-{i}": collector for i in range(collectors)},
         **{f"evaluator-{i}": Need(memory=WORKER_BYTES) for i in range(evaluators(collectors))},
         **{f"dispatcher-{i}": Need(memory=WORKER_BYTES) for i in range(dispatchers(collectors))},
     }
+
+
+def row_bytes(experiment: Experiment) -> int:
+    task = experiment.task
+    return 4 * (task.observation_size + task.action_size + 2 * task.goal_size + 5)
+
+
+def weights_of(network: Network) -> int:
+    """Of one of its functions, such as the actor."""
+    hidden = getattr(network.settings, "hidden", ())
+    return network.members * sum(a * b for a, b in pairwise((sum(network.view.sizes), *hidden)))
+
+
+def _network_bytes(experiment: Experiment, network: Network) -> float:
+    s, cut, row = network.settings, network.view.cut, row_bytes(experiment)
+    window = 8 * row + 3 * cut.steps * (row if "observation" in cut.every else 32)
+    batch = network.members * s.batch * (window + _UNIT_BYTES * sum(getattr(s, "hidden", ())))
+    whole_round = round_steps(experiment) * window * s.on_policy
+    return experiment.settings.population_size * (_WEIGHT_BYTES * weights_of(network) + batch + whole_round)

@@ -17,6 +17,7 @@ from pathlib import Path
 from types import ModuleType
 
 from ..runs.errors import InputError, match, unknown
+from ..runs.stores import expanded
 from .method import Method
 from .methods import METHODS
 from .settings import Settings
@@ -60,7 +61,7 @@ def find_recipe(typed: str) -> Recipe:
     file, _, function = typed.rpartition(":")
     if not file.endswith(".py"):
         return built_in_recipe(typed)
-    path = Path(file).expanduser().resolve()
+    path = expanded(file).resolve()
     return _own_recipe(f"{path.name}:{function}", sources_of(path), path.parent)
 
 

@@ -23,6 +23,7 @@ from .experiment import Experiment, plan
 from .joining import check_lasting, chosen_address, in_ray_job, joined
 from .limits import check_workers
 from .local_ray import has_ray
+from .machine import check_machine
 from .needs import collectors_for, cores, crew_needs
 from .overrides import Pairs, as_pairs, given
 from .own_ray import carry_out_apart
@@ -63,10 +64,15 @@ def train(
     began = time.monotonic()
     overrides = given(config, as_pairs(settings, keys))
     address = chosen_address(address, in_process)
-    experiment = plan(method, task, overrides, here=not address)
+    check_workers(collectors, shards)
+
+    def fits(experiment: Experiment) -> None:
+        if not address:
+            check_machine(crew_needs(experiment, collectors or 1, shards), processes=not in_process)
+
+    experiment = plan(method, task, overrides, fits)
     if in_ray_job():
         check_lasting(out)
-    check_workers(collectors, shards, processes=not (in_process or address))
     folder = RunFolder(absolute(locate(out or Path("results", experiment.name()))))
     check_same(folder, experiment)
     with ExitStack() as stack:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..actors.visits import cell_size
+from ..learners.settings import TD3Settings
 from ..runs.errors import InputError
 from ..runs.folder import RunFolder, find_runs
 from ..runs.progress import Evaluation, stored_status
+from ..runs.schema import flatten
 from ..runs.stores import Location, absolute, each, relative
 from .visits import Grids, read_visits
 
@@ -59,7 +62,10 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
     config = folder.stored()
     status = stored_status(folder, config)
     progress, settings = status.progress, dict(config["settings"])
-    task_settings = {key: value for key, value in _flatten(settings.pop("task", {})) if value is not None}
+    task_settings = {key: value for key, value in _flatten(settings.pop("task", {})).items() if value is not None}
+    for name, group in settings.items():
+        if isinstance(group, dict) and "policy_delay" in group:  # a run that lacks a setting had its class's default
+            settings[name] = TD3Settings().model_dump(mode="json") | group
     if config["sources"]:
         settings["source"] = digest(config["sources"])
 
@@ -74,7 +80,7 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
         method=str(config["method"]),
         task=str(config["task"]),
         seed=int(settings["seed"]),
-        settings=dict(_flatten(settings)),
+        settings=_flatten(settings),
         task_settings=task_settings,
         agents=dict(config["agents"]),
         steps=progress.main_steps,
@@ -84,16 +90,12 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
         evaluations=within(progress.evaluations),
         best=within(progress.best),
         visits=read_visits(folder) if config["reach"] else {},
-        cell=(config["reach"] or 0) / 10,
+        cell=cell_size(config["reach"] or 0),
     )
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, _hashable(value)
+def _flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _hashable(value) for key, value in flatten(settings)}
 
 
 def _hashable(value: Any) -> Any:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import glob
 import io
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
@@ -15,7 +14,7 @@ from pathlib import Path, PurePath
 from PIL import Image, ImageDraw, ImageFont
 
 from ..runs.errors import InputError
-from ..runs.stores import PARTIAL, Location, Where, locate, write
+from ..runs.stores import Location, Where, locate, write
 
 PAPER, INK = "#ffffff", "#22272e"
 GOAL, SUBGOAL = "#1a7f4b", "#1f63d6"
@@ -79,13 +78,7 @@ def destination(file: Where) -> Location:
 def save(film: Film, path: Location) -> None:
     _ENCODERS[_suffix(path)](film, sink := io.BytesIO())
     with _refusing(path):
-        try:
-            write(path, sink.getvalue(), durable=False)
-        finally:
-            if isinstance(path, Path):
-                for partial in path.parent.glob(f"{glob.escape(path.name)}.*{PARTIAL}"):
-                    with suppress(OSError):
-                        partial.unlink()
+        write(path, sink.getvalue(), durable=False)
 
 
 @contextmanager

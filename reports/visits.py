@@ -8,9 +8,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runs.checkpoints import Checkpoint
+from ..runs.checkpoints import manifests
 from ..runs.folder import RunFolder
-from ..runs.stores import Location
 
 KEPT = "visits.json"  # in a copy of a run that has no checkpoints
 Grids = dict[str, NDArray[np.int64]]
@@ -19,14 +18,11 @@ Grids = dict[str, NDArray[np.int64]]
 def read_visits(folder: RunFolder) -> Grids:
     """Only the one file is checked against its manifest: a suite's whole checkpoints come to gigabytes."""
     unreadable = suppress(OSError, ValueError, KeyError, TypeError, AttributeError)
-    for attempt in reversed(folder.attempts()):
-        manifests: list[Location] = list(attempt.glob("checkpoints/*/manifest.json"))
-        for manifest in sorted(manifests, key=str, reverse=True):
-            with unreadable:
-                checkpoint = Checkpoint.model_validate(json.loads(manifest.read_bytes())["checkpoint"])
-                if checkpoint.arrays["tables"].intact(folder):
-                    tables = checkpoint.load(folder, "tables")
-                    return {table: arrays["visits"] for table, arrays in tables.items() if len(arrays["visits"])}
+    for _, checkpoint in manifests(folder.attempts()):
+        with unreadable:  # a live run may delete it meanwhile
+            if checkpoint and checkpoint.arrays["tables"].intact(folder):
+                tables = checkpoint.load(folder, "tables")
+                return {table: arrays["visits"] for table, arrays in tables.items() if len(arrays["visits"])}
     with unreadable:
         kept = json.loads((folder.path / KEPT).read_bytes())
         return {table: np.array(rows, np.int64).reshape(-1, 3) for table, rows in kept.items() if rows}

@@ -86,7 +86,7 @@ def commit(place: Location, checkpoint: Checkpoint) -> None:
 def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
     """The newest checkpoint whose files, with or without the episode log, are all intact."""
     damaged = []
-    for path, checkpoint in _manifests(folder.attempts()):
+    for path, checkpoint in manifests(folder.attempts()):
         if checkpoint is None:
             damaged.append(str(path))
         elif bad := next((file for file in checkpoint.files(episodes) if not file.intact(folder)), None):
@@ -100,7 +100,7 @@ def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
 
 def prune(folder: RunFolder, attempts: list[Location], kept: list[Checkpoint]) -> None:
     """Delete these attempts' other checkpoints, and every episode and metrics file that `kept` does not need."""
-    for path, checkpoint in list(_manifests(attempts)):  # manifests first, so that a crash leaves none dangling
+    for path, checkpoint in list(manifests(attempts)):  # manifests first, so that a crash leaves none dangling
         if checkpoint not in kept:
             path.unlink(missing_ok=True)
     needed = {folder.path / file.path for checkpoint in kept for file in checkpoint.files()}
@@ -120,11 +120,11 @@ def _linked_out(path: Location, folder: RunFolder) -> bool:
     return isinstance(path, Path) and not path.resolve().is_relative_to(Path(str(folder.path)).resolve())
 
 
-def _manifests(attempts: list[Location]) -> Iterator[tuple[Location, Checkpoint | None]]:
+def manifests(attempts: list[Location]) -> Iterator[tuple[Location, Checkpoint | None]]:
     """Newest first, with None for a damaged one."""
     for attempt in reversed(attempts):
-        manifests: list[Location] = list(attempt.glob(f"checkpoints/*/{_MANIFEST}"))
-        for path in sorted(manifests, key=str, reverse=True):
+        paths: list[Location] = list(attempt.glob(f"checkpoints/*/{_MANIFEST}"))
+        for path in sorted(paths, key=str, reverse=True):
             try:
                 manifest = json.loads(path.read_bytes())
                 whole = _digest(manifest["checkpoint"]) == manifest["sha256"]

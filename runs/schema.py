@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any
 
@@ -16,7 +18,7 @@ class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
-def _number(value: Any) -> Any:
+def number(value: Any) -> Any:
     """Read 1.5M, 200k, 1e6 and 1_000_000."""
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
@@ -30,14 +32,32 @@ def _number(value: Any) -> Any:
     return number if number.is_finite() and number.adjusted() < 30 else float(number)
 
 
-Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_number)]
-Count = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(_number)]
-Positive = Annotated[float, Field(gt=0), BeforeValidator(_number)]
-NonNegative = Annotated[float, Field(ge=0), BeforeValidator(_number)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
-PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(_number)]
+def listed(value: Any) -> Any:
+    """Read a list, one value, or text such as a,b."""
+    if isinstance(value, str):
+        if re.search(r"\d,0\d", value):
+            raise ValueError("commas separate values here, so write a thousand as 1000 or 1k")
+        return [part.strip() for part in value.removeprefix("[").removesuffix("]").split(",")]
+    return value if isinstance(value, Iterable) else [value]
+
+
+Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(number)]
+Count = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(number)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(number)]
+NonNegative = Annotated[float, Field(ge=0), BeforeValidator(number)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(number)]
+PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(number)]
 
 
 def fixed(value: Any) -> Any:
     """In a subclass, the value of a setting that it has no use for. Such a key cannot be given, and is not recorded."""
     return Field(default=value, exclude=True)
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys and their values. An environment's argument stays whole, even if it is a table."""
+    for key, value in values.items():
+        if isinstance(value, Mapping) and not f"{prefix}{key}".lower().startswith("task.args."):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

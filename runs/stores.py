@@ -108,11 +108,16 @@ def _opened(uri: str) -> tuple[Any, str]:
         raise InputError(f"cannot open {uri}: {error}") from error
 
 
+def expanded(path: str | PathLike[str]) -> Path:
+    """With a home folder for ~. `Path.expanduser` would raise on a name such as ~notes."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def locate(where: Where) -> Location:
     if isinstance(where, StorePath):
         return where
     if not (isinstance(where, str) and re.match(r"\s*\w\w+:/", where)):
-        return Path(where).expanduser()
+        return expanded(where)
     if re.search(r"://[^/]*:.*@", where):
         raise InputError("a key in a URI would end up in logs; put it in the environment, as in AWS_SECRET_ACCESS_KEY")
     try:
@@ -143,12 +148,17 @@ def writing(path: Location, durable: bool = True) -> Iterator[BinaryIO]:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
-    with partial.open("wb") as file:
-        yield file
-        if durable:
-            file.flush()
-            os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
 
 
 def write(path: Location, data: bytes, durable: bool = True) -> None:

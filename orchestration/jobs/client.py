@@ -12,20 +12,22 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from ...runs.datafile import FILE_KEYS
 from ...runs.errors import InputError, RunError, unknown
-from ...runs.stores import Where, locate
+from ...runs.stores import Where, expanded, locate
 from ..experiment import plan
 from ..joining import check_lasting
 from ..limits import check_workers
 from ..local_ray import QUIET, environment
-from ..overrides import Pairs, as_pairs, given, with_files
+from ..overrides import Pairs, as_pairs, given
 from ..suites.declared import read_suite
 from ..suites.planned import plan_suite
+from ..typed import with_files
 from .parcel import ENTRYPOINT, PACKED, Parcel, parcel
 
 Paths = Sequence[str | PathLike[str]]
@@ -65,8 +67,8 @@ class Jobs:
             orders = declared.model_dump(mode="json")
             for grid in orders["grids"]:
                 grid["methods"] = [packed.add_method(method) for method in grid["methods"]]
-                grid["sweep"] = with_files(grid["sweep"], packed.add_data)
-                grid["settings"] = [(k, with_files(v, packed.add_data, k), where) for k, v, where in grid["settings"]]
+                for choice in chain(*grid["axes"]):
+                    choice[:] = [(key, with_files(value, packed.add_data, key), where) for key, value, where in choice]
                 for task in grid["tasks"]:
                     packed.add_task(task)
             orders = {"suite": orders, "out": out, "in_process": in_process, "redis": redis}
@@ -90,8 +92,8 @@ class Jobs:
         """Start `train` on the cluster, and return the job's id."""
         pairs = as_pairs(settings, keys)
         overrides = given(config, pairs)
-        check_workers(collectors, shards, processes=False)
-        name = Path(str(out)).name if pip else plan(method, task, overrides, here=False).name()
+        check_workers(collectors, shards)
+        name = Path(str(out)).name if pip else plan(method, task, overrides).name()
         with self._parcel(out, ship) as packed:
             packed.add_task(task)
             files = {key.lower(): value for key, value, _ in overrides if key.lower() in FILE_KEYS}
@@ -127,7 +129,7 @@ class Jobs:
 
     def fetch(self, job: str, to: str | PathLike[str] | None = None, episodes: bool = False) -> Path:
         """Copy the runs in a job's `out` into a new folder. Only with their `episodes` can they be resumed."""
-        out, to = self.info(job)["out"], Path(to or Path("results", job)).expanduser().absolute()
+        out, to = self.info(job)["out"], expanded(to or Path("results", job)).absolute()
         if to.exists() and (to.is_file() or any(to.iterdir())):
             raise InputError(f"{to} is not an empty folder; choose another --out")
         name = f"echelon-fetch-{uuid.uuid4().hex}.tar"

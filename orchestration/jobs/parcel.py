@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ...runs.errors import InputError
+from ...runs.stores import expanded
 from ..recipes import sources_of
 
 ORDERS = "echelon-job.json"
@@ -47,7 +48,7 @@ class Parcel:
 
     def add(self, path: Path) -> None:
         """A file or folder keeps its path from the current folder, or else only its name."""
-        if not (path := path.expanduser().absolute()).exists():
+        if not (path := expanded(path).absolute()).exists():
             raise InputError(f"cannot ship {path}: it does not exist")
         inside = path.is_relative_to(Path.cwd()) and ".." not in path.parts
         self._copy(path, path.relative_to(Path.cwd()) if inside else Path(path.resolve().name))
@@ -57,7 +58,7 @@ class Parcel:
         file, _, function = typed.rpartition(":")
         if not file.endswith(".py"):
             return typed
-        if (path := Path(file).expanduser().resolve()) not in self._methods:
+        if (path := expanded(file).resolve()) not in self._methods:
             place = Path("echelon-methods", str(len(self._methods)))
             if path.is_relative_to(Path.cwd()):  # beside whatever else is shipped from its folder
                 place = path.parent.relative_to(Path.cwd())
@@ -79,14 +80,14 @@ class Parcel:
 
     def add_data(self, file: str) -> str:
         """Pack a data file that a setting names, and give its path within the parcel."""
-        path = Path(file).expanduser().resolve()
+        path = expanded(file).resolve()
         place = Path("echelon-data", hashlib.sha256(bytes(path)).hexdigest()[:8], path.name)
         if not (self.folder / place).exists():
             self._copy(path, place)
         return str(place) if path.exists() else file
 
     def add_config(self, path: Path) -> str:
-        self._copy(path.expanduser(), Path("echelon-config.toml"))
+        self._copy(expanded(path), Path("echelon-config.toml"))
         return "echelon-config.toml"
 
     def seal(self, orders: Mapping[str, Any], own_packages: bool) -> None:

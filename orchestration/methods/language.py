@@ -19,12 +19,12 @@ from ...learners.settings import GeneratorSettings, ImitationSettings, PPOSettin
 from ...policies.inputs import Style
 from ...runs.datafile import DataFile, OwnFile
 from ...runs.errors import InputError
-from ...runs.schema import Count, Whole, fixed
+from ...runs.schema import Count, Whole, fixed, listed
 from ..method import Agent, Method
 from ..settings import Settings
 
 CONTROLLER = "controller"
-_MOST_EPISODES = 10_000  # that are played as one batch
+MOST_EPISODES = 10_000  # that are played as one batch
 
 
 class RoomsSettings(Settings):
@@ -43,10 +43,6 @@ class PpoSettings(RoomsSettings):
     """`sparse` is MiniGrid's own. `dense` adds a quarter for each of the task's four sub-goals."""
 
 
-def _listed(counts: Any) -> Any:
-    return counts.split(",") if isinstance(counts, str) else counts if isinstance(counts, list | tuple) else [counts]
-
-
 class LanguageSettings(RoomsSettings):
     presets = {"paper": {"learned_end": False}}  # noqa: RUF012
 
@@ -54,7 +50,7 @@ class LanguageSettings(RoomsSettings):
     demonstrations: Annotated[
         tuple[Count, ...],
         Field(min_length=1),
-        BeforeValidator(_listed),
+        BeforeValidator(listed),
         AfterValidator(lambda counts: tuple(dict.fromkeys(counts))),
     ] = (50,)
     """Episodes that the generator learns from. A list trains a generator for each, beside one controller."""
@@ -65,9 +61,9 @@ class LanguageSettings(RoomsSettings):
     learned_end: bool = True
     """The controller also learns to tell when it has finished, and then asks at once."""
     hold: Annotated[Whole, Field(le=20)] = 0
-    """A sub-goal pays once it has held for up to this many more steps, so that the controller does not undo it
-    before the next plan. `learned_end` takes at least 1."""
-    corrections: Annotated[Whole, Field(le=_MOST_EPISODES)] = 0
+    """A sub-goal pays once it has held for up to this many more steps (at most 20), so that the controller does not
+    undo it before the next plan. `learned_end` takes at least 1."""
+    corrections: Annotated[Whole, Field(le=MOST_EPISODES)] = 0
     """Episodes under the simulated overseer, from which the generator learns once more."""
     corrections_after: Count = 500_000
     """The steps at which those are played."""
@@ -149,8 +145,8 @@ def _demonstrations(s: LanguageSettings, task: Task, floor: Floor, count: int) -
         return _recorded(
             Recorded(s.demonstrations_file, floor, bool(s.imitation.updates)), count, "demonstrations_file"
         )
-    if count > _MOST_EPISODES:
-        raise InputError(f"demonstrations = {count:,} is past the limit of {_MOST_EPISODES:,}")
+    if count > MOST_EPISODES:
+        raise InputError(f"demonstrations = {count:,} is past the limit of {MOST_EPISODES:,}")
     return Stage(Playing(task, Expert(floor)), count, files=Exported(f"demonstrations-{count}"))
 
 

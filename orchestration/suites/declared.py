@@ -3,93 +3,75 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from itertools import product
+from functools import partial
+from itertools import chain, product
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, TypeAdapter
 
 from ...runs.errors import InputError, match, unknown
-from ...runs.schema import Count, Positive, Section, Whole
-from ..overrides import Override, flatten, from_pairs, read_toml
+from ...runs.schema import Count, Positive, Section, Whole, flatten, listed
+from ...runs.stores import expanded
+from ..limits import MOST_WORKERS
+from ..overrides import Override, blaming, from_pairs, resolve
+from ..typed import read_toml
 
 MOST_RUNS = 20_000
 SHIPPED = Path(__file__).with_name("shipped")
 _SET_BY_SUITES = {"seed": "seeds", "population_size": "population", "population_slot": "population"}
 
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+Axis = list[list[Override]]  # the choices of a sweep, or one choice for the keys that have one value
 
 
 def _counted(value: Any) -> Any:
-    if isinstance(value, str) and re.fullmatch(r"[\d\s,]+", value):
-        value = value.split(",") if "," in value else int(value)
-    if isinstance(value, int) and value > MOST_RUNS:
+    if isinstance(value, list | tuple | range) or (isinstance(value, str) and "," in value):
+        return listed(value)
+    if (count := TypeAdapter(Whole).validate_python(value)) > MOST_RUNS:
         raise ValueError(f"a suite may have at most {MOST_RUNS:,} runs")
-    return list(range(value)) if type(value) is int else value
+    return list(range(count))
 
 
-Names = Annotated[list[str], Field(min_length=1), BeforeValidator(_listed)]
+Names = Annotated[list[str], Field(min_length=1), BeforeValidator(listed)]
+Workers = Annotated[Count, Field(le=MOST_WORKERS)]
 
 
-class Grid(Section):
-    source: str  # for messages
-    methods: Names
-    tasks: Names
+class _GridKeys(Section):
+    methods: Names = Field(default=[])
+    tasks: Names = Field(default=[])
     seeds: Annotated[list[Whole], Field(min_length=1), BeforeValidator(_counted)] = Field(default=[0])
     population: bool = False
-    collectors: Count | None = None
-    shards: Count = 1
-    settings: list[Override]
-    sweep: dict[str, Annotated[list[Any], Field(min_length=1)]]
+    collectors: Workers | None = None
+    shards: Workers = 1
+
+
+class Grid(_GridKeys):
+    source: str  # for messages
+    axes: list[Axis]
 
     @property
     def size(self) -> int:
-        return len(self.methods) * len(self.tasks) * len(self.seeds) * math.prod(map(len, self.sweep.values()))
+        return len(self.methods) * len(self.tasks) * len(self.seeds) * math.prod(map(len, self.axes))
 
     def configurations(self) -> Iterator[tuple[str, str, list[Override]]]:
         """Each method and task, with each combination of the swept values."""
-        for method, task, *values in product(self.methods, self.tasks, *self.sweep.values()):
-            yield method, task, [*self.settings, *from_pairs(list(zip(self.sweep, values, strict=True)), self.source)]
+        for method, task, *choices in product(self.methods, self.tasks, *self.axes):
+            yield method, task, list(chain(*choices))
 
 
-class Suite(Section):
+class _SuiteKeys(Section):
     name: str
+    about: str = ""
     lease_seconds: Annotated[Positive, Field(ge=1, le=600)] = 30
+
+
+class Suite(_SuiteKeys):
     grids: list[Grid]
 
 
-_GRID_KEYS = ("methods", "tasks", "seeds", "population", "collectors", "shards")
-OWN_KEYS = ("name", "about", "lease_seconds", "include", "runs", "sweep", *_GRID_KEYS)
-
-
-class _Layer(NamedTuple):
-    """The keys of one table: those with one value, and those that are swept."""
-
-    values: list[Override]
-    sweep: dict[str, Any]
-
-    def over(self, lower: _Layer) -> _Layer:
-        """A key that this layer gives, in either way, replaces what the lower one says of it."""
-        fixed = [each.key for each in self.values]
-        return _Layer(
-            [*(each for each in lower.values if not _among(each.key, self.swept)), *self.values],
-            {k: v for k, v in lower.sweep.items() if not _among(k, [*fixed, *self.sweep])} | self.sweep,
-        )
-
-    @property
-    def swept(self) -> list[str]:
-        """With the keys inside swept tables."""
-        lists = {key: values if isinstance(values, list) else [] for key, values in self.sweep.items()}
-        return [inner for key, values in lists.items() for value in values for inner, _ in flatten({key: value})]
-
-
-def _among(key: str, others: Sequence[str]) -> bool:
-    return any(f"{other}.".lower().startswith(f"{key}.".lower()) for other in others)
+OWN_KEYS = (*_SuiteKeys.model_fields, "include", "runs", "sweep", *_GridKeys.model_fields)
 
 
 def shipped() -> dict[str, Path]:
@@ -99,97 +81,105 @@ def shipped() -> dict[str, Path]:
 def read_suite(typed: str, pairs: Sequence[tuple[str, Any]] = ()) -> Suite:
     """A shipped suite or a file, under settings from the command line."""
     path = _find(typed, Path(), "")
-    given = from_pairs(pairs)
-    own = {key: value for key, value in _keyed(path).items() if key in ("name", "lease_seconds")}
-    own |= {each.key.lower(): each.value for each in given if each.key.lower() in ("name", "lease_seconds")}
-    swept = {each.key[6:]: each.value for each in given if each.key.lower().startswith("sweep.")}
-    given = [each for each in given if each.key.lower() not in own and each.key[6:] not in swept]
-    grids = [_grid(source, _Layer(given, swept).over(layer)) for source, layer in _blocks(path, ())]
-    suite = _validated(Suite, {"name": path.stem, **own, "grids": grids}, f"{path}: ")
+    given = _keyed({each.key: each.value for each in from_pairs(pairs)}, "")
+    given["sweep"] = {key[6:]: given.pop(key) for key in list(given) if key.lower().startswith("sweep.")}
+    own = [Override("name", path.stem, "")]
+    for table, source in ((_keyed(read_toml(path), f"{path}: "), f"{path}: "), (given, "")):
+        own += [Override(key, table.pop(key), source) for key in _SuiteKeys.model_fields if key in table]
+    command = _axes(given, Path(), "")
+    grids = [_grid(source, _over(command, axes)) for source, axes in _blocks(path, ())]
+    suite = Suite(**dict(blaming(partial(resolve, _SuiteKeys, []), own)), grids=grids)
     if (size := sum(grid.size for grid in grids)) > MOST_RUNS:
         raise InputError(f"{path}: this suite has {size:,} runs, past the limit of {MOST_RUNS:,}; split it")
     return suite
 
 
 def _find(typed: str, folder: Path, source: str) -> Path:
-    path = folder / Path(typed).expanduser()
+    path = folder / expanded(typed)
     if name := match(typed, shipped()):
         return shipped()[name]
-    if path.suffix.lower() == ".toml" or path.is_file():
+    if path.is_file():
         return path
-    raise InputError(source + unknown("suite", typed, shipped()))
+    cause = f"there is no file {path}" if path.suffix.lower() == ".toml" else unknown("suite", typed, shipped())
+    raise InputError(source + cause)
 
 
-def _keyed(values: Path | Mapping[str, Any], source: str = "") -> dict[str, Any]:
-    """A file or a table, with the suite's own keys in lower case."""
-    if isinstance(values, Path):
-        values, source = read_toml(values), f"{values}: "
+def _keyed(table: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """With the suite's own keys in lower case."""
     keyed: dict[str, Any] = {}
-    for key, value in values.items():
+    for key, value in table.items():
         if (key := match(key, OWN_KEYS) or key) in keyed:
             raise InputError(f'{source}"{key}" is given twice')
         keyed[key] = value
     return keyed
 
 
-def _blocks(path: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, _Layer]]:
+def _blocks(path: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, list[Axis]]]:
     """Each grid's source and keys. A file's keys yield to its own [[runs]], and win over included files."""
-    source, top = f"{path}: ", _keyed(path)
+    source = f"{path}: "
     if path.resolve() in within:
         raise InputError(f"{source}this file includes itself")
-    includes, runs = _listed(top.pop("include", [])), top.pop("runs", [])
-    if not (isinstance(includes, list) and all(isinstance(name, str) for name in includes)):
+    top = {key: value for key, value in _keyed(read_toml(path), source).items() if key not in _SuiteKeys.model_fields}
+    includes, runs = top.pop("include", []), top.pop("runs", [])
+    includes = includes if isinstance(includes, list) else [includes]
+    if not all(isinstance(name, str) for name in includes):
         raise InputError(f"{source}include must be a list of suites")
     if not (isinstance(runs, list) and all(isinstance(block, dict) for block in runs)):
         raise InputError(f"{source}each table of runs needs two brackets, as [[runs]]")
-    top = {key: value for key, value in top.items() if key not in ("name", "about", "lease_seconds")}
-    shared = _split(top, path, source)
+    shared = _axes(top, path.parent, source)
     for name in includes:
-        for where, layer in _blocks(_find(name, path.parent, source), (*within, path.resolve())):
-            yield where, shared.over(layer)
+        for where, axes in _blocks(_find(name, path.parent, source), (*within, path.resolve())):
+            yield where, _over(shared, axes)
     for block in runs or ([] if includes else [{}]):
-        yield source, _split(_keyed(block, source), path, source).over(shared)
+        yield source, _over(_axes(_keyed(block, source), path.parent, source), shared)
 
 
-def _split(table: dict[str, Any], path: Path, source: str) -> _Layer:
-    sweep = table.pop("sweep", {})
-    if not isinstance(sweep, dict):
+def _axes(table: dict[str, Any], folder: Path, source: str) -> list[Axis]:
+    """Those of one table, in which no two may give the same key."""
+    if not isinstance(sweep := table.pop("sweep", {}), dict):
         raise InputError(f"{source}sweep must be a table of lists, such as sweep.c_train = [1, 10]")
-    if isinstance(methods := _listed(table.get("methods")), list):  # a user's file lies beside the suite's
-        table["methods"] = [str(path.parent / Path(m).expanduser()) if ".py:" in str(m) else m for m in methods]
-    return _Layer(from_pairs(list(table.items()), source), dict(flatten(sweep)))
-
-
-def _grid(source: str, layer: _Layer) -> Grid:
-    values, sweep = layer
-    own = {each.key.lower(): each.value for each in values if each.key.lower() in _GRID_KEYS}
-    settings = [each for each in values if each.key.lower() not in _GRID_KEYS]
-    for key in ("methods", "tasks"):
-        if key not in own:
-            hints = "".join(f"; {hint}" for each in settings if (hint := misspelt(each.key)))
-            raise InputError(f'{source}these runs name no {key}, as in {key} = ["..."]{hints}')
-    fixed = {each.key.lower() for each in settings}
-    for key in (*fixed, *map(str.lower, sweep)):
+    if source and (methods := table.get("methods")):  # a user's file lies beside the suite's
+        methods = methods if isinstance(methods, list) else [methods] if ".py:" in str(methods) else listed(methods)
+        table["methods"] = [str(folder / expanded(each)) if ".py:" in str(each) else each for each in methods]
+    axes = [[[each]] for each in from_pairs(list(table.items()), source)]
+    for key, values in flatten(sweep):
+        if match(key, _GridKeys.model_fields):
+            raise InputError(f'{source}"{key}" belongs outside the sweep')
+        if not (isinstance(values, list | tuple) and values):
+            raise InputError(f"{source}sweep.{key} must be a list of at least 1 item, such as [1, 10], not {values!r}")
+        axis = [from_pairs([(key, value)], source) for value in values]
+        for twice in _keys(*axis) & _keys(*chain(*axes)):
+            raise InputError(f'{source}"{twice}" is swept, so it cannot be given again')
+        axes.append(axis)
+    for key in _keys(*chain(*axes)):
         if instead := _SET_BY_SUITES.get(key):
             raise InputError(f'{source}a suite takes "{instead}", outside the sweep, and not "{key}"')
-    for key in sweep:
-        if key.lower() in _GRID_KEYS:
-            raise InputError(f'{source}"{key}" belongs outside the sweep')
-    for key in layer.swept:
-        if key.lower() in fixed:
-            raise InputError(f'{source}"{key}" is swept, so it cannot also have one value')
-    return _validated(Grid, {"source": source, **own, "settings": settings, "sweep": sweep}, source)
+        if key in OWN_KEYS and key not in _GridKeys.model_fields:
+            raise InputError(f'{source}"{key}" belongs at the top of a suite\'s file')
+    return axes
+
+
+def _keys(*choices: list[Override]) -> set[str]:
+    return {each.key.lower() for choice in choices for each in choice}
+
+
+def _over(upper: list[Axis], lower: list[Axis]) -> list[Axis]:
+    """Later keys win, so a lower axis is dropped if nothing of it would be left."""
+    always = {key for axis in upper for key in set.intersection(*map(_keys, axis))}
+    return [*(axis for axis in lower if not _keys(*axis) <= always), *upper]
+
+
+def _grid(source: str, axes: list[Axis]) -> Grid:
+    own = [axis for axis in axes if _keys(*axis) & _GridKeys.model_fields.keys()]
+    keys = blaming(partial(resolve, _GridKeys, []), [axis[0][0] for axis in own])
+    axes = [axis for axis in axes if axis not in own]
+    for key in ("methods", "tasks"):
+        if not getattr(keys, key):
+            hints = "".join(f"; {hint}" for each in sorted(_keys(*chain(*axes))) if (hint := misspelt(each)))
+            raise InputError(f'{source}these runs name no {key}, as in {key} = ["..."]{hints}')
+    return Grid(**dict(keys), source=source, axes=axes)
 
 
 def misspelt(key: str) -> str | None:
     """A message, if a key is nearly one of a suite's own."""
     return unknown("key", key, OWN_KEYS) if get_close_matches(key.lower(), OWN_KEYS, cutoff=0.8) else None
-
-
-def _validated(section: type[Any], values: Mapping[str, Any], source: str) -> Any:
-    try:
-        return section.model_validate(values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(part for part in first["loc"] if isinstance(part, str))
-        raise InputError(f"{source}{key}: {first['msg'].removeprefix('Value error, ')}") from None

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
-from ...learners.network import Network
 from ...learners.settings import TD3Settings
 from ..experiment import Experiment
-from ..limits import replay_bytes
-from ..needs import Need
+from ..needs import Need, row_bytes, weights_of
 from .planned import Launch
 
 _STEP_SECONDS = {"ant": 1.5e-4, "point": 3e-5, "rooms": 8e-6, "outside": 1.5e-4}
@@ -48,7 +45,7 @@ def _seconds(experiment: Experiment) -> float:
     seconds = _START_SECONDS + (s.steps * len(method.behaviours) + evaluated) * _STEP_SECONDS[task.family]
     for network in method.networks.values():
         passes = _TD3_PASSES if isinstance(network.settings, TD3Settings) else _DQN_PASSES
-        update = _UPDATE_SECONDS + passes * _weights(network) * network.settings.batch / _PRODUCTS_A_SECOND
+        update = _UPDATE_SECONDS + passes * weights_of(network) * network.settings.batch / _PRODUCTS_A_SECOND
         seconds += network.settings.owed(s.steps) * update
     return seconds
 
@@ -57,10 +54,5 @@ def _bytes(experiment: Experiment) -> float:
     """The episode log, and two checkpoints of three networks, each with a target and Adam's two moments."""
     s, method = experiment.settings, experiment.method
     kept = s.steps if s.keep_episodes else min(s.steps, 1.25 * s.replay_steps)
-    weights = sum(map(_weights, method.networks.values()))
-    return replay_bytes(s, experiment.task, method) * kept / max(1, s.replay_steps) + 2 * 3 * 4 * 4 * weights
-
-
-def _weights(network: Network) -> int:
-    hidden = getattr(network.settings, "hidden", ())
-    return network.members * sum(a * b for a, b in pairwise((sum(network.view.sizes), *hidden)))
+    weights = sum(map(weights_of, method.networks.values()))
+    return row_bytes(experiment) * len(method.behaviours) * kept + 2 * 3 * 4 * 4 * weights

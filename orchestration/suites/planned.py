@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ...envs.catalogue import make_task
@@ -13,13 +14,11 @@ from ...envs.task import Task
 from ...runs.errors import InputError
 from ..driver import DRIVER
 from ..experiment import Experiment, assemble, run_name
-from ..limits import check_limits, check_workers
-from ..needs import Need, crew_needs
-from ..overrides import Override
+from ..limits import check_limits
+from ..needs import WORKER_BYTES, Need, crew_needs
+from ..overrides import Override, blaming
 from ..recipes import find_recipe
 from .declared import Grid, Suite, misspelt
-
-_DRIVER_BYTES = 150e6
 
 
 @dataclass(frozen=True)
@@ -56,15 +55,15 @@ class Launch:
 
     def needs(self, collectors: int) -> dict[str, Need]:
         """By "SEED/WORKER". A population's learners live in the driver."""
-        crew, driver = crew_needs(self.configuration, collectors, self.shards), Need(memory=_DRIVER_BYTES)
+        crew, driver = crew_needs(self.configuration, collectors, self.shards), Need(memory=WORKER_BYTES)
         if self.configuration.settings.population_size > 1:
             driver = sum((crew.pop(name) for name in list(crew) if name.startswith("learner-")), driver)
             driver = replace(driver, gpus=min(driver.gpus, 1))
         return {DRIVER: driver} | {f"{run.seed}/{name}": need for run in self.runs for name, need in crew.items()}
 
 
-def plan_suite(suite: Suite) -> list[Launch]:
-    """Runs that differ at most in their steps are one run, of the most steps."""
+def plan_suite(suite: Suite, check: Callable[[Launch], None] = lambda _: None) -> list[Launch]:
+    """Runs that differ at most in their steps are one run, of the most steps. `check` may refuse each kind."""
     recipe = cache(find_recipe)
     tasks: dict[tuple[str, str], Task] = {}
 
@@ -73,21 +72,21 @@ def plan_suite(suite: Suite) -> list[Launch]:
             tasks[key] = make_task(name, settings)
         return tasks[key]
 
+    def checked(grid: Grid, method: str, task_name: str, overrides: Sequence[Override]) -> list[Launch]:
+        seeds = sorted(set(grid.seeds))
+        size = Override("population_size", len(seeds) if grid.population else 1, "")
+        try:
+            check_limits(experiment := assemble(recipe(method), task_name, [*overrides, size], task))
+            check((launches := _launches(grid, experiment, seeds))[0])
+        except InputError as error:
+            found = re.match(r'unknown key "(.+?)"', str(error))
+            raise InputError(f"{method} on {task_name}: {(found and misspelt(found[1])) or error}") from error
+        return launches
+
     launches: dict[str, Launch] = {}  # by each of its runs' names, in lower case since some disks ignore case
     for grid in suite.grids:
-        check_workers(grid.collectors, grid.shards, processes=False)
         for method, task_name, overrides in grid.configurations():
-            seeds = sorted(set(grid.seeds))
-            size = Override("population_size", len(seeds) if grid.population else 1, grid.source)
-            try:
-                experiment = assemble(recipe(method), task_name, [*overrides, size], task)
-                check_limits(experiment.settings, experiment.task, experiment.method)
-            except InputError as error:
-                cause = str(error).removeprefix(grid.source)
-                if found := re.match(r'unknown key "(.+?)"', cause):
-                    cause = misspelt(found[1]) or cause
-                raise InputError(f"{grid.source}{method} on {task_name}: {cause}") from error
-            for launch in _launches(grid, experiment, seeds):
+            for launch in blaming(partial(checked, grid, method, task_name), overrides, grid.source):
                 _add(launches, launch, grid.source)
     return list({id(launch): launch for launch in launches.values()}.values())
 

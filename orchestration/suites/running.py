@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -17,8 +18,8 @@ from ..boards import plain_board
 from ..cluster import Cluster
 from ..display import console
 from ..joining import check_lasting, chosen_address, in_ray_job, joined
-from ..limits import check_machine, check_workers
 from ..local_ray import local_ray
+from ..machine import check_disk, check_machine
 from ..overrides import Pairs, as_pairs
 from ..placement import WorkerLost
 from ..signals import stop_requests
@@ -46,7 +47,13 @@ def dry_run(
     declared = read_suite(str(suite), as_pairs(settings, keys))
     launches, place = plan_suite(declared), absolute(locate(out or "results"))
     left, names = _survey(launches, place)[0], [run.name for launch in launches for run in launch.runs]
-    cost = estimate(left)
+    cost, refusal = estimate(left), None
+    try:
+        for launch in _kinds(left):
+            _check_fits(launch)
+        check_disk(cost.disk_bytes, place)
+    except InputError as error:
+        refusal = str(error)
     return {
         "name": declared.name,
         "runs": names,
@@ -55,6 +62,7 @@ def dry_run(
         "core_hours": cost.core_seconds / 3600,
         "disk_bytes": round(cost.disk_bytes),
         "largest": {"cpus": cost.largest.cpus, "gpus": cost.largest.gpus, "memory_bytes": round(cost.largest.memory)},
+        "refused_here": refusal,
     }
 
 
@@ -80,17 +88,16 @@ def suite(
 def run_suite(
     declared: Suite, out: Where | None, in_process: bool, address: str | None, redis: str | None, progress: bool
 ) -> list[dict[str, Any]]:
-    launches, address, say = plan_suite(declared), chosen_address(address, in_process), console(progress).print
+    address, say = chosen_address(address, in_process), console(progress).print
+    launches = plan_suite(declared) if address else plan_suite(declared, partial(_check_fits, processes=not in_process))
     if in_ray_job():
         check_lasting(out)
     place = absolute(locate(out or "results"))
     left, new = _survey(launches, place)
-    kinds = {(id(launch.configuration), len(launch.runs)): launch for launch in left}.values()
-    for launch in [] if address else kinds:
-        check_machine(launch.configuration.settings, launch.configuration.task, launch.configuration.method)
-        check_workers(launch.collectors, launch.shards, processes=not in_process)
+    cost = estimate(left)
+    check_disk(cost.disk_bytes, place)
     folders = [RunFolder(place / run.name) for launch in launches for run in launch.runs]
-    say(f"Suite {declared.name}: {several(len(folders), 'run')} in {place}, {estimate(left).runs:,} still to do.")
+    say(f"Suite {declared.name}: {several(len(folders), 'run')} in {place}, {cost.runs:,} still to do.")
     failed: dict[str, str] = {}
     with ExitStack() as stack:
         if left:
@@ -100,7 +107,7 @@ def run_suite(
                 opened = stack.enter_context(redis_board(redis, declared.lease_seconds, say))
             cluster = stack.enter_context(joined(address, declared.name, place, say)) if address else None
             if cluster:
-                cluster.check_fits([(launch.name, launch.needs(1)) for launch in kinds])
+                cluster.check_fits([(launch.name, launch.needs(1)) for launch in _kinds(left)])
             board = opened if redis else stack.enter_context(plain_board(place))
             each(lambda run: _create(run, place), new, place)
             scheduler = Scheduler(declared.name, left, place, board, say)
@@ -116,6 +123,15 @@ def run_suite(
     if any(run["state"] != "done" for run in runs):
         raise SuiteFailed(runs)
     return runs
+
+
+def _kinds(launches: Sequence[Launch]) -> list[Launch]:
+    """One of each size."""
+    return list({(id(launch.configuration), len(launch.runs)): launch for launch in launches}.values())
+
+
+def _check_fits(launch: Launch, processes: bool = True) -> None:
+    check_machine(launch.needs(launch.collectors or 1), processes)
 
 
 def _survey(launches: Sequence[Launch], place: Location) -> tuple[list[Launch], list[PlannedRun]]:

@@ -3,11 +3,13 @@
 import pytest
 
 from echelon.envs.mazes import MAZES
-from echelon.orchestration import InputError
+from echelon.orchestration import InputError, train
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.methods import METHODS
-from echelon.orchestration.overrides import fields, flatten, from_file, parse_assignment
+from echelon.orchestration.overrides import fields, from_file
 from echelon.orchestration.recipes import find_recipe
+from echelon.orchestration.typed import parse_assignment
+from echelon.runs.schema import flatten
 from tests.rigs import REACH, ROOT, experiment, task_for, tiny, tiny_run
 
 # Declared not to change the weights, each with another value to try.
@@ -144,7 +146,7 @@ def test_a_file_as_people_type_it_is_the_same_experiment(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    {"a=1": 1, "a=1.5M": "1.5M", "a=[1, 2]": [1, 2], "a=False": False, "a=x=y": "x=y", "a='1'": "1"}.items(),
+    {"a=1.5M": 1_500_000, "a=[1k, True]": [1000, True], "a=False": False, "a=x=y": "x=y", "a='1k'": "1k"}.items(),
 )
 def test_an_assignment_is_toml_or_text(text, value):
     assert parse_assignment(text) == ("a", value)
@@ -153,14 +155,15 @@ def test_an_assignment_is_toml_or_text(text, value):
 @pytest.mark.parametrize(
     ("method", "text", "message"),
     [
-        ("hiro", "c_trian = 3", r'my.toml: unknown key "c_trian"; did you mean "c_train"\?'),
+        ("hiro", "c_trian = 3", r'unknown key "c_trian"; did you mean "c_train"\?'),
         ("hiro", "c_rew = 3", 'unknown key "c_rew"'),
         ("hiro", "low = 3", 'unknown key "low"'),
         ("hiro", "actor_lr = 3", r'did you mean "(low|high).actor_lr"'),
         ("hiro", "task.reach = 3", 'unknown key "task.reach"'),
-        ("hiro", "lanes = 2\nLanes = 3", 'my.toml: "Lanes" is given twice'),
-        ("hiro", "lanes = 2\nlanes = 3\n", "my.toml is not TOML.*line 2"),
-        ("hiro", "lanes = true", "my.toml: lanes = True: it should be a number"),
+        ("hiro", "lanes = 2\nLanes = 3", '"Lanes" is given twice'),
+        ("hiro", "lanes = 2\nlanes = 3\n", "is not TOML: lanes = 3: A key is given twice.*line 2"),
+        ("hiro", "preset = paper", "preset = paper: .*Text needs quotes"),
+        ("hiro", "lanes = true", "lanes = True: it should be a number"),
         ("hiro", "lanes = 1.5", "lanes = 1.5: it should be a valid integer"),
         ("hiro", "steps = '1,5M'", "such as 10, 0.5, 200k or 1.5M"),
         ("hiro", "steps = '1e999999'", "steps = '1e999999'"),
@@ -168,14 +171,26 @@ def test_an_assignment_is_toml_or_text(text, value):
         ("hiro", "low.hidden = 64", "list, such as"),
         ("hiro", "inputs = 'rwa'", 'did you mean "raw"'),
         ("hiro", "replay_steps = 100", "cannot hold one round of 5,000 steps"),
-        ("hiro", "replay_steps = 1e12", r"replay_steps needs about [\d,]+ GB"),
-        ("hiro", "low.hidden = [1000000]", "network low needs about"),
+        ("hiro", "replay_steps = 1e12", r"needs about [\d,]+ GB of memory.*grows with replay_steps"),
+        ("hiro", "low.hidden = [1M, 1M]", "Most is for learners"),
+        ("hiro", f"low.hidden = {[8192] * 4000}", "Most is for learners"),
+        ("hiro", "low.hidden = [1]\nlow.batch = 1e12", "Most is for learners"),
+        ("hiro", "lanes = 5000", "past the limit of 4,096"),
+        ("hiro", "low.steps_per_update = 1e-320", "network low is past the limit"),
+        ("hiro", "task.evaluation_goal = [1, 1]", "a free success"),
         ("hiro", "c_train = 501", "at most 500"),
         ("hiro", "shared_network = true\nlow.hidden = [8]", "must agree on"),
         ("shadow", "mix.shadow = 0.5", "sum to 1"),
     ],
+    ids=lambda value: value[:30],
 )
-def test_a_wrong_setting_is_named(tmp_path, method, text, message):
+def test_a_wrong_setting_is_named_with_its_file_and_nothing_is_written(tmp_path, method, text, message):
     (tmp_path / "my.toml").write_text(text)
-    with pytest.raises(InputError, match=message):
-        plan(method, "AntMaze", from_file(tmp_path / "my.toml"))
+    with pytest.raises(InputError, match=f"my.toml.*{message}"):
+        train(method, "AntMaze", config=tmp_path / "my.toml", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_round_too_large_for_memory_is_refused_in_the_rooms_too(tmp_path):
+    with pytest.raises(InputError, match="GB of memory"):
+        train("ppo", "Rooms6", lanes=4096, lane_envs=4096, controller={"steps_per_update": 1e6}, out=tmp_path)

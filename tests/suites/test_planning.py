@@ -1,12 +1,13 @@
 """What a suite's file means. Nothing here trains."""
 
 import math
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from echelon.orchestration import InputError, dry_run
+from echelon.orchestration import InputError, dry_run, suite
 from echelon.orchestration.suites.declared import read_suite, shipped
 from echelon.orchestration.suites.planned import plan_suite
 from tests.rigs import ROOT, experiment
@@ -67,7 +68,8 @@ def test_a_higher_layer_replaces_a_sweep_by_a_value_and_a_value_by_a_sweep(tmp_p
 
     assert horizons("sweep.c_train = [1, 2]", c_train=5) == [(5, 128)]
     assert horizons("c_train = 5", sweep={"c_train": [1, 2]}) == [(1, 128), (2, 128)]
-    assert horizons("low.batch = 8\n[[runs]]\nsweep.low = [{batch = 4}, {tau = 0.5}]") == [(10, 4), (10, 128)]
+    assert horizons("low.batch = 8\n[[runs]]\nsweep.low = [{batch = 4}, {tau = 0.5}]") == [(10, 4), (10, 8)]
+    assert horizons("sweep.low = [{batch = 4, tau = 1}, {batch = 2, tau = 1}]", low={"tau": 0.5}) == [(10, 4), (10, 2)]
     assert horizons("low.batch = 8\nsweep.low = [{tau = 0.5}]", seeds="3,4") == [(10, 8)] * 2
 
 
@@ -104,13 +106,17 @@ def test_a_file_as_people_type_it_is_the_same_suite(tmp_path):
         ('tasks = "AntMaze"', "name no methods"),
         (HEAD + "sweep.c_trian = [1]", 'hiro on AntMaze: unknown key "c_trian"; did you mean "c_train"'),
         (HEAD + "sweep.c_train = [1, 0]", "c_train = 0: it should be greater than 0"),
-        (HEAD + "sweep.c_train = 3", "sweep.c_train: Input should be a valid list"),
+        (HEAD + "sweep.c_train = 3", "sweep.c_train must be a list"),
         (HEAD + "sweep.c_train = []", "at least 1 item"),
         (HEAD + "c_train = 3\nsweep.c_train = [1]", '"c_train" is swept'),
+        (HEAD + "sweep.low.batch = [1]\nsweep.'low.batch' = [2]", '"low.batch" is swept'),
+        (HEAD + "seeds = '1,000'", "write a thousand as 1000"),
+        (HEAD + "shards = 2000", "shards = 2000: it should be less than or equal to 1024"),
+        ('include = "gone.toml"', "there is no file .*gone.toml"),
         (HEAD + "sweep.seed = [1, 2]", 'a suite takes "seeds"'),
         (HEAD + "[[run]]\nc_train = 3", 'did you mean "runs"'),
         (HEAD + "sweep.tasks = ['AntPush']", "outside the sweep"),
-        (HEAD + "seeds = 0", "seeds: .*at least 1 item"),
+        (HEAD + "seeds = 0", "seeds = 0: .*at least 1 item"),
         (HEAD + "seeds = 1000000000000", "at most 20,000 runs"),
         (HEAD + f"seeds = 1000\nsweep.c_train = {[*range(1, 99)]}\nsweep.c_expl = {[*range(1, 99)]}", "9,604,000 runs"),
         (HEAD + "Tasks = 'AntPush'", '"tasks" is given twice'),
@@ -123,3 +129,35 @@ def test_a_file_as_people_type_it_is_the_same_suite(tmp_path):
 def test_a_mistake_is_named_with_its_file(tmp_path, text, message):
     with pytest.raises(InputError, match=f"my.toml: .*{message}"):
         planned(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer", "keys", "blamed"),
+    [
+        ("lanes = 5000", "seeds = 2", {}, ["inner"]),
+        ("c_expl = 2", "lanes = 5000", {}, ["my"]),
+        ("c_expl = 2", "sweep.stepz = [1]", {}, ["my"]),
+        ("lanes = 9", "replay_steps = 10k", {}, ["inner", "my"]),
+        ("c_expl = 2", "seeds = 2", {"stepz": 1}, []),
+    ],
+)
+def test_only_the_files_that_cause_a_refusal_are_named(tmp_path, inner, outer, keys, blamed):
+    (tmp_path / "inner.toml").write_text(HEAD + inner)
+    with pytest.raises(InputError) as refusal:
+        planned(tmp_path, f"include = 'inner.toml'\n{outer}", **keys)
+    assert re.findall(r"(\w+)\.toml", str(refusal.value)) == blamed
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("seeds = 1000\npopulation = true\nreplay_steps = 50M", "GB of memory.* Most is for shards"),
+        ("seeds = 1000\nsteps = 1e12\nkeep_episodes = true", "MB of disk"),
+    ],
+)
+def test_what_this_machine_has_no_room_for_is_refused_and_a_dry_run_tells(tmp_path, text, message):
+    (file := tmp_path / "my.toml").write_text(HEAD + text)
+    assert re.search(message, dry_run(file, out=tmp_path / "out")["refused_here"])
+    with pytest.raises(InputError, match=message):
+        suite(file, out=tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [file]

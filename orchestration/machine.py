@@ -1,0 +1,55 @@
+"""Refusing what this machine has no room for, before anything starts."""
+
+from __future__ import annotations
+
+import shutil
+from collections import Counter
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import psutil
+
+from ..runs.errors import InputError
+from ..runs.stores import Location
+from .needs import WORKER_BYTES, Need
+
+_GROWS_WITH = {
+    "shard": "replay_steps, the length of a round, and shards",
+    "learner": "hidden, batch and members",
+    "collector": "lane_envs, lane_steps, the length of an episode, and collectors",
+    "driver": "hidden, batch, members and the population's seeds",
+}
+
+
+def check_machine(needs: Mapping[str, Need], processes: bool) -> None:
+    """`needs` is by worker. Workers that are not `processes` share their libraries."""
+    kinds: Counter[str] = Counter()
+    for name, need in needs.items():
+        kinds[name.rpartition("/")[2].partition("-")[0]] += round(need.memory - WORKER_BYTES * (not processes))
+    if kinds.total() > (total := psutil.virtual_memory().total):
+        kind = max(_GROWS_WITH, key=kinds.__getitem__)
+        raise InputError(
+            f"this needs about {kinds.total() / 1e9:,.0f} GB of memory, and this machine has {total / 1e9:,.0f} GB. "
+            f"Most is for {kind}s, and grows with {_GROWS_WITH[kind]}"
+        )
+    if any(need.gpus for need in needs.values()) and not _has_cuda():
+        raise InputError('device = "cuda", but torch finds no CUDA device; use "cpu"')
+
+
+def check_disk(estimated: float, place: Location) -> None:
+    """An estimate may be off, so this refuses only what is twice too large."""
+    if isinstance(place, Path):
+        free = shutil.disk_usage(next(folder for folder in (place, *place.parents) if folder.exists())).free
+        if estimated > 2 * free:
+            raise InputError(
+                f"this needs about {estimated / 1e6:,.0f} MB of disk, and {place} has {free / 1e6:,.0f} MB"
+            )
+
+
+def _has_cuda() -> bool:
+    if version("torch").endswith("+cpu"):  # which saves the seconds that its import takes
+        return False
+    import torch
+
+    return torch.cuda.is_available()
