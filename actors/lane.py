@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..envs.task import Array, Envs, State, Step, Task
+from ..envs.task import Array, Envs, State, Step, Task, finite
 from ..replay.episodes import Episodes
 from .behaviours import Behaviour, Mode, Start
 
@@ -37,7 +37,7 @@ def play_lane(task: Task, envs: Envs, behaviour: Behaviour, start: Start, quota:
 
 def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> Played:
     task_rng, behaviour_rng = start.rng.spawn(2)
-    states = [_finite(task, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
+    states = [finite(task.name, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
     playing = np.ones(len(states[0].observation), bool)
     act = behaviour.begin(replace(start, rng=behaviour_rng, live=playing))
     lengths = np.full(len(playing), task.episode_steps, np.int32)
@@ -48,7 +48,7 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
             acts[name].append(np.array(value))
         step = envs.step(acts["action"][-1], playing)
         steps.append(step)
-        states.append(_finite(task, step.state))
+        states.append(finite(task.name, step.state))
         if np.count_nonzero(ended := step.terminated | step.truncated | step.diverged):
             lengths[playing & ended] = len(steps)
             playing &= ~ended
@@ -86,10 +86,3 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
 
 def _by_episode(steps: list[Array]) -> Array:
     return np.array(steps).swapaxes(0, 1)
-
-
-def _finite(task: Task, state: State) -> State:
-    for name, values in zip(State._fields, state, strict=True):
-        if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()
-            raise FloatingPointError(f"{task.name} gave a non-finite {name}")
-    return state

@@ -6,7 +6,7 @@ import importlib
 
 import gymnasium
 
-from ..runs.errors import InputError, match, unknown
+from ..runs.errors import InputError, described, match, unknown
 from .drawn import customised
 from .mazes import MAZES
 from .outside import outside_task
@@ -35,8 +35,8 @@ def task_name(typed: str) -> str:
     if module:
         try:
             importlib.import_module(module)
-        except Exception as error:
-            raise InputError(f'cannot import "{module}" for the task {typed}: {error!r}') from error
+        except (Exception, SystemExit) as error:
+            raise InputError(f'cannot import "{module}" for the task {typed}: {described(error)}') from error
     if "lockedroom" in env_id.lower():
         raise InputError(f'{env_id} is called "Rooms6" here')
     if found := match(env_id, _outside_ids()):
@@ -57,8 +57,8 @@ def make_task(name: str, settings: TaskSettings) -> Task:
         return outside_task(name, name.rpartition(":")[2], settings)
     except InputError:
         raise
-    except Exception as error:
-        raise InputError(f"{name} failed when it was tried: {error!r}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{name} failed when it was tried: {described(error)}") from error
 
 
 def _outside_ids() -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +23,9 @@ class GoalReward:
 
     @cached_property
     def _compute(self) -> Any:
-        return self.outside.env().get_wrapper_attr("compute_reward")
+        env = self.outside.env()
+        weakref.finalize(self, env.close)
+        return env.get_wrapper_attr("compute_reward")
 
     def __call__(self, achieved: Array, goal: Array) -> Array:
         pairs = [each.reshape(-1, each.shape[-1]) for each in np.broadcast_arrays(achieved, goal)]
@@ -30,6 +33,8 @@ class GoalReward:
             rewards = self._compute(*pairs, np.full(len(pairs[0]), {}))
         else:
             rewards = [self._compute(*pair, {}) for pair in zip(*pairs, strict=True)]
+        if not np.isfinite(rewards).all():
+            raise FloatingPointError(f"the compute_reward of {self.outside.spec.id} gave a non-finite reward")
         return np.asarray(rewards, np.float32).reshape(achieved.shape[:-1])
 
 
@@ -38,10 +43,11 @@ def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward |
 
     None if the reward cannot be had without the step's `info`, which replay does not store.
     """
-    best = None
+    try:
+        expected = GoalReward(outside, batched=False)(achieved, goals)
+    except (LookupError, TypeError, AttributeError):
+        return None
+    batched = False
     with suppress(Exception):
-        singly, together = GoalReward(outside, batched=False), GoalReward(outside, batched=True)
-        expected, best = singly(achieved, goals), singly
-        if np.allclose(together(achieved, goals), expected):
-            best = together
-    return best and GoalReward(outside, best.batched)  # a fresh one holds no environment, so it can be sent
+        batched = np.allclose(GoalReward(outside, batched=True)(achieved, goals), expected)
+    return GoalReward(outside, batched)  # a fresh one holds no environment, so it can be sent

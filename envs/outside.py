@@ -14,7 +14,7 @@ from ..runs.errors import InputError, unknown
 from .goal_reward import goal_reward
 from .outside_batch import Outside, has_goals
 from .settings import OutsideSettings
-from .task import Goals, Subgoals, Task
+from .task import Goals, Subgoals, Task, finite
 
 DEFAULT_EPISODE_STEPS = 1000
 _TRIAL_STEPS = 100
@@ -104,7 +104,7 @@ class _Trial:
                 self.info_keys: set[str] = set()
                 while playing[0] and len(states) <= steps:
                     step = batch.step(rng.uniform(-1, 1, (1, outside.actions.low.size)).repeat(copies, 0), playing)
-                    states.append(step.state)
+                    states.append(finite(outside.spec.id, step.state))
                     self.rewards.append(step.reward[0])
                     self.info_keys |= set(map(str, batch.infos[0]))
                     playing &= ~(step.terminated | step.truncated)

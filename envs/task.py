@@ -110,3 +110,10 @@ def to_bounds(action: Array, low: Array, high: Array) -> Array:
     """Map a flat action within ±1 onto [low, high]. Both ends are reached exactly, and never passed."""
     share = (action.reshape(low.shape).astype(np.float64) + 1) / 2
     return np.clip((1 - share) * low + share * high, low, high).astype(low.dtype)
+
+
+def finite(task: str, state: State) -> State:
+    for name, values in zip(State._fields, state, strict=True):
+        if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()
+            raise FloatingPointError(f"{task} gave a non-finite {name}")
+    return state

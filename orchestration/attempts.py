@@ -12,7 +12,7 @@ from ..runs.attempt import Attempt
 from ..runs.errors import RunError
 from ..runs.folder import RunFolder
 from ..runs.progress import Progress, Status
-from .crew import Together, hire
+from .crew import Together, dismissing, hire
 from .experiment import Experiment
 from .loop import Loop
 from .placement import Placement
@@ -72,6 +72,7 @@ def carry_out(
         if populations:
             together = Together(stack.enter_context(on_threads(experiment)), populations)
         crew = hire(placement, experiment, order.collectors, order.shards, attempt.path, together)
+        stack.enter_context(dismissing([*crew.collectors, *crew.evaluators]))
         if order.suite is not None:
             from .monitor import monitored
 

@@ -1,7 +1,8 @@
-"""A worker in a child process, without Ray. The child ends when its parent's end of the socket closes."""
+"""A worker in a child process, without Ray. The child ends with its parent."""
 
 from __future__ import annotations
 
+import fcntl
 import os
 import socket
 import subprocess
@@ -21,19 +22,21 @@ from .placement import Host, ThreadPlacement, WorkerLost, unpacked, worker_envir
 class ChildPlacement:
     def __init__(self, timeout: float) -> None:
         self._threads = ThreadPlacement(timeout)  # which wait for the children's answers
-        self._children: list[subprocess.Popen[bytes]] = []
+        self._children: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
     def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
         packed, (ours, theirs) = cloudpickle.dumps(make), socket.socketpair()
-        with theirs:
+        held, lifeline = socket.socketpair()
+        with theirs, lifeline:
+            descriptors = theirs.fileno(), lifeline.fileno()
             child = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve{descriptors}"],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=descriptors,
                 env=os.environ | worker_environment(),
                 start_new_session=True,  # Ctrl-C is for the parent, which asks it to save
             )
-        self._children.append(child)
+        self._children.append((child, held))
         return self._threads.host(name, partial(_Child, name, packed, Connection(ours.detach()), child))
 
     @staticmethod
@@ -41,7 +44,8 @@ class ChildPlacement:
         return value
 
     def close(self) -> None:
-        for child in self._children:
+        for child, held in self._children:
+            held.close()
             child.kill()
             child.wait()
         self._threads.close()
@@ -68,7 +72,10 @@ class _Child:
         return answer
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, lifeline: int) -> None:
+    # When the parent's end closes, SIGIO ends this process and those that it started, even if one is stuck in C code.
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     connection = Connection(descriptor)
     try:
         name, make = connection.recv()

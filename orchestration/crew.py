@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,8 +18,10 @@ from ..runs.stores import Location
 from .dispatch import Dispatcher, split
 from .experiment import Experiment
 from .needs import dispatchers, evaluators
-from .placement import BUSY, Placement
+from .placement import BUSY, Placement, WorkerLost
 from .settings import Settings
+
+_CLOSE_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,20 @@ class Together:
 
     threads: Placement
     populations: Mapping[str, Population]  # by learner
+
+
+@contextmanager
+def dismissing(collectors: Sequence[Remote]) -> Iterator[None]:
+    """At the end of the block, give collectors a moment to close their environments."""
+    try:
+        yield
+    except WorkerLost:
+        collectors = []  # Ray itself may be gone
+        raise
+    finally:
+        calls, until = [collector.call("close") for collector in collectors], time.monotonic() + _CLOSE_SECONDS
+        while time.monotonic() < until and not all(call.done() for call in calls):
+            time.sleep(0.005)
 
 
 def hire(

@@ -17,14 +17,16 @@ from ..envs.catalogue import make_task, task_name, task_settings
 from ..envs.settings import TaskSettings
 from ..envs.task import Task
 from ..runs.datafile import FILE_KEYS
-from ..runs.errors import InputError
+from ..runs.errors import InputError, described
 from ..runs.schema import flatten
-from .limits import check_limits
+from .limits import MOST, check_limits
 from .method import Method
 from .overrides import Override, blaming, fields, from_pairs, resolve
+from .placement import overdue
 from .presets import FAMILIES, PRESETS, TASKS, WITH_GOALS
 from .recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
 from .settings import ADJUSTABLE, Settings
+from .signals import deadline
 
 _UNNAMED = ("seed", "population_slot")
 _LABEL_LENGTH = 60
@@ -158,8 +160,10 @@ def assemble(
     of_task = [override for override in overrides if override.key.lower().startswith("task.")]
     of_method = [override for override in overrides if override not in of_task]
     chosen = resolve(task_settings(name), [], of_task, "task.")
-    resolve(recipe.settings, [], of_method)  # find a mistake before an outside environment is started
-    task = make_task(name, chosen)
+    # This also finds a mistake before an outside environment is started.
+    timeout = min(resolve(recipe.settings, [], of_method).timeout_seconds, MOST["timeout_seconds"])
+    with deadline(timeout, overdue(name, timeout)):
+        task = make_task(name, chosen)
     if task.discrete != recipe.settings.discrete:
         raise InputError(
             f"{recipe.name} needs continuous actions; {name} takes language, ppo, or a method with RoomsSettings"
@@ -171,8 +175,8 @@ def assemble(
         method = recipe.build(settings, task)
     except InputError:
         raise
-    except Exception as error:
-        raise InputError(f"{recipe.name} failed: {error!r}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{recipe.name} failed: {described(error)}") from error
     if not isinstance(method, Method):
         raise InputError(f"{recipe.name} must return a Method, not {method!r}")
     method.check()

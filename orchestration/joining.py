@@ -69,7 +69,9 @@ def _on_loopback(address: str) -> bool:
     try:
         nodes = GcsClient(address=address).get_all_node_info(timeout=_ANSWER_SECONDS).values()
     except Exception as error:
-        raise InputError(f"cannot join the Ray cluster at {address}; is RAY_AUTH_TOKEN its token? {error}") from error
+        raise InputError(
+            f"cannot join the Ray cluster at {address}; is that its head's port, and RAY_AUTH_TOKEN its token? {error}"
+        ) from error
     return all(node.node_manager_address.startswith(("127.", "::1")) for node in nodes)
 
 

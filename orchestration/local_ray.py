@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -19,6 +20,9 @@ from typing import Any
 
 import psutil
 
+from ..runs.errors import RunError
+
+_LOG_BYTES = 10**7
 _OBJECT_STORE_BYTES = 512 * 2**20
 NO_PROBES = {"TPU": 0.0}  # a node's resources, without which Ray would ask a metadata service
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on any system, this is what keeps Ray on loopback
@@ -28,6 +32,7 @@ _ENVIRONMENT = {
     **QUIET,
     "RAY_GRAFANA_HOST": "DISABLED",
     "RAY_AUTH_MODE": "token",
+    "RAY_COLOR_PREFIX": "0",  # Ray colours what workers print even in a log
     # Any free port, so that several runs can share a machine.
     "DASHBOARD_METRIC_PORT": "0",
     "AUTOSCALER_METRIC_PORT": "0",
@@ -48,6 +53,9 @@ def local_ray(title: str = "", say: Callable[[str], None] = lambda _: None) -> I
     if has_ray():
         yield
         return
+    logs = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir())
+    if logs.exists() and shutil.disk_usage(logs).free < _LOG_BYTES:  # Ray would wait half a minute, and not say why
+        raise RunError(f"Ray needs room for its logs in {logs}, which is full; RAY_TMPDIR names another folder")
     with kept_local() as private, ExitStack() as stack:
         import ray
 

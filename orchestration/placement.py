@@ -8,8 +8,9 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, Protocol
@@ -17,7 +18,7 @@ from typing import Any, Protocol
 from threadpoolctl import threadpool_limits
 
 from ..replay.remote import Remote
-from ..runs.errors import RunError
+from ..runs.errors import RunError, described
 
 BUSY = "(busy)"
 _CLOSE_SECONDS = 5
@@ -55,17 +56,24 @@ class Host:
         """A method of the worker, or BUSY for the CPU seconds that its methods have taken on this thread."""
         if method == BUSY:
             return self._busy
-        try:
+        with naming(self._name):
             if self._worker is None:
                 self._worker = self._make()
             began = time.thread_time()
             answer = getattr(self._worker, method)(*args)
             self._busy += time.thread_time() - began
             return answer
-        except RunError:
-            raise
-        except Exception as error:
-            raise RunError(f"{self._name} failed: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def naming(name: str, passing: type[Exception] = RunError) -> Iterator[None]:
+    """Turn whatever goes wrong into a `RunError` that says where."""
+    try:
+        yield
+    except (RunError, passing):
+        raise
+    except (Exception, SystemExit) as error:
+        raise RunError(f"{name} failed: {described(error)}") from error
 
 
 def worker_environment() -> dict[str, str]:

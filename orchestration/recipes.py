@@ -16,7 +16,7 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from ..runs.errors import InputError, match, unknown
+from ..runs.errors import InputError, described, match, unknown
 from ..runs.stores import expanded
 from .method import Method
 from .methods import METHODS
@@ -105,8 +105,8 @@ def _own_recipe(name: str, sources: Mapping[str, str], folder: Path) -> Recipe:
     sys.modules[module.__name__] = module  # dataclasses and pydantic look their module up here
     try:
         exec(compile(source, file, "exec", dont_inherit=True), module.__dict__)
-    except Exception as error:
-        raise InputError(f"{file} failed as it was loaded: {error!r}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{file} failed as it was loaded: {described(error)}") from error
     functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
     if function not in functions:
         raise InputError(f"{file}: {unknown('function', function, functions)}")

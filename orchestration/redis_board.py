@@ -56,7 +56,7 @@ def connect(url: str) -> tuple[redis.Redis, str]:
         raise InputError("--redis takes a URL such as redis://:PASSWORD@host:6379/0, with / ? # % escaped") from None
     except redis.AuthenticationError:
         raise InputError(f"{name} refused the password; give it in the URL, or in {PASSWORD}") from None
-    except redis.RedisError as error:
+    except (redis.RedisError, AttributeError) as error:  # the second, if the server is no Redis
         raise InputError(f"cannot reach {name}: {error}") from None
     return client, name
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -23,9 +23,12 @@ from ..runs.metrics import read_metrics
 from ..runs.progress import read_status
 from ..runs.randomness import keyed
 from ..runs.stores import Location, Where, locate
-from .crew import make_collector
+from .crew import dismissing, make_collector
 from .experiment import Experiment, reopen
 from .needs import cores
+from .placement import naming, overdue
+from .places import on_threads
+from .signals import deadline
 
 if TYPE_CHECKING:
     from .guiding import Guide
@@ -91,12 +94,13 @@ class Run:
             raise InputError(f"episodes must be at least 1, not {episodes}")
         if video is not None:
             self.video(video, agent, seed)
-
-        def play(lane: range) -> Any:
-            return make_collector(experiment, []).evaluate(name, weights, ("afterwards", seed), lane)
-
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores()) as pool:
-            outcomes = mean_outcomes(list(pool.map(play, evaluation_lanes(experiment.task, episodes))))
+        lanes, make = evaluation_lanes(experiment.task, episodes), partial(make_collector, experiment, [])
+        with on_threads(experiment) as threads:
+            workers = [threads.host(f"evaluator-{i}", make) for i in range(min(cores(), len(lanes)))]
+            with dismissing(workers):
+                pairs = zip(lanes, cycle(workers))
+                calls = [worker.call("evaluate", name, weights, ("afterwards", seed), lane) for lane, worker in pairs]
+                outcomes = mean_outcomes([call.result() for call in calls])
         trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
 
@@ -109,7 +113,8 @@ class Run:
         rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
         start = Start(self._arrays("weights"), Mode.EVALUATE, rng, range(1))
         behaviour, title = experiment.method.agents[name].behaviour, f"{name} on {experiment.task.name}"
-        with threadpool_limits(1, "blas"):
+        timeout = experiment.settings.timeout_seconds
+        with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
             filmed, outcomes = film(experiment.task_of(name), behaviour, start, title)
         save(filmed, path)
         return mean_outcomes([outcomes])

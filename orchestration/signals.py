@@ -1,4 +1,4 @@
-"""Turning Ctrl-C and SIGTERM into a request to stop after the current round."""
+"""Ctrl-C and SIGTERM as a request to stop after the current round, and an alarm as a deadline."""
 
 from __future__ import annotations
 
@@ -28,3 +28,27 @@ def stop_requests(say: Callable[[str], None]) -> Iterator[Callable[[], bool]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)
+
+
+class _Alarm(BaseException):
+    """No `except Exception` on the way can swallow it."""
+
+
+@contextmanager
+def deadline(seconds: float, error: Exception) -> Iterator[None]:
+    """Raise the error if the block takes longer. Only the main thread can be interrupted."""
+
+    def ring(*_: object) -> None:
+        raise _Alarm
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler, timer = signal.signal(signal.SIGALRM, ring), signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    except _Alarm:
+        raise error from None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)

@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..runs import checkpoints
 from ..runs.errors import InputError, RunError, several
 from ..runs.folder import RunFolder
 from ..runs.progress import Status, close_attempt, stored_status
@@ -85,13 +86,21 @@ def train(
         stack.callback(lease.release)
         if stored := check_same(folder, experiment):  # again, in case another process came first
             experiment = experiment.as_stored(stored)
-            if stored_status(folder, stored).reached(experiment.settings.steps):
+            if _is_done(folder, stored, experiment.settings.steps):
                 return Run(folder, experiment)
         else:
             folder.create(experiment.config())
         display = stack.enter_context(Display(experiment, folder.path, progress))
         _Training(experiment, folder, display, collectors, shards, in_process, cluster).run(lease, began)
     return Run(folder, experiment)
+
+
+def _is_done(folder: RunFolder, stored: dict[str, Any], steps: int) -> bool:
+    """If the last checkpoint has been damaged since, its stretch is trained again."""
+    if not stored_status(folder, stored).reached(steps):
+        return False
+    checkpoint = checkpoints.latest(folder, episodes=False)
+    return not checkpoint or checkpoint.progress.main_steps >= steps
 
 
 def check_same(folder: RunFolder, experiment: Experiment, **own: Any) -> dict[str, Any] | None:
@@ -139,7 +148,9 @@ class _Training:
 
     def _failure(self, cause: str, number: int, report: Report) -> str:
         details = self.folder.attempt(number) / "error.txt"
-        notes = [f"The checkpoint at {report.saved_steps:,} steps is kept."] * bool(report.saved_steps)
+        notes = [f"The checkpoint at {report.saved_steps:,} steps is kept in {self.folder.path}."] * bool(
+            report.saved_steps
+        )
         return "\n".join([cause, *notes, *[f"Details: {details}"] * details.exists()])
 
     def _attempt(self, number: int, locked: bool, began: float, report: Report) -> None:

@@ -111,7 +111,7 @@ def mean_effect(comparisons: Sequence[Comparison], share: float = FINAL_SHARE) -
         for each in comparisons
         for series, sign in ((each.one, 1), (each.other, -1))
     ]
-    by_series = grouped(terms, lambda term: term[0]).values()
+    by_series = grouped(terms, lambda term: term[0] if term[0].main else term[0].evidence).values()
     estimate = sum_of_means(
         [np.sum([weight * scores for _, weight, scores in own], axis=0) for own in by_series],
         [LEAST_SPREAD * sum(abs(weight) for _, weight, _ in own) for own in by_series],

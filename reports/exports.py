@@ -23,6 +23,7 @@ def data_files(findings: Findings) -> dict[str, bytes]:
         "runs": _runs(findings),
         "evaluations": _evaluations(findings),
         "scores": _scores(findings),
+        "seeds": _seeds(findings),
         "interquartile-means": _aggregates(findings),
         "hypotheses": _hypotheses(findings),
         "comparisons": _comparisons(findings),
@@ -98,11 +99,20 @@ def _scores(findings: Findings) -> Iterator[Record]:
         }
 
 
+def _seeds(findings: Findings) -> Iterator[Record]:
+    identities = _identities(findings)
+    for series in findings.series:
+        for curve in series.curves:
+            scores = {"steps": round(series.steps), "final": curve.mean(series.steps), "best": curve.best}
+            yield identities[curve.run] | {"agent": series.agent, "metric": series.metric} | scores
+
+
 def _aggregates(findings: Findings) -> Iterator[Record]:
     for ranking in findings.rankings:
+        steps = round(max(ranking.budgets.values()))
         for each in ranking.aggregates:
             counts = {"runs": each.runs, "scored": len(each.scores)}
-            where = {"tasks": ranking.title, "steps": ranking.steps, "method": each.label, "metric": ranking.metric}
+            where = {"tasks": ranking.title, "steps": steps, "method": each.label, "metric": ranking.metric}
             yield where | counts | _estimate("iqm", each.estimate)
 
 

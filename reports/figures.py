@@ -8,7 +8,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -67,6 +67,7 @@ class Frame(NamedTuple):
 
 
 CHART, MAP = Frame(3.2, 2.1, 0.62, 0.45, columns=4), Frame(2.1, 1.9, 0.05, 0.05, columns=6)
+_WIDE = CHART._replace(width=6.4, height=3)
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,9 @@ class Sheet:
     view: str = ""  # "steps" or "time", if the page shows it for that choice only
 
     def files(self) -> dict[str, bytes]:
-        figure = self._figure()
+        lone = all(len(row.panels) == 1 and row.panels[0].frame == CHART for row in self.rows)
+        wide = [replace(row, panels=[replace(row.panels[0], frame=_WIDE)]) for row in self.rows]
+        figure = (replace(self, rows=wide) if lone else self)._figure()
         return {f"{self.name}.{kind}": _saved(figure, kind) for kind in ("pdf", "png")}
 
     def _figure(self) -> Figure:

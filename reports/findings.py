@@ -9,13 +9,14 @@ from .hypotheses import HYPOTHESES, Verdict, weigh
 from .language import ROOMS, Table, language_tables
 from .records import Run
 from .scores import Ranking, Score, rankings, score
-from .series import METHODS, Series, find_series
+from .series import METHODS, Series, find_series, without_repeats
 
 
 @dataclass(frozen=True)
 class Findings:
     runs: list[Run]
     series: list[Series]
+    repeats: int  # series that are left out
     scores: list[Score]
     rankings: list[Ranking]
     verdicts: list[Verdict]  # none unless the runs are part of the study
@@ -26,11 +27,13 @@ class Findings:
         series = find_series(runs)
         verdicts = [weigh(hypothesis, series) for hypothesis in HYPOTHESES]
         in_study = len(runs) > 1 and any(each.method in METHODS and each.arena.task in MAZES for each in series)
+        shown = without_repeats(series)
         return Findings(
             runs,
-            series,
-            list(map(score, series)),
-            rankings([each for each in series if each.arena.task not in ROOMS]),
+            shown,
+            len(series) - len(shown),
+            list(map(score, shown)),
+            rankings([each for each in shown if each.arena.task not in ROOMS]),
             verdicts if in_study or any(each.comparisons for each in verdicts) else [],
             language_tables(series),
         )

@@ -16,6 +16,7 @@ from .series import Series, differences, grouped, label_order
 
 Test = Callable[[Series], bool]
 _COLOURS = (panels.BLUE, "#e0780a", "#0f9d74", "#cc3d5a", "#8256c4", "#3fb0dd", "#8a6238", "#d97fb8", "#8c9600", "#666")
+_MOST_TOGETHER = 8  # lines of different methods in one panel
 _CLOCKS: tuple[panels.Clock, ...] = ("steps", "time")
 
 
@@ -92,7 +93,7 @@ def curve_plates(series: Sequence[Series]) -> Iterator[Plate]:
             yield Plate(title, caption, sheets)
     if left:
         methods = list(grouped(sorted(left, key=label_order), _family).items())
-        few = len({each.label for each in left}) <= len(_COLOURS) // 2
+        few = len({each.label for each in left}) <= _MOST_TOGETHER
         rows = [(", ".join(dict(methods)), left)] if few else methods
         yield Plate("Other runs" * (len(left) < len(series)), "", _curve_sheets("curves", rows))
 
@@ -175,6 +176,7 @@ def ranking_sheet(rankings: Sequence[Ranking]) -> Sheet:
     rows = []
     for ranking in rankings:
         frame = Frame(left + 4, 0.55 + 0.2 * len(ranking.aggregates), left, 0.45, columns=1)
-        title = f"at {ranking.steps} steps, with 95% bootstrap intervals"
+        drawn = any(each.estimate and each.estimate.low is not None for each in ranking.aggregates)
+        title = f"at {ranking.steps} steps, {'with 95% bootstrap' if drawn else 'with too few seeds for'} intervals"
         rows.append(Row(ranking.title, [Panel(title, partial(panels.intervals, ranking=ranking), frame=frame)]))
     return Sheet("interquartile-means", rows)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -58,8 +58,11 @@ class Curve:
 
     def mean(self, until: float, share: float = FINAL_SHARE) -> float:
         """Over the evaluations in the last `share` of the steps up to `until`. One evaluation alone swings too much."""
-        inside = (self.steps > until * (1 - share) * (1 + SLACK)) & (self.steps <= until * (1 + SLACK))
-        return float(self.values[inside].mean() if inside.any() else np.interp(until, self.steps, self.values))
+        inside = self.last(until, share)
+        return float(inside.mean() if len(inside) else np.interp(until, self.steps, self.values))
+
+    def last(self, until: float, share: float = FINAL_SHARE) -> Array:
+        return self.values[(self.steps > until * (1 - share) * (1 + SLACK)) & (self.steps <= until * (1 + SLACK))]
 
     @property
     def best(self) -> float:
@@ -101,6 +104,12 @@ class Series:
     @cached_property
     def curves(self) -> list[Curve]:
         return [curve for run in self.runs if (curve := self._curve(run))]
+
+    @cached_property
+    def evidence(self) -> Hashable:
+        """Equal for series that repeat each other bit for bit, as the HIRO agent of `shadow` repeats `hiro`."""
+        own = [(run.seed, each) for run in self.runs for each in run.evaluations if each.agent == self.agent]
+        return self.arena, self.agent, *((seed, each.steps, *each.outcomes.values()) for seed, each in own)
 
     def usual(self, but: str = "") -> bool:
         return all(self.settings.get(key, value) == value for key, value in USUAL.items() if key != but)
@@ -158,6 +167,12 @@ def find_series(runs: list[Run]) -> list[Series]:
             distinct = _one_for_each_seed(seeds)
             found += [Series(arena, method, variant, agent, metric, settings, distinct) for agent in distinct[0].agents]
     return sorted(found, key=lambda series: (arena_order(series.arena), label_order(series)))
+
+
+def without_repeats(series: list[Series]) -> list[Series]:
+    """A method's side agent is left out where it only repeats another series."""
+    firsts = {same[0] for same in grouped(sorted(series, key=lambda s: not s.main), lambda s: s.evidence).values()}
+    return [each for each in series if each.main or each in firsts or not each.curves]
 
 
 def arena_order(arena: Arena) -> tuple[Any, ...]:

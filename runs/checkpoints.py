@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
@@ -21,6 +23,8 @@ from .stores import Location, relative, write
 
 Groups = Mapping[str, Mapping[str, NDArray[Any]]]  # arrays by group and name
 _MANIFEST = "manifest.json"
+_MOST_NAMED = 5
+_warn = cache(logging.getLogger("echelon").warning)  # each thing once
 
 
 def _inside(path: str) -> str:
@@ -84,18 +88,28 @@ def commit(place: Location, checkpoint: Checkpoint) -> None:
 
 
 def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
-    """The newest checkpoint whose files, with or without the episode log, are all intact."""
-    damaged = []
+    """The newest checkpoint whose files, with or without the episode log, are intact. Damage is logged.
+
+    Metrics that no whole checkpoint has are left out, since nothing else depends on them.
+    """
+    damaged: list[str] = []
+    found = None
     for path, checkpoint in manifests(folder.attempts()):
-        if checkpoint is None:
-            damaged.append(str(path))
-        elif bad := next((file for file in checkpoint.files(episodes) if not file.intact(folder)), None):
-            damaged.append(str(folder.path / bad.path))
-        else:
-            return checkpoint
-    if damaged:
-        raise RunError(f"no checkpoint is whole; missing or damaged: {', '.join(dict.fromkeys(damaged))}")
-    return None
+        bad = [file for file in checkpoint.files(episodes) if not file.intact(folder)] if checkpoint else []
+        damaged += [str(folder.path / file.path) for file in bad] if checkpoint else [str(path)]
+        if checkpoint and not bad:
+            found = checkpoint
+            break
+        if checkpoint and not found and all(file in checkpoint.metrics for file in bad):
+            found = checkpoint.model_copy(update={"metrics": [file for file in checkpoint.metrics if file not in bad]})
+    names = ", ".join(list(dict.fromkeys(damaged))[:_MOST_NAMED])
+    if damaged and not found:
+        raise RunError(
+            f"no checkpoint is whole; missing or damaged: {names}. Restore that, or train into another --out"
+        )
+    if damaged and found:
+        _warn(f"Missing or damaged: {names}. Using what is whole, at {found.progress.main_steps:,} steps.")
+    return found
 
 
 def prune(folder: RunFolder, attempts: list[Location], kept: list[Checkpoint]) -> None:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+_FEW = 5
 
 
 class InputError(ValueError):
@@ -15,10 +19,18 @@ class RunError(RuntimeError):
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
-    """A message that names a wrong choice and the nearest right one."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    nearest = get_close_matches(name.lower(), by_lower, n=1, cutoff=0)
-    return f'unknown {kind} "{name}"' + "".join(f'; did you mean "{by_lower[match]}"?' for match in nearest)
+    """A message that names a wrong choice and the nearest right one, or all if they are few and none is near."""
+    by_lower = {choice.lower(): f'"{choice}"' for choice in choices}
+    nearest = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5 * (len(by_lower) <= _FEW)) or by_lower
+    return f'unknown {kind} "{name}"' + f"; did you mean {' or '.join(map(by_lower.__getitem__, nearest))}?" * bool(
+        nearest
+    )
+
+
+def described(error: BaseException) -> str:
+    """An exception in other people's code, with the line that raised it."""
+    places = [f" ({Path(at.filename).name}, line {at.lineno})" for at in traceback.extract_tb(error.__traceback__)]
+    return f"{type(error).__name__}: {error}".removesuffix(": ") + "".join(places[-1:])
 
 
 def match(name: str, choices: Iterable[str]) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
+from pydantic import BaseModel, Field, ValidationError
 
 from .errors import InputError
 from .stores import PARTIAL, Location, each, write
@@ -15,8 +16,24 @@ from .stores import PARTIAL, Location, each, write
 FORMAT = 1
 CONFIG = "run.json"
 JOB_LOCK = "job.lock"
-_KEYS = {"method", "task", "settings", "sources", "agents", "repeatable", "reach"}
 _LOCK = "run.lock"
+
+
+class _Settings(BaseModel):
+    seed: int
+    steps: int
+
+
+class _Config(BaseModel):
+    """What readers of run.json rely on."""
+
+    method: str
+    task: str
+    settings: _Settings
+    sources: dict[str, str] | None
+    agents: dict[str, str] = Field(min_length=1)
+    repeatable: bool
+    reach: float | None
 
 
 def to_json(value: Any) -> bytes:
@@ -39,13 +56,15 @@ class RunFolder:
         try:
             config = json.loads(file.read_bytes())
             newer = config["format"] > FORMAT
-            missing = [] if newer else sorted(_KEYS - config.keys())
+            if not newer:
+                _Config.model_validate(config)
+        except ValidationError as error:
+            keys = ", ".join(".".join(map(str, each["loc"])) for each in error.errors())
+            raise InputError(f"{file} is damaged: it lacks a valid {keys}") from error
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{file} is damaged, or is not Echelon's: {error!r}") from error
         if newer:
             raise InputError(f"{file} has format {config['format']}, and this release reads {FORMAT}; upgrade Echelon")
-        if missing:
-            raise InputError(f"{file} is damaged: it lacks {', '.join(missing)}")
         return config
 
     def stored(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from .errors import InputError
 from .folder import RunFolder, find_runs
@@ -34,6 +34,12 @@ class Progress(BaseModel):
     weights_sha256: str | None = None
     evaluations: list[Evaluation] = []
     best: list[Evaluation] = []  # at the end, each agent's best weights on fresh episodes
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Progress:
+        if not (self.agents and self.steps.keys() >= set(self.agents.values())):
+            raise ValueError("an agent's table has no steps")
+        return self
 
     @staticmethod
     def none(agents: dict[str, str]) -> Progress:

@@ -1,6 +1,7 @@
 """Small Gymnasium environments with known behaviour. A task names one as `tests.toys:Name-v0`."""
 
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -79,6 +80,10 @@ class Faulty(Reach):
                 raise ValueError("the gearbox broke")
             if self.fault == "exit":
                 os._exit(1)
+            if self.fault == "quit":
+                sys.exit()
+            if self.fault == "shape":
+                observation["observation"] = np.zeros(3)
             if self.fault == "slow":
                 time.sleep(0.003)
             if self.fault == "hang":
@@ -89,6 +94,17 @@ class Faulty(Reach):
             if self.fault == "reward":
                 reward = np.inf
         return observation, reward, *rest
+
+
+class Counted(Reach):
+    made = closed = 0
+
+    def __init__(self):
+        super().__init__()
+        Counted.made += 1
+
+    def close(self):
+        Counted.closed += 1
 
 
 class Unseeded(Reach):
@@ -135,5 +151,5 @@ gymnasium.register("Counter-v0", Counter, max_episode_steps=4)
 gymnasium.register("Endless-v0", Reach)
 gymnasium.register("Laconic-v0", Laconic)
 gymnasium.register("Spaces-v0", Spaces)
-for toy in (Reach, OneGoalAtATime, Faulty, Unseeded, GlobalRandom):
+for toy in (Reach, OneGoalAtATime, Faulty, Counted, Unseeded, GlobalRandom):
     gymnasium.register(f"{toy.__name__}-v0", toy, max_episode_steps=30)

@@ -232,7 +232,7 @@ class Jobs:
                 raise
             except AuthenticationError:
                 raise refusal(f"{self.address} refused the token; put the cluster's in RAY_AUTH_TOKEN") from None
-            except (OSError, RuntimeError, ValueError) as error:
+            except (OSError, RuntimeError, ValueError, KeyError) as error:
                 raise refusal(f"Ray's Jobs API at {self.address} failed: {error}") from error
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
 from itertools import chain, product
@@ -27,7 +27,7 @@ Axis = list[list[Override]]  # the choices of a sweep, or one choice for the key
 
 
 def _counted(value: Any) -> Any:
-    if isinstance(value, list | tuple | range) or (isinstance(value, str) and "," in value):
+    if "," in value if isinstance(value, str) else isinstance(value, Iterable):
         return listed(value)
     if (count := TypeAdapter(Whole).validate_python(value)) > MOST_RUNS:
         raise ValueError(f"a suite may have at most {MOST_RUNS:,} runs")

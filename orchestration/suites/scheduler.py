@@ -8,6 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from statistics import fmean
 
 from ...runs.errors import InputError, RunError
 from ...runs.folder import RunFolder
@@ -103,10 +104,11 @@ class Scheduler:
                     self._put_off.append(launch)
                     return
                 claims.append(Claim(run, folder, lease))
+            resumed = any(claim.folder.newest_attempt() for claim in claims)
             self._flights.append(Flight(launch, room, claims, self._name if site.on_ray else None))
             undo.pop_all()
             self._unreachable.pop(launch.name, None)
-            self._say(f"{launch.name}: started")
+            self._say(f"{launch.name}: {'resumed' if resumed else 'started'}")
 
     def _land(self, flight: Flight) -> None:
         self._flights.remove(flight)
@@ -182,8 +184,10 @@ class Scheduler:
         return RunFolder(self._out / run.name)
 
     def _line(self) -> str:
-        running = sum(len(flight.claims) for flight in self._flights)
-        return f"Ended: {self._total - len(self.unfinished):,} of {self._total:,}. Running: {running:,}."
+        live = [report.status for flight in self._flights for report in flight.reports]
+        shares = [status.progress.main_steps / status.target_steps if status else 0 for status in live]
+        running = f"{len(live):,}, on average {min(1, fmean(shares)):.0%} done" if live else 0
+        return f"Ended: {self._total - len(self.unfinished):,} of the {self._total:,} to do. Running: {running}."
 
 
 def _score(status: Status) -> str:

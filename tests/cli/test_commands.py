@@ -34,7 +34,7 @@ def imported(*words, cwd):
         ("train hiro AntMaze --out s3://me:secret@bucket/run", "a key in a URI would end up in logs"),
         ("train hiro AntMaze --out s3://me:se/cret@bucket/run", "a key in a URI would end up in logs"),
         ("train hiro AntMaze --out s3:/bucket/run", "it should look like s3://bucket/folder"),
-        ("suite shadow --set collectors=1024 --set seeds=1", "collectors = 1,024 needs about"),
+        ("suite shadow --set collectors=1024 --set seeds=1", "Most is for collectors"),
         ("suite baseline", 'unknown suite "baseline"; did you mean "baselines"?'),
         ("suite baselines --set c_train=5", 'baselines.toml: td3 on AntMaze: unknown key "c_train"'),
         ("suite baselines --set seeds=2000", "40,000 runs, past the limit of 20,000"),

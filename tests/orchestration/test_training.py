@@ -1,15 +1,20 @@
 """Ratios, resuming, extending and refusing, on the loop without Ray."""
 
+import gc
 import json
 import re
+import resource
+import shutil
+import threading
 
 import pytest
 
-from echelon.orchestration import InputError, RunError, load, status, train
+from echelon.orchestration import InputError, Run, RunError, load, status, train
 from echelon.replay.log import read_log
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
-from tests.rigs import REACH, ROOT, essence, power_cut, snapshot, tiny_run
+from tests import toys
+from tests.rigs import REACH, ROOT, command, essence, experiment, finish, power_cut, snapshot, start, tiny, tiny_run
 
 EVERY_ROUND = {"checkpoint_seconds": 1e-6}
 
@@ -81,6 +86,41 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, victim):
     resumed = tiny_run(tmp_path / "damaged")
     assert resumed.status["resumed_from_steps"] == 540
     assert essence(resumed) == essence(tiny_run(tmp_path / "whole"))
+
+
+def test_a_finished_run_whose_weights_are_damaged_says_so_and_the_same_call_mends_it(tmp_path, caplog):
+    run = tiny_run(tmp_path, settings=EVERY_ROUND)
+    expected, newest = essence(run), max(tmp_path.rglob("weights.safetensors"))
+    newest.write_bytes(b"")
+    assert run.evaluate()["trained_steps"] == 900 and str(newest) in caplog.text
+    assert essence(tiny_run(tmp_path)) == expected and run.evaluate()["trained_steps"] == 1080
+
+
+def test_old_metrics_that_are_damaged_cost_only_their_own_rows(tmp_path):
+    run = tiny_run(tmp_path / "damaged", settings={"steps": 720, **EVERY_ROUND})
+    (run.path / "attempts/0001/metrics/000002.parquet").write_bytes(b"")
+    assert run.evaluate()["trained_steps"] == 720
+    resumed, whole = essence(tiny_run(run.path)), essence(tiny_run(tmp_path / "whole"))
+    assert {steps for _, steps, _ in set(whole.pop("metrics")) - set(resumed.pop("metrics"))} == {180}
+    assert resumed == whole
+
+
+@pytest.mark.parametrize(("file", "state"), [("run.json", "failed"), ("attempts/0001/status.json", "interrupted")])
+def test_a_changed_key_shows_in_the_status_and_hides_no_other_run(tmp_path, file, state):
+    path = tiny_run(tmp_path / "a", settings={"steps": 1}).path / file
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    path.write_text(path.read_text().replace('"steps": ', '"stepr": ').replace('"steps":{"hrl"', '"steps":{"hrm"'))
+    assert [run["state"] for run in status(tmp_path)] == [state, "done"]
+
+
+def test_a_file_that_does_not_fit_is_named_and_leaves_no_part_behind(tmp_path):
+    expected = essence(tiny_run(tmp_path / "whole"))
+    tiny_run(tmp_path / "run", settings={"steps": 360})
+    words = command("train", "hiro", REACH, "--out", tmp_path / "run", "--in-process", settings=tiny())
+    result = finish(start(words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))))
+    assert result.returncode == 1 and re.search("File too large.*\n.* at 360 steps is kept", result.stderr)
+    assert status(tmp_path / "run")[0]["state"] == "failed"
+    assert essence(tiny_run(tmp_path / "run")) == expected and not list(tmp_path.rglob("*.partial"))
 
 
 def test_without_a_whole_checkpoint_the_run_stops_and_nothing_is_lost(tmp_path):
@@ -185,6 +225,36 @@ def test_a_faulty_environment_stops_the_run_by_name_and_the_last_checkpoint_resu
     resumed = tiny_run(tmp_path / "run", task=task, settings=settings)
     assert resumed.status["resumed_from_steps"] == 360
     assert essence(resumed) == essence(tiny_run(tmp_path / "sound", task=task, settings=settings))
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("raise", r"the gearbox broke \(toys.py, line"),
+        ("quit", "SystemExit"),
+        ("hang", "no answer in 0.5 s"),
+        ("observation", "non-finite observation"),
+        ("shape", "an observation of 7 values, and its space has 6"),
+    ],
+)
+def test_a_faulty_environment_is_named_at_its_first_trial_and_in_an_evaluation(tmp_path, fault, message):
+    trigger, task = tmp_path / "trigger", "tests.toys:Faulty-v0"
+    settings = {"task.args.fault": fault, "task.args.trigger": str(trigger), "steps": 1}
+    tiny_run(tmp_path / "run", "td3", task, settings)
+    hasty = Run(RunFolder(tmp_path / "run"), experiment("td3", task, **tiny("td3", **settings, timeout_seconds=0.5)))
+    trigger.touch()
+    with pytest.raises((InputError, RunError), match=f"Faulty-v0.*{message}"):
+        tiny_run(tmp_path / "other", "td3", task, settings | {"timeout_seconds": 0.5})
+    assert not (tmp_path / "other").exists()
+    threading.Timer(1.5, trigger.unlink).start()
+    with pytest.raises(RunError, match=f"evaluator-0.*{message}"):
+        hasty.evaluate()
+
+
+def test_every_environment_is_closed(tmp_path):
+    tiny_run(tmp_path, task="tests.toys:Counted-v0").evaluate()
+    gc.collect()
+    assert toys.Counted.made > 5 and toys.Counted.made == toys.Counted.closed
 
 
 def test_a_non_finite_loss_stops_the_run_and_is_never_saved(tmp_path):

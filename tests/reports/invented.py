@@ -27,7 +27,11 @@ def invent(top, method, task, curve, *, name=None, state="done", error=None, bes
     curves = curve if isinstance(curve, dict) else dict.fromkeys(agents, curve)
     folder = top / (name or f"run-{len(list(top.glob('*'))):03d}")
     steps = EVERY * max(map(len, curves.values()))
-    settings = {"seed": 0, "preset": "fast", "steps": steps or EVERY, "task": {"layout": None}} | own | settings
+    settings = (
+        {"seed": 0, "preset": "fast", "eval_episodes": 50, "steps": steps or EVERY, "task": {"layout": None}}
+        | own
+        | settings
+    )
     settings["task"] = settings.pop("task_settings", settings["task"])
     config = {"method": method, "task": task, "settings": settings, "agents": agents, "reach": 10}
     folder.mkdir(parents=True)

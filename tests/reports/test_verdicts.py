@@ -143,3 +143,23 @@ def test_the_best_score_is_from_fresh_episodes_or_says_that_it_is_not(tmp_path):
     invent(tmp_path, "td3", "AntMaze", [0, 1, 0.5])
     assert [(each.best, each.fresh) for each in findings(tmp_path).scores] == [(0.8, True), (1, False)]
     assert [(each.best, each.fresh) for each in findings(tmp_path, 100_000).scores] == [(0, False), (0, False)]
+
+
+def test_a_hiro_agent_that_repeats_another_is_shown_and_counted_once(tmp_path):
+    def shadows(share):
+        for seed, score in enumerate([0.6, 1.0, 0.8]):
+            curves = {"shadow": [0.2] * 5, "hiro": [score] * 5}
+            invent(tmp_path, "shadow", "AntPush", curves, seed=seed, mix={"hrl": share})
+
+    shadows(0.3)
+    _, low, high = verdict(tmp_path, "H3").effect
+    shadows(0.5)
+    seeds(tmp_path, "hiro", "AntPush", [0.6, 1.0, 0.8])
+    assert [each.agent for each in findings(tmp_path).series] == ["hiro", "shadow", "shadow"]
+    assert verdict(tmp_path, "H3").effect[1:] == pytest.approx((low, high), abs=0.05)
+
+
+def test_a_run_from_before_a_setting_is_a_seed_of_the_configuration_that_behaves_alike(tmp_path):
+    for seed, low in enumerate([{}, {"pessimism": 1.0}, {"pessimism": 0}]):
+        invent(tmp_path, "hiro", "AntPush", [1], seed=seed, low={"policy_delay": 2, **low})
+    assert sorted([run.seed for run in each.runs] for each in findings(tmp_path).series) == [[0, 1], [2]]

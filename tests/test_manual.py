@@ -1,0 +1,88 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from echelon.cli.main import app
+from echelon.orchestration import dry_run, presets
+from echelon.orchestration.experiment import plan
+from echelon.orchestration.overrides import from_file
+from tests.rigs import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "deploy/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(language):
+    return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
+
+
+def test_the_settings_page_is_current():
+    page = runpy.run_path(ROOT / "docs/make_settings.py")["page"]()
+    assert (ROOT / "docs/settings.md").read_text() == page, "run python docs/make_settings.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_manuals_config_files_are_valid(tmp_path):
+    assert blocks("toml")
+    for block in blocks("toml"):
+        (tmp_path / "a.toml").write_text(block)
+        if "methods =" in block:
+            assert dry_run(tmp_path / "a.toml", out=tmp_path / "out")["runs"]
+        else:
+            assert plan("hiro", "AntMaze", from_file(tmp_path / "a.toml")).config() != plan("hiro", "AntMaze").config()
+
+
+def test_the_manual_shows_the_example_as_it_is():
+    assert (ROOT / "examples/count_explorer.py").read_text() in blocks("python")
+
+
+def test_the_readmes_python_runs(tmp_path):
+    program = blocks("python")[0].replace('"200k"', '"8k", eval_episodes=2')
+    result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=180)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "results/point/run.json").exists()
+
+
+MY_ENVS = """
+import gymnasium
+from tests.toys import Reach
+
+gymnasium.register("Arm-v0", lambda joints: Reach(), max_episode_steps=30)
+"""
+BRIEF = {"steps": 1, "lanes": 1, "lane_envs": 1, "lane_steps": 1, "eval_episodes": 1, "generator": {"updates": 1}}
+
+
+def test_the_manuals_commands_run(tmp_path, monkeypatch):
+    """Each run is cut to one episode, without Ray. Shipped suites are dry runs, and `submit` has tests of its own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    for family, defaults in list(presets.FAMILIES.items()):
+        monkeypatch.setitem(presets.FAMILIES, family, defaults | BRIEF)
+    shutil.copytree(ROOT / "examples", "examples")
+    (tmp_path / "my_envs.py").write_text(MY_ENVS)
+    (tmp_path / "study.toml").write_text('methods = "td3"\ntasks = "PointMaze"')
+    (tmp_path / "study").symlink_to("results")
+    lines = [line for block in blocks("sh") for line in re.split(r"\n| && ", block)]
+    lines = [line for line in lines if line.startswith("echelon ") and not line.startswith("echelon submit")]
+    assert len(lines) > 20
+    for line in ["echelon train hiro AntPush --seed 1", *lines]:
+        _, *words = shlex.split(line, comments=True)
+        if words[0] in ("train", "suite"):
+            words = shlex.split(re.sub(r"--steps \S+", "", shlex.join([*words, "--in-process"])))
+            words += ["--dry-run"] * (words[0] == "suite" and not words[1].endswith(".toml"))
+        for demonstrations in tmp_path.glob("results/language-Rooms6-seed0/*.parquet"):
+            shutil.copy(demonstrations, "mine.parquet")
+        result = CliRunner().invoke(app, words, "open the red door\nopen the blue door\npick up the key\n")
+        assert result.exit_code == 0, (line, result.output, result.exception)
