@@ -1,6 +1,6 @@
-"""Copy runs' configs, evaluations and visit counts, without weights, to benchmarks/curves.
+"""Copy finished runs' configs, evaluations and visit counts, without weights, in place of earlier copies.
 
-python benchmarks/keep.py DIR
+python benchmarks/keep.py results benchmarks/curves/NAME
 """
 
 from __future__ import annotations
@@ -11,12 +11,17 @@ import typer
 
 from echelon.reports import visits
 from echelon.runs.folder import CONFIG, find_runs
-from echelon.runs.stores import relative, write
+from echelon.runs.progress import read_status
+from echelon.runs.stores import absolute, relative, write
 
 
-def main(directory: Path) -> None:
+def main(directory: Path, to: Path) -> None:
     for run in find_runs(directory):
-        copy = Path(__file__).parent / "curves" / run.path.name
+        copy = to / run.path.name
+        if read_status(run)["state"] != "done" or copy.resolve() == absolute(run.path):
+            continue
+        for earlier in copy.glob("attempts/*/*.json"):
+            earlier.unlink()
         for file in (run.path / CONFIG, *run.path.glob("attempts/*/*.json")):
             write(copy / relative(file, run.path), file.read_bytes())
         if grids := visits.read_visits(run):
