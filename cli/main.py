@@ -59,6 +59,7 @@ def evaluate(
     episodes: Annotated[int | None, Option(metavar="N", help="By default the run's eval_episodes.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Picks the episodes.")] = 0,
     video: Annotated[str | None, Option(metavar="FILE", help="Also film an episode: .mp4, .gif or .webp.")] = None,
+    timeout_seconds: Annotated[float | None, Option(metavar="S", help="By default the run's.")] = None,
     allow_import: Import = False,
     as_json: Json = False,
 ) -> None:
@@ -66,7 +67,7 @@ def evaluate(
     from ..orchestration import load
 
     with working():
-        result = load(run, allow_import).evaluate(agent, episodes, seed, video)
+        result = load(run, allow_import).evaluate(agent, episodes, seed, video, timeout_seconds)
     typer.echo(json.dumps(result)) if as_json else tables.show_evaluation(result)
 
 

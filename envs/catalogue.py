@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Callable
 
 import gymnasium
 
@@ -59,6 +60,18 @@ def make_task(name: str, settings: TaskSettings) -> Task:
         raise
     except (Exception, SystemExit) as error:
         raise InputError(f"{name} failed when it was tried: {described(error)}") from error
+
+
+def task_maker() -> Callable[[str, TaskSettings], Task]:
+    """A `make_task` that tries each environment once."""
+    tasks: dict[tuple[str, str], Task] = {}
+
+    def make(name: str, settings: TaskSettings) -> Task:
+        if (key := (name, settings.model_dump_json())) not in tasks:
+            tasks[key] = make_task(name, settings)
+        return tasks[key]
+
+    return make
 
 
 def _outside_ids() -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runs.errors import described, warn
 from .outside_batch import Outside
 from .task import Array
 
@@ -45,7 +46,8 @@ def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward |
     """
     try:
         expected = GoalReward(outside, batched=False)(achieved, goals)
-    except (LookupError, TypeError, AttributeError):
+    except Exception as error:
+        warn(f"No goal of {outside.spec.id} is replaced, since its compute_reward failed: {described(error)}")
         return None
     batched = False
     with suppress(Exception):

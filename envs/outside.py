@@ -28,6 +28,7 @@ def outside_task(name: str, env_id: str, settings: OutsideSettings) -> Task:
     with closing(gymnasium.make(env_id, limit, disable_env_checker=True, **settings.args)) as env:
         assert env.spec
         outside = Outside(env.spec, _observations(name, env), _actions(name, env), settings.success)
+        outside = replace(outside, size=outside.read(env.reset(seed=0)[0]).observation.size)
     trial = _Trial(outside, 0, _WHOLE_TRIAL_STEPS)
     size, goal_size = trial.observations.shape[1], trial.goals.shape[1]
     success = settings.success or next((key for key in ("is_success", "success") if key in trial.info_keys), None)

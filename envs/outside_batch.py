@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Box, Dict, Space, flatdim, flatten
+from gymnasium.spaces import Box, Dict, Space, flatten
 
 from .task import Array, State, Step, to_bounds
 
@@ -29,10 +28,7 @@ class Outside:
     space: Space[Any]
     actions: Box
     success: str | None
-
-    @cached_property
-    def _size(self) -> int:
-        return flatdim(self.space)
+    size: int | None = None  # of its first observation
 
     def env(self) -> gymnasium.Env[Any, Any]:
         return gymnasium.make(self.spec, disable_env_checker=True)
@@ -46,8 +42,8 @@ class Outside:
             keys = [*(key for key in self.space if key not in GOAL_KEYS), "achieved_goal"]
             parts, goal = ([(self.space[key], observation[key]) for key in keys], np.ravel(observation["desired_goal"]))
         flat = np.concatenate([np.asarray(flatten(space, part)) for space, part in parts], dtype=np.float32)
-        if (size := flat.size + goal.size) != self._size:
-            raise ValueError(f"{self.spec.id} gave an observation of {size} values, and its space has {self._size}")
+        if self.size not in (None, flat.size):
+            raise ValueError(f"{self.spec.id} gave an observation of {flat.size} values, after one of {self.size}")
         return State(flat[None], np.array([goal], np.float32))
 
 

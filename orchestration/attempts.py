@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
 
 from ..learners.population import Population
@@ -47,7 +48,8 @@ class Report:
     error: RunError | None = None
 
     def update(self, status: Status, saved_steps: int) -> None:
-        self.status, self.saved_steps = status.model_copy(deep=True), saved_steps
+        final = {id(each): each for each in status.progress.evaluations}  # these never change, and can be many
+        self.status, self.saved_steps = deepcopy(status, final), saved_steps
 
 
 def carry_out(
@@ -95,5 +97,6 @@ def _attempted(order: Order) -> Iterator[Attempt]:
         raise
     except Exception as error:
         with suppress(OSError):  # the disk may be the cause
-            attempt.report("failed", error)
+            if attempt.status.state != "done":
+                attempt.report("failed", error)
         raise

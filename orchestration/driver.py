@@ -30,9 +30,12 @@ class Driver:
             self._stop.set()
         return self._reports
 
+    def _stopping(self) -> bool:
+        return self._stop.is_set()
+
     def _drive(self, order: Order, report: Report, populations: Mapping[str, Population]) -> None:
         try:
-            carry_out(order, report.update, self._stop.is_set, populations)
+            carry_out(order, report.update, self._stopping, populations)
         except Exception as error:
             report.error = (WorkerLost if isinstance(error, WorkerLost) else RunError)(str(error) or repr(error))
         finally:

@@ -7,13 +7,12 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..envs.catalogue import make_task, task_name, task_settings
+from ..envs.catalogue import make_task, task_maker, task_name, task_settings
 from ..envs.settings import TaskSettings
 from ..envs.task import Task
 from ..runs.datafile import FILE_KEYS
@@ -122,10 +121,10 @@ def plan(
     method: str, task: str, overrides: Sequence[Override] = (), check: Callable[[Experiment], None] = lambda _: None
 ) -> Experiment:
     """A new experiment, within the limits. `check` may refuse it too."""
-    recipe = find_recipe(method)
+    recipe, make = find_recipe(method), task_maker()
 
     def checked(overrides: Sequence[Override]) -> Experiment:
-        check_limits(experiment := assemble(recipe, task, overrides))
+        check_limits(experiment := assemble(recipe, task, overrides, make))
         check(experiment)
         return experiment
 
@@ -144,8 +143,10 @@ def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
         recipe = stored_recipe(config["method"], config["sources"])
     else:
         recipe = built_in_recipe(config["method"])
-    overrides = from_pairs(list(config["settings"].items()), "run.json: ")
-    return blaming(partial(assemble, recipe, config["task"]), overrides).as_stored(config)
+    try:
+        return assemble(recipe, config["task"], from_pairs(list(config["settings"].items()))).as_stored(config)
+    except InputError as error:
+        raise InputError(f"run.json: {error}") from error
 
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -157,8 +158,8 @@ def assemble(
     recipe: Recipe, typed_task: str, overrides: Sequence[Override], make_task: Callable[..., Task] = make_task
 ) -> Experiment:
     name = task_name(typed_task)
-    of_task = [override for override in overrides if override.key.lower().startswith("task.")]
-    of_method = [override for override in overrides if override not in of_task]
+    of_task = [override for override in overrides if override.of_task]
+    of_method = [override for override in overrides if not override.of_task]
     chosen = resolve(task_settings(name), [], of_task, "task.")
     # This also finds a mistake before an outside environment is started.
     timeout = min(resolve(recipe.settings, [], of_method).timeout_seconds, MOST["timeout_seconds"])

@@ -19,7 +19,7 @@ MOST = {
     "timeout_seconds": 10**7,
 }
 MOST_WORKERS = 1024
-MOST_CELLS = 10_000  # of a maze
+MOST_CELLS = 10**6  # of a maze
 MOST_UPDATES = 10**7  # of one network in one round
 
 
@@ -37,8 +37,9 @@ def check_limits(experiment: Experiment) -> None:
     if (cells := sum(map(len, (getattr(experiment.task_settings, "layout", None) or "").split()))) > MOST_CELLS:
         raise InputError(f"task.layout has {cells:,} cells, past the limit of {MOST_CELLS:,}")
     steps = round_steps(experiment)
-    if settings.replay_steps < steps and method.on_policy != set(method.behaviours):
-        raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {steps:,} steps")
+    least = settings.lanes * settings.lane_steps if task.family == "outside" else steps  # whose episodes vary
+    if settings.replay_steps < least and method.on_policy != set(method.behaviours):
+        raise InputError(f"replay_steps = {settings.replay_steps:,} cannot hold one round of {least:,} steps")
     if settings.population_slot >= settings.population_size:
         raise InputError(f"population_slot must be below population_size, which is {settings.population_size}")
     if settings.population_size > 1 and task.family not in ("ant", "point"):

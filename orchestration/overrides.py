@@ -25,6 +25,10 @@ class Override(NamedTuple):
     value: Any
     source: str  # for messages: a file's name and a colon, or nothing
 
+    @property
+    def of_task(self) -> bool:
+        return self.key.lower().startswith("task.")
+
 
 def as_pairs(settings: Pairs, keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
     return [*(settings.items() if isinstance(settings, Mapping) else settings), *keys.items()]
@@ -50,11 +54,15 @@ def given(config: str | PathLike[str] | None, pairs: Sequence[tuple[str, Any]]) 
 
 
 def blaming(check: Callable[[Sequence[Override]], T], overrides: Sequence[Override], otherwise: str = "") -> T:
-    """`check(overrides)`. A refusal names the files without which it would not arise, or else `otherwise`."""
+    """`check(overrides)`. A refusal names the files without which it would not arise.
+
+    The task's keys are never left out, since an environment must not be made with arguments that nobody gave. So
+    if no file is found, it names those that have such keys, or else `otherwise`.
+    """
 
     def refusal(source: str) -> str | None:
         try:
-            check([each for each in overrides if each.source != source])
+            check([each for each in overrides if each.source != source or each.of_task])
         except InputError as error:
             return str(error)
         return None
@@ -64,7 +72,8 @@ def blaming(check: Callable[[Sequence[Override]], T], overrides: Sequence[Overri
     except InputError as error:
         sources = dict.fromkeys(each.source for each in overrides)
         guilty = [source for source in sources if refusal(source) != str(error)] if otherwise or any(sources) else []
-        raise InputError(f"{''.join(guilty or [otherwise])}{error}") from error.__cause__
+        guilty = guilty or list(dict.fromkeys(each.source for each in overrides if each.of_task)) or [otherwise]
+        raise InputError(f"{''.join(guilty)}{error}") from error.__cause__
 
 
 @cache

@@ -20,6 +20,7 @@ from .placement import Placement, WorkerLost
 from .places import in_children
 
 _POLL_SECONDS = 0.1
+_SUSPENDED_SECONDS = 2  # without a question from the command, as after Ctrl-Z. The run then waits for it
 
 
 def carry_out_apart(
@@ -41,15 +42,21 @@ def carry_out_apart(
 
 class _RayDriver(Driver):
     def __init__(self, order: Order) -> None:
-        self._order = order
+        self._order, self._asked = order, time.monotonic()
         self._said: list[str] = []
         self._lost: WorkerLost | None = None
         super().__init__([replace(order, place=self._place)])
 
     def news(self, stop: bool) -> tuple[list[str], Report]:
+        self._asked = time.monotonic()
         if self._lost:
             raise self._lost
         return [self._said.pop(0) for _ in range(len(self._said))], replace(self.poll(stop)[0])
+
+    def _stopping(self) -> bool:
+        while time.monotonic() - self._asked > _SUSPENDED_SECONDS:
+            time.sleep(_POLL_SECONDS)
+        return super()._stopping()
 
     @contextmanager
     def _place(self) -> Iterator[Placement]:

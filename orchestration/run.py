@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from functools import cached_property, partial
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
@@ -25,9 +26,9 @@ from ..runs.randomness import keyed
 from ..runs.stores import Location, Where, locate
 from .crew import dismissing, make_collector
 from .experiment import Experiment, reopen
+from .limits import MOST
 from .needs import cores
-from .placement import naming, overdue
-from .places import on_threads
+from .placement import ThreadPlacement, naming, overdue
 from .signals import deadline
 
 if TYPE_CHECKING:
@@ -84,7 +85,12 @@ class Run:
         return self.policies[self._agent(agent)]
 
     def evaluate(
-        self, agent: str | None = None, episodes: int | None = None, seed: int = 0, video: Where | None = None
+        self,
+        agent: str | None = None,
+        episodes: int | None = None,
+        seed: int = 0,
+        video: Where | None = None,
+        timeout_seconds: float | None = None,
     ) -> dict[str, Any]:
         """Mean outcomes of episodes without exploration noise, on seeds that training has not used."""
         name, experiment, checkpoint = self._agent(agent), self._experiment, self._checkpoint()
@@ -93,9 +99,9 @@ class Run:
         if episodes < 1:
             raise InputError(f"episodes must be at least 1, not {episodes}")
         if video is not None:
-            self.video(video, agent, seed)
+            self.video(video, agent, seed, timeout_seconds)
         lanes, make = evaluation_lanes(experiment.task, episodes), partial(make_collector, experiment, [])
-        with on_threads(experiment) as threads:
+        with closing(ThreadPlacement(self._timeout(timeout_seconds))) as threads:
             workers = [threads.host(f"evaluator-{i}", make) for i in range(min(cores(), len(lanes)))]
             with dismissing(workers):
                 pairs = zip(lanes, cycle(workers))
@@ -104,7 +110,9 @@ class Run:
         trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
 
-    def video(self, file: Where, agent: str | None = None, seed: int = 0) -> dict[str, float]:
+    def video(
+        self, file: Where, agent: str | None = None, seed: int = 0, timeout_seconds: float | None = None
+    ) -> dict[str, float]:
         """Film the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and give its outcomes."""
         from ..reports.video import destination, save
         from .filming import film
@@ -113,7 +121,7 @@ class Run:
         rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
         start = Start(self._arrays("weights"), Mode.EVALUATE, rng, range(1))
         behaviour, title = experiment.method.agents[name].behaviour, f"{name} on {experiment.task.name}"
-        timeout = experiment.settings.timeout_seconds
+        timeout = self._timeout(timeout_seconds)
         with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
             filmed, outcomes = film(experiment.task_of(name), behaviour, start, title)
         save(filmed, path)
@@ -135,6 +143,11 @@ class Run:
     @cached_property
     def _experiment(self) -> Experiment:
         return self._known or reopen(self.config, self._allow_import)
+
+    def _timeout(self, seconds: float | None) -> float:
+        if seconds is not None and not 0 < seconds <= MOST["timeout_seconds"]:
+            raise InputError(f"timeout_seconds must be above 0 and at most {MOST['timeout_seconds']:,}, not {seconds}")
+        return seconds or self._experiment.settings.timeout_seconds
 
     def _agent(self, typed: str | None) -> str:
         agents = self.config["agents"]

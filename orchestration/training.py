@@ -14,7 +14,7 @@ from typing import Any
 from ..runs import checkpoints
 from ..runs.errors import InputError, RunError, several
 from ..runs.folder import RunFolder
-from ..runs.progress import Status, close_attempt, stored_status
+from ..runs.progress import State, Status, close_attempt, stored_status
 from ..runs.stores import Where, absolute, locate
 from .attempts import TRIES, Order, Place, Report, carry_out
 from .boards import Lease, plain_board
@@ -30,7 +30,7 @@ from .overrides import Pairs, as_pairs, given
 from .own_ray import carry_out_apart
 from .placement import WorkerLost
 from .places import on_actors, on_threads
-from .reservation import Reservation
+from .reservation import Reservation, TooLarge
 from .run import Run
 from .signals import stop_requests
 
@@ -69,7 +69,8 @@ def train(
 
     def fits(experiment: Experiment) -> None:
         if not address:
-            check_machine(crew_needs(experiment, collectors or 1, shards), processes=not in_process)
+            needs = crew_needs(experiment, collectors or collectors_for(experiment, cores()), shards)
+            check_machine(needs, processes=not in_process)
 
     experiment = plan(method, task, overrides, fits)
     if in_ray_job():
@@ -127,7 +128,11 @@ class _Training:
             try:
                 self._attempt(number, lease.locked, began, report)
             except KeyboardInterrupt:
-                pass
+                if self._status().state in ("running", "waiting"):
+                    self._close(number, "interrupted")
+            except TooLarge as error:
+                self._close(number, "failed", str(error))
+                raise
             except Exception as error:
                 if not report.status:
                     raise
@@ -137,26 +142,30 @@ class _Training:
                     self.display.say(f"{error} Going on from the last checkpoint.")
                     began = time.monotonic()
                     continue
-                cause = f"workers were lost {TRIES} times in a row. The last: {error}" if lost else str(error)
-                with suppress(OSError):
-                    close_attempt(self.folder, number, report.status, "failed", cause)
-                raise RunError(self._failure(cause, number, report)) from error
-            if report.status and report.status.state == "done":
+                lines = [f"workers were lost {TRIES} times in a row. The last: {error}" if lost else str(error)]
+                self._close(number, "failed", lines[0])
+                if report.saved_steps:
+                    lines.append(f"The checkpoint at {report.saved_steps:,} steps is kept in {self.folder.path}.")
+                if (details := self.folder.attempt(number) / "error.txt").exists():
+                    lines.append(f"Details: {details}")
+                raise RunError("\n".join(lines)) from error
+            if report.status and self._status().reached(self.experiment.settings.steps):
                 return
             saved = f"{report.saved_steps:,} steps" if report.status else "the run"
             raise Interrupted(f"Stopped, with {saved} saved in {self.folder.path}.")
 
-    def _failure(self, cause: str, number: int, report: Report) -> str:
-        details = self.folder.attempt(number) / "error.txt"
-        notes = [f"The checkpoint at {report.saved_steps:,} steps is kept in {self.folder.path}."] * bool(
-            report.saved_steps
-        )
-        return "\n".join([cause, *notes, *[f"Details: {details}"] * details.exists()])
+    def _status(self) -> Status:
+        return stored_status(self.folder, self.folder.stored())
+
+    def _close(self, number: int, state: State, cause: str | None = None) -> None:
+        """The attempt may have been killed, or never have begun. A folder that is full or gone stays as it is."""
+        with suppress(OSError, InputError):
+            close_attempt(self.folder, number, self._status(), state, cause)
 
     def _attempt(self, number: int, locked: bool, began: float, report: Report) -> None:
         def tell(status: Status, saved_steps: int) -> None:
             (self.display.update if report.status else self.display.begin)(status)
-            report.status, report.saved_steps = status, saved_steps
+            report.update(status, saved_steps)
 
         with self._room() as (place, collectors), stop_requests(self.display.say) as stop:
             suite = None if self.in_process else self.folder.path.name

@@ -63,9 +63,9 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
     status = stored_status(folder, config)
     progress, settings = status.progress, dict(config["settings"])
     task_settings = {key: value for key, value in _flatten(settings.pop("task", {})).items() if value is not None}
-    for name, group in settings.items():
+    for key, group in settings.items():
         if isinstance(group, dict) and "policy_delay" in group:  # a run that lacks a setting had its class's default
-            settings[name] = TD3Settings().model_dump(mode="json") | group
+            settings[key] = TD3Settings().model_dump(mode="json") | group
     if config["sources"]:
         settings["source"] = digest(config["sources"])
 

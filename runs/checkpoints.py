@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
@@ -16,7 +14,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel
 
-from .errors import RunError
+from .errors import RunError, warn
 from .folder import RunFolder, to_json
 from .progress import Progress
 from .stores import Location, relative, write
@@ -24,7 +22,6 @@ from .stores import Location, relative, write
 Groups = Mapping[str, Mapping[str, NDArray[Any]]]  # arrays by group and name
 _MANIFEST = "manifest.json"
 _MOST_NAMED = 5
-_warn = cache(logging.getLogger("echelon").warning)  # each thing once
 
 
 def _inside(path: str) -> str:
@@ -108,14 +105,14 @@ def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
             f"no checkpoint is whole; missing or damaged: {names}. Restore that, or train into another --out"
         )
     if damaged and found:
-        _warn(f"Missing or damaged: {names}. Using what is whole, at {found.progress.main_steps:,} steps.")
+        warn(f"Missing or damaged: {names}. Using what is whole, at {found.progress.main_steps:,} steps.")
     return found
 
 
 def prune(folder: RunFolder, attempts: list[Location], kept: list[Checkpoint]) -> None:
     """Delete these attempts' other checkpoints, and every episode and metrics file that `kept` does not need."""
     for path, checkpoint in list(manifests(attempts)):  # manifests first, so that a crash leaves none dangling
-        if checkpoint not in kept:
+        if not checkpoint or checkpoint.arrays not in [each.arrays for each in kept]:
             path.unlink(missing_ok=True)
     needed = {folder.path / file.path for checkpoint in kept for file in checkpoint.files()}
     for attempt in attempts:

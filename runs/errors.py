@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 
 _FEW = 5
+warn = cache(logging.getLogger("echelon").warning)  # each thing once
 
 
 class InputError(ValueError):
@@ -20,11 +23,10 @@ class RunError(RuntimeError):
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
     """A message that names a wrong choice and the nearest right one, or all if they are few and none is near."""
-    by_lower = {choice.lower(): f'"{choice}"' for choice in choices}
-    nearest = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5 * (len(by_lower) <= _FEW)) or by_lower
-    return f'unknown {kind} "{name}"' + f"; did you mean {' or '.join(map(by_lower.__getitem__, nearest))}?" * bool(
-        nearest
-    )
+    quoted = {choice.lower(): f'"{choice}"' for choice in choices}
+    nearest = get_close_matches(name.lower(), quoted, n=1, cutoff=0.5 if len(quoted) <= _FEW else 0) or quoted
+    hint = f"; did you mean {' or '.join(quoted[each] for each in nearest)}?" if nearest else ""
+    return f'unknown {kind} "{name}"{hint}'
 
 
 def described(error: BaseException) -> str:

@@ -82,7 +82,7 @@ def read_suite(typed: str, pairs: Sequence[tuple[str, Any]] = ()) -> Suite:
     """A shipped suite or a file, under settings from the command line."""
     path = _find(typed, Path(), "")
     given = _keyed({each.key: each.value for each in from_pairs(pairs)}, "")
-    given["sweep"] = {key[6:]: given.pop(key) for key in list(given) if key.lower().startswith("sweep.")}
+    given.setdefault("sweep", {key[6:]: given.pop(key) for key in list(given) if key.lower().startswith("sweep.")})
     own = [Override("name", path.stem, "")]
     for table, source in ((_keyed(read_toml(path), f"{path}: "), f"{path}: "), (given, "")):
         own += [Override(key, table.pop(key), source) for key in _SuiteKeys.model_fields if key in table]

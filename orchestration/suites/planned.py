@@ -8,9 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
-from ...envs.catalogue import make_task
-from ...envs.settings import TaskSettings
-from ...envs.task import Task
+from ...envs.catalogue import task_maker
 from ...runs.errors import InputError
 from ..driver import DRIVER
 from ..experiment import Experiment, assemble, run_name
@@ -62,22 +60,16 @@ class Launch:
         return {DRIVER: driver} | {f"{run.seed}/{name}": need for run in self.runs for name, need in crew.items()}
 
 
-def plan_suite(suite: Suite, check: Callable[[Launch], None] = lambda _: None) -> list[Launch]:
-    """Runs that differ at most in their steps are one run, of the most steps. `check` may refuse each kind."""
-    recipe = cache(find_recipe)
-    tasks: dict[tuple[str, str], Task] = {}
-
-    def task(name: str, settings: TaskSettings) -> Task:
-        if (key := (name, settings.model_dump_json())) not in tasks:
-            tasks[key] = make_task(name, settings)
-        return tasks[key]
+def plan_suite(suite: Suite, check: Callable[[list[Launch]], None] = lambda _: None) -> list[Launch]:
+    """Runs that differ at most in their steps are one run, of the most steps. `check` may refuse a configuration."""
+    recipe, task = cache(find_recipe), task_maker()
 
     def checked(grid: Grid, method: str, task_name: str, overrides: Sequence[Override]) -> list[Launch]:
         seeds = sorted(set(grid.seeds))
         size = Override("population_size", len(seeds) if grid.population else 1, "")
         try:
             check_limits(experiment := assemble(recipe(method), task_name, [*overrides, size], task))
-            check((launches := _launches(grid, experiment, seeds))[0])
+            check(launches := _launches(grid, experiment, seeds))
         except InputError as error:
             found = re.match(r'unknown key "(.+?)"', str(error))
             raise InputError(f"{method} on {task_name}: {(found and misspelt(found[1])) or error}") from error

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -89,10 +88,18 @@ def run_suite(
     declared: Suite, out: Where | None, in_process: bool, address: str | None, redis: str | None, progress: bool
 ) -> list[dict[str, Any]]:
     address, say = chosen_address(address, in_process), console(progress).print
-    launches = plan_suite(declared) if address else plan_suite(declared, partial(_check_fits, processes=not in_process))
     if in_ray_job():
         check_lasting(out)
     place = absolute(locate(out or "results"))
+
+    def fits(seeds: list[Launch]) -> None:
+        try:
+            _check_fits(seeds[0], in_process)
+        except InputError:
+            if _survey(seeds, place)[0]:  # runs that were done elsewhere need no room
+                raise
+
+    launches = plan_suite(declared) if address else plan_suite(declared, fits)
     left, new = _survey(launches, place)
     cost = estimate(left)
     check_disk(cost.disk_bytes, place)
@@ -130,8 +137,9 @@ def _kinds(launches: Sequence[Launch]) -> list[Launch]:
     return list({(id(launch.configuration), len(launch.runs)): launch for launch in launches}.values())
 
 
-def _check_fits(launch: Launch, processes: bool = True) -> None:
-    check_machine(launch.needs(launch.collectors or 1), processes)
+def _check_fits(launch: Launch, in_process: bool = False) -> None:
+    """Unless it asks for collectors, a launch that crowds the machine has its workers as threads."""
+    check_machine(launch.needs(launch.collectors or 1), processes=bool(launch.collectors) and not in_process)
 
 
 def _survey(launches: Sequence[Launch], place: Location) -> tuple[list[Launch], list[PlannedRun]]:

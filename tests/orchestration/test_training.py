@@ -9,12 +9,12 @@ import threading
 
 import pytest
 
-from echelon.orchestration import InputError, Run, RunError, load, status, train
+from echelon.orchestration import InputError, RunError, load, status, train
 from echelon.replay.log import read_log
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
 from tests import toys
-from tests.rigs import REACH, ROOT, command, essence, experiment, finish, power_cut, snapshot, start, tiny, tiny_run
+from tests.rigs import REACH, ROOT, command, essence, finish, power_cut, snapshot, start, tiny, tiny_run
 
 EVERY_ROUND = {"checkpoint_seconds": 1e-6}
 
@@ -102,7 +102,7 @@ def test_old_metrics_that_are_damaged_cost_only_their_own_rows(tmp_path):
     assert run.evaluate()["trained_steps"] == 720
     resumed, whole = essence(tiny_run(run.path)), essence(tiny_run(tmp_path / "whole"))
     assert {steps for _, steps, _ in set(whole.pop("metrics")) - set(resumed.pop("metrics"))} == {180}
-    assert resumed == whole
+    assert resumed == whole and len(list(run.path.rglob("manifest.json"))) == 2
 
 
 @pytest.mark.parametrize(("file", "state"), [("run.json", "failed"), ("attempts/0001/status.json", "interrupted")])
@@ -234,21 +234,20 @@ def test_a_faulty_environment_stops_the_run_by_name_and_the_last_checkpoint_resu
         ("quit", "SystemExit"),
         ("hang", "no answer in 0.5 s"),
         ("observation", "non-finite observation"),
-        ("shape", "an observation of 7 values, and its space has 6"),
+        ("shape", "an observation of 5 values, after one of 4"),
     ],
 )
 def test_a_faulty_environment_is_named_at_its_first_trial_and_in_an_evaluation(tmp_path, fault, message):
     trigger, task = tmp_path / "trigger", "tests.toys:Faulty-v0"
     settings = {"task.args.fault": fault, "task.args.trigger": str(trigger), "steps": 1}
-    tiny_run(tmp_path / "run", "td3", task, settings)
-    hasty = Run(RunFolder(tmp_path / "run"), experiment("td3", task, **tiny("td3", **settings, timeout_seconds=0.5)))
+    run = tiny_run(tmp_path / "run", "td3", task, settings)
     trigger.touch()
     with pytest.raises((InputError, RunError), match=f"Faulty-v0.*{message}"):
         tiny_run(tmp_path / "other", "td3", task, settings | {"timeout_seconds": 0.5})
     assert not (tmp_path / "other").exists()
     threading.Timer(1.5, trigger.unlink).start()
     with pytest.raises(RunError, match=f"evaluator-0.*{message}"):
-        hasty.evaluate()
+        run.evaluate(timeout_seconds=0.5)
 
 
 def test_every_environment_is_closed(tmp_path):

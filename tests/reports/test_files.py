@@ -54,7 +54,8 @@ def test_a_map_puts_each_cell_where_it_lies_in_the_maze(tmp_path):
 
 
 def test_the_kept_runs_can_all_be_read():
-    assert all(run.method for run in findings(ROOT / "benchmarks/curves").runs)
+    kept = ROOT / "benchmarks/curves"
+    assert all(run.method and (kept / run.name / "run.json").exists() for run in findings(kept).runs)
 
 
 def test_a_report_replaces_and_removes_only_what_it_wrote(tmp_path):

@@ -139,6 +139,9 @@ def test_a_mistake_is_named_with_its_file(tmp_path, text, message):
         ("c_expl = 2", "sweep.stepz = [1]", {}, ["my"]),
         ("lanes = 9", "replay_steps = 10k", {}, ["inner", "my"]),
         ("c_expl = 2", "seeds = 2", {"stepz": 1}, []),
+        ("c_expl = 2", "seeds = 2", {"sweep": 3}, []),
+        ("c_expl = 2", "task.evaluation_goal = [1, 1]", {}, ["my"]),
+        ("c_expl = 2", "task.evaluation_goal = [16, 16]", {"lanes": 5000}, []),
     ],
 )
 def test_only_the_files_that_cause_a_refusal_are_named(tmp_path, inner, outer, keys, blamed):
