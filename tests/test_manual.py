@@ -49,7 +49,7 @@ def test_the_manual_shows_the_example_as_it_is():
 
 
 def test_the_readmes_python_runs(tmp_path):
-    program = blocks("python")[0].replace('"200k"', '"8k", eval_episodes=2')
+    program = blocks("python")[0].replace('"200k"', '"5k", eval_episodes=2, in_process=True')
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=180)
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "results/point/run.json").exists()

@@ -216,7 +216,7 @@ def test_a_folder_that_a_node_does_not_see_is_refused(tmp_path, nodes, backgroun
     if subprocess.run(["unshare", "-rm", "true"]).returncode:
         pytest.skip("this machine allows no mount namespaces")
     nodes.add(cpus=1)
-    script = 'mount -t tmpfs none "$1" && exec "$2" -m echelon.cli suite shadow --address "$3" --out "$1/out"'
+    script = 'mount -t tmpfs none "$1" && exec "$2" -m echelon.cli suite shadow --steps 1 --address "$3" --out "$1/out"'
     words = ["unshare", "-rm", "sh", "-c", script, "sh", tmp_path, sys.executable, nodes.address]
     result = subprocess.run(words, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2 and "results would be stranded" in result.stderr, result.stderr
