@@ -152,7 +152,7 @@ def _draw_row(figure: Figure, row: Row, top: float, bottom: float) -> None:
         x, y = column * frame.width, bottom + _panels_height(row) - (line + 1) * (frame.height + _TITLE)
         panel.draw(frame.axes(figure, x, y))
         title = f"{panel.title}\n{panel.note}".strip()
-        size = min(9, 125 * frame.width / max(map(len, title.splitlines())))
+        size = min(9, 115 * frame.width / max(map(len, title.splitlines())))
         figure.text(
             x + (frame.width + frame.left) / 2, y + frame.height, title, transform=inches, ha="center", size=size
         )
