@@ -179,14 +179,11 @@ class _Training:
     def _room(self) -> Iterator[tuple[Place, int]]:
         """Where the workers go, and the number of collectors."""
         name, experiment = self.folder.path.name, self.experiment
-        collectors = self.collectors or collectors_for(
-            experiment, int(self.cluster.size.cpus) if self.cluster else cores()
-        )
+        cpus = int(self.cluster.size.cpus) if self.cluster else cores()
+        collectors = self.collectors or collectors_for(experiment, cpus)
         if not self.cluster:
-            yield (
-                partial(on_threads, experiment) if self.in_process else partial(on_actors, experiment, name),
-                collectors,
-            )
+            place = partial(on_threads, experiment) if self.in_process else partial(on_actors, experiment, name)
+            yield place, collectors
             return
         needs, timeout = partial(crew_needs, experiment, shards=self.shards), experiment.settings.timeout_seconds
         with closing(Reservation(self.cluster, name, needs, collectors, timeout)) as room:

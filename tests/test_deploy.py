@@ -48,6 +48,7 @@ def test_the_manual_says_how_each_file_was_checked():
 def test_the_image_gets_every_package_and_nothing_else():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     needed = {*project["tool"]["setuptools"]["package-dir"].values(), project["project"]["readme"]}
+    needed |= set(project["project"]["license-files"])
     rules = (ROOT / ".dockerignore").read_text().splitlines()
     assert "*" in rules
     assert {rule[1:] for rule in rules if rule.startswith("!")} == needed | {"pyproject.toml", "constraints.txt"}
