@@ -20,17 +20,17 @@ def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
 def run_lines(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     rows = [
         (
-            run["path"] if "://" in run["path"] else min(run["path"], os.path.relpath(run["path"]), key=len),
             run["state"] + (f" on {run['holder']}" if "holder" in run else ""),
             f"{run['steps']:,}",
             clock(run["seconds"]),
             _number(run["success"]),
             _number(run["return"]),
             f"{run['solved_at_steps']:,} ({clock(run['solved_at_seconds'])})" if run["solved_at_steps"] else "-",
+            run["path"] if "://" in run["path"] else min(run["path"], os.path.relpath(run["path"]), key=len),
         )
         for run in runs
     ]
-    return _lines(("run", "state", "steps", "time", "success", "return", "solved at"), rows)
+    return _lines(("state", "steps", "time", "success", "return", "solved at", "run"), rows)  # names can be long
 
 
 def show_cost(cost: Mapping[str, Any], cores: int) -> None:

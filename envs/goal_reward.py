@@ -46,6 +46,8 @@ def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward |
     """
     try:
         expected = GoalReward(outside, batched=False)(achieved, goals)
+    except FloatingPointError:
+        raise
     except Exception as error:
         warn(f"No goal of {outside.spec.id} is replaced, since its compute_reward failed: {described(error)}")
         return None

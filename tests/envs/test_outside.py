@@ -90,3 +90,9 @@ def test_an_argument_that_is_a_table_reaches_the_environment_whole(given):
 def test_an_unsupported_space_is_refused_with_the_reason(kind, reason):
     with pytest.raises(InputError, match=reason):
         experiment("td3", "tests.toys:Spaces-v0", task={"args": {"kind": kind}})
+
+
+def test_a_compute_reward_that_gives_nan_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr("tests.toys.Reach.compute_reward", lambda *_: np.nan)
+    with pytest.raises(InputError, match="the compute_reward of Reach-v0 gave a non-finite reward"):
+        experiment("td3", "tests.toys:Reach-v0")
