@@ -73,6 +73,7 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     (tmp_path / "my_envs.py").write_text(MY_ENVS)
     (tmp_path / "study.toml").write_text('methods = "td3"\ntasks = "PointMaze"')
+    (tmp_path / "benchmarks").symlink_to(ROOT / "benchmarks")
     (tmp_path / "study").symlink_to("results")
     lines = [line for block in blocks("sh") for line in re.split(r"\n| && ", block)]
     lines = [line for line in lines if line.startswith("echelon ") and not line.startswith("echelon submit")]
