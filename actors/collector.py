@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..envs.outside_batch import OutsideBatch
 from ..envs.task import Array, Envs, Task
 from ..policies.mlp import Weights
 from ..replay.index import Block
@@ -75,10 +74,8 @@ class Collector:
         return self._play(self._agents[agent], start, 1).outcomes
 
     def close(self) -> None:
-        """An outside environment may hold processes, files or a connection."""
         while self._envs:
-            if isinstance(envs := self._envs.popitem()[1], OutsideBatch):
-                envs.close()
+            self._envs.popitem()[1].close()
 
     def _play(self, role: Role, start: Start, quota: int) -> Played:
         if (kind := (id(role.task), len(start.episodes))) not in self._envs:

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 from ..runs.errors import InputError, RunError, several
-from .options import Import, Json, reporting
+from .options import Import, Json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -41,17 +41,16 @@ def guide(
 
     from ..orchestration import load
 
-    with reporting():
-        if not sys.stdin:
-            raise InputError("standard input is closed, and the instructions come from there")
-        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
-        session = load(run, allow_import).guide(agent, seed, corrections)
-        console = Console(stderr=as_json, quiet=as_json and not sys.stdin.isatty(), markup=False, highlight=False)
-        with suppress(EOFError, KeyboardInterrupt):
-            _converse(session, console, as_json)
-        console.print()
-        if session.file.exists():
-            typer.echo(f"Saved {several(session.corrections, 'correction')} in {session.file}", err=True)
+    if not sys.stdin:
+        raise InputError("standard input is closed, and the instructions come from there")
+    sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
+    session = load(run, allow_import).guide(agent, seed, corrections)
+    console = Console(stderr=as_json, quiet=as_json and not sys.stdin.isatty(), markup=False, highlight=False)
+    with suppress(EOFError, KeyboardInterrupt):
+        _converse(session, console, as_json)
+    console.print()
+    if session.file.exists():
+        typer.echo(f"Saved {several(session.corrections, 'correction')} in {session.file}", err=True)
 
 
 def _converse(session: Guide, console: Console, as_json: bool) -> None:

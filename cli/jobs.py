@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from . import tables
-from .options import Json, reporting
+from .options import Json
 
 if TYPE_CHECKING:
     from ..orchestration import Jobs
@@ -23,16 +23,14 @@ Job = Annotated[str, Argument(help="An id from `echelon jobs list`.")]
 def _jobs(address: str) -> Jobs:
     from ..orchestration import Jobs
 
-    with reporting():
-        return Jobs(address)
+    return Jobs(address)
 
 
 def show_logs(jobs: Jobs, job: str, follow: bool, err: bool = False) -> None:
     """Following a job ends with the job's own exit status."""
-    with reporting():
-        for text in jobs.logs(job, follow):
-            typer.echo(text, nl=False, err=err)
-        ended = jobs.info(job)
+    for text in jobs.logs(job, follow):
+        typer.echo(text, nl=False, err=err)
+    ended = jobs.info(job)
     if follow and ended["state"] != "succeeded":
         typer.echo(f"{job} has {ended['state']}. {ended['message']}".strip(), err=True)
         raise typer.Exit(130 if ended["state"] == "stopped" else 2 if ended["exit_status"] == 2 else 1)
@@ -41,8 +39,7 @@ def show_logs(jobs: Jobs, job: str, follow: bool, err: bool = False) -> None:
 @app.command("list")
 def list_jobs(address: Dashboard, as_json: Json = False) -> None:
     """List Echelon's jobs."""
-    with reporting():
-        jobs = _jobs(address).list()
+    jobs = _jobs(address).list()
     typer.echo(json.dumps(jobs, indent=1)) if as_json else tables.show_jobs(jobs)
 
 
@@ -59,8 +56,7 @@ def logs(
 @app.command()
 def stop(job: Job, address: Dashboard) -> None:
     """Stop a job once its runs are saved. Submitting it again resumes them."""
-    with reporting():
-        _jobs(address).stop(job)
+    _jobs(address).stop(job)
 
 
 @app.command()
@@ -71,5 +67,4 @@ def fetch(
     episodes: Annotated[bool, Option("--episodes", help="With the episodes, so that runs can be resumed.")] = False,
 ) -> None:
     """Copy a job's runs to this machine."""
-    with reporting():
-        typer.echo(_jobs(address).fetch(job, out, episodes))
+    typer.echo(_jobs(address).fetch(job, out, episodes))

@@ -34,7 +34,8 @@ app.add_typer(jobs.app, name="jobs")
 
 
 @app.callback()
-def start() -> None:
+def start(context: typer.Context) -> None:
+    context.with_resource(reporting())
     # Imports make many objects that live to the end. Searching them for garbage is a fifth of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -86,13 +87,12 @@ def status(
         from .. import orchestration
 
         read = partial(orchestration.status, directory, redis)
-    with reporting():
-        if watched:
-            from ..runs.stores import locate
-            from .watch import watch
+    if watched:
+        from ..runs.stores import locate
+        from .watch import watch
 
-            return watch(lambda: read() if locate(directory).exists() else [], as_json)
-        runs = read()
+        return watch(lambda: read() if locate(directory).exists() else [], as_json)
+    runs = read()
     typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_runs(runs)
 
 

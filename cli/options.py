@@ -39,6 +39,8 @@ def reporting() -> Iterator[None]:
     """Turn errors into messages."""
     try:
         yield
+    except BrokenPipeError:
+        raise  # as under `| head`, where Typer ends quietly
     except (InputError, RunError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
@@ -53,8 +55,7 @@ def working() -> Iterator[None]:
     results = os.dup(1)
     os.dup2(2, 1)
     try:
-        with reporting():
-            yield
+        yield
     except Interrupted as stop:
         secret = any(word.startswith("--redis") for word in sys.argv)
         told = "." if secret else f":\n  echelon {shlex.join(sys.argv[1:])}"

@@ -7,8 +7,6 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from .options import reporting
-
 
 def report(
     directory: Annotated[str, Argument(metavar="DIR|URI", help="A run, or a folder with runs below it.")] = "results",
@@ -18,5 +16,4 @@ def report(
     """Write a page of curves, scores and verdicts, with its figures and numbers, and print its path."""
     from .. import reports
 
-    with reporting():
-        typer.echo(reports.report(directory, out, steps=steps))
+    typer.echo(reports.report(directory, out, steps=steps))

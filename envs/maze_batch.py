@@ -12,13 +12,13 @@ from mujoco.batch import Batch
 
 from .maze_model import PHYSICS_STEPS, SMALL_BLOCK, build_model
 from .mazes import EPISODE_STEPS, Maze, minus_distance
-from .task import Array, State, Step
+from .task import Array, Envs, State, Step
 
 # MuJoCo answers each of these warnings by resetting the simulation. They are adjacent in its list.
 _DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
 
-class MazeBatch:
+class MazeBatch(Envs):
     """`size` copies of a maze that start their episodes together."""
 
     def __init__(self, maze: Maze, size: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Space, flatten
 
-from .task import Array, State, Step, to_bounds
+from .task import Array, Envs, State, Step, to_bounds
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 
@@ -47,7 +47,7 @@ class Outside:
         return State(flat[None], np.array([goal], np.float32))
 
 
-class OutsideBatch:
+class OutsideBatch(Envs):
     def __init__(self, outside: Outside, size: int) -> None:
         self.outside = outside
         self._envs = [outside.env() for _ in range(size)]

@@ -39,6 +39,10 @@ class Envs(Protocol):
     def step(self, action: Array, playing: Array) -> Step:
         """Apply actions, [n, action_size] within ±1 or [n] numbers, to the environments that `playing` [n] marks."""
 
+    def close(self) -> None:
+        """Give up the processes, files or connections that the environments hold, if any."""
+        return
+
 
 class Body(Protocol):
     """How the world looks from a robot."""

@@ -53,7 +53,7 @@ def film(task: Task, behaviour: Behaviour, start: Start, title: str) -> tuple[Fi
 
 
 @dataclass(frozen=True)
-class _Watched:
+class _Watched(Envs):
     """Environments that call `look` at each new state."""
 
     envs: Envs

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
 
 from ..runs.datafile import DataFile
 from ..runs.errors import InputError
+from ..runs.schema import Count, Section
+from .overrides import from_pairs, resolve
 
 if TYPE_CHECKING:
     from .experiment import Experiment
@@ -60,7 +64,13 @@ def check_limits(experiment: Experiment) -> None:
             )
 
 
-def check_workers(collectors: int | None, shards: int) -> None:
-    for name, count in (("collectors", 1 if collectors is None else collectors), ("shards", shards)):
-        if not (isinstance(count, int) and 1 <= count <= MOST_WORKERS):
-            raise InputError(f"{name} must be a whole number from 1 to {MOST_WORKERS:,}, not {count!r}")
+class Workers(Section):
+    """How many there are never changes a result, so these are no settings of a run."""
+
+    collectors: Annotated[Count, Field(le=MOST_WORKERS)] | None = None
+    shards: Annotated[Count, Field(le=MOST_WORKERS)] = 1
+
+
+def checked_workers(collectors: int | None, shards: int) -> tuple[int | None, int]:
+    workers = resolve(Workers, [], from_pairs([("collectors", collectors), ("shards", shards)]))
+    return workers.collectors, workers.shards

@@ -22,7 +22,7 @@ from .cluster import Cluster
 from .display import Display, console
 from .experiment import Experiment, plan
 from .joining import check_lasting, chosen_address, in_ray_job, joined
-from .limits import check_workers
+from .limits import checked_workers
 from .local_ray import has_ray
 from .machine import check_machine
 from .needs import collectors_for, cores, crew_needs
@@ -65,7 +65,7 @@ def train(
     began = time.monotonic()
     overrides = given(config, as_pairs(settings, keys))
     address = chosen_address(address, in_process)
-    check_workers(collectors, shards)
+    collectors, shards = checked_workers(collectors, shards)
 
     def fits(experiment: Experiment) -> None:
         if not address:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..task import Array, State, Step, Task
+from ..task import Array, Envs, State, Step, Task
 from .floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE
 from .instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
 from .layouts import underway, valid
@@ -47,7 +47,7 @@ def _state(states: Array, instruction: Array) -> State:
     return State(states.astype(np.float32), instruction[:, None].astype(np.float32))
 
 
-class _Rooms:
+class _Rooms(Envs):
     def __init__(self, name: str, n: int) -> None:
         self._floor, self._never = FLOORS[name], np.zeros(n, bool)
         self._worlds = cache(lambda real: Real(name, n) if real else Simulated(name, n))

@@ -22,7 +22,7 @@ from ...runs.errors import InputError, RunError, unknown
 from ...runs.stores import Where, expanded, locate
 from ..experiment import plan
 from ..joining import check_lasting
-from ..limits import check_workers
+from ..limits import checked_workers
 from ..local_ray import QUIET, environment
 from ..overrides import Pairs, as_pairs, given
 from ..suites.declared import read_suite
@@ -92,7 +92,7 @@ class Jobs:
         """Start `train` on the cluster, and return the job's id."""
         pairs = as_pairs(settings, keys)
         overrides = given(config, pairs)
-        check_workers(collectors, shards)
+        collectors, shards = checked_workers(collectors, shards)
         name = Path(str(out)).name if pip else plan(method, task, overrides).name()
         with self._parcel(out, ship) as packed:
             packed.add_task(task)

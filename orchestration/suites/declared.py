@@ -13,15 +13,16 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from ...runs.errors import InputError, match, unknown
-from ...runs.schema import Count, Positive, Section, Whole, flatten, listed
+from ...runs.schema import Positive, Section, Whole, flatten, listed
 from ...runs.stores import expanded
-from ..limits import MOST_WORKERS
+from ..limits import Workers
 from ..overrides import Override, blaming, from_pairs, resolve
 from ..typed import read_toml
 
 MOST_RUNS = 20_000
 SHIPPED = Path(__file__).with_name("shipped")
 _SET_BY_SUITES = {"seed": "seeds", "population_size": "population", "population_slot": "population"}
+_WHOLE = TypeAdapter[int](Whole, config={"defer_build": True})
 
 Axis = list[list[Override]]  # the choices of a sweep, or one choice for the keys that have one value
 
@@ -29,22 +30,19 @@ Axis = list[list[Override]]  # the choices of a sweep, or one choice for the key
 def _counted(value: Any) -> Any:
     if "," in value if isinstance(value, str) else isinstance(value, Iterable):
         return listed(value)
-    if (count := TypeAdapter(Whole).validate_python(value)) > MOST_RUNS:
+    if (count := _WHOLE.validate_python(value)) > MOST_RUNS:
         raise ValueError(f"a suite may have at most {MOST_RUNS:,} runs")
     return list(range(count))
 
 
 Names = Annotated[list[str], Field(min_length=1), BeforeValidator(listed)]
-Workers = Annotated[Count, Field(le=MOST_WORKERS)]
 
 
-class _GridKeys(Section):
+class _GridKeys(Workers):
     methods: Names = Field(default=[])
     tasks: Names = Field(default=[])
     seeds: Annotated[list[Whole], Field(min_length=1), BeforeValidator(_counted)] = Field(default=[0])
     population: bool = False
-    collectors: Workers | None = None
-    shards: Workers = 1
 
 
 class Grid(_GridKeys):
@@ -84,10 +82,11 @@ def read_suite(typed: str, pairs: Sequence[tuple[str, Any]] = ()) -> Suite:
     given = _keyed({each.key: each.value for each in from_pairs(pairs)}, "")
     given.setdefault("sweep", {key[6:]: given.pop(key) for key in list(given) if key.lower().startswith("sweep.")})
     own = [Override("name", path.stem, "")]
-    for table, source in ((_keyed(read_toml(path), f"{path}: "), f"{path}: "), (given, "")):
+    top = _read(path)
+    for table, source in ((top, f"{path}: "), (given, "")):
         own += [Override(key, table.pop(key), source) for key in _SuiteKeys.model_fields if key in table]
     command = _axes(given, Path(), "")
-    grids = [_grid(source, _over(command, axes)) for source, axes in _blocks(path, ())]
+    grids = [_grid(source, _over(command, axes)) for source, axes in _blocks(path, top, ())]
     suite = Suite(**dict(blaming(partial(resolve, _SuiteKeys, []), own)), grids=grids)
     if (size := sum(grid.size for grid in grids)) > MOST_RUNS:
         raise InputError(f"{path}: this suite has {size:,} runs, past the limit of {MOST_RUNS:,}; split it")
@@ -114,12 +113,16 @@ def _keyed(table: Mapping[str, Any], source: str) -> dict[str, Any]:
     return keyed
 
 
-def _blocks(path: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, list[Axis]]]:
+def _read(path: Path) -> dict[str, Any]:
+    return _keyed(read_toml(path), f"{path}: ")
+
+
+def _blocks(path: Path, table: Mapping[str, Any], within: tuple[Path, ...]) -> Iterator[tuple[str, list[Axis]]]:
     """Each grid's source and keys. A file's keys yield to its own [[runs]], and win over included files."""
     source = f"{path}: "
     if path.resolve() in within:
         raise InputError(f"{source}this file includes itself")
-    top = {key: value for key, value in _keyed(read_toml(path), source).items() if key not in _SuiteKeys.model_fields}
+    top = {key: value for key, value in table.items() if key not in _SuiteKeys.model_fields}
     includes, runs = top.pop("include", []), top.pop("runs", [])
     includes = includes if isinstance(includes, list) else [includes]
     if not all(isinstance(name, str) for name in includes):
@@ -128,7 +131,8 @@ def _blocks(path: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, list[Ax
         raise InputError(f"{source}each table of runs needs two brackets, as [[runs]]")
     shared = _axes(top, path.parent, source)
     for name in includes:
-        for where, axes in _blocks(_find(name, path.parent, source), (*within, path.resolve())):
+        included = _find(name, path.parent, source)
+        for where, axes in _blocks(included, _read(included), (*within, path.resolve())):
             yield where, _over(shared, axes)
     for block in runs or ([] if includes else [{}]):
         yield source, _over(_axes(_keyed(block, source), path.parent, source), shared)

@@ -49,7 +49,7 @@ def imported(*words, cwd):
         ("train hiro AntMaze --preset papr", 'did you mean "paper"?'),
         ("train hiro AntMaze --steps lots", "steps = 'lots': it should be a number"),
         ("train hiro AntMaze --seed 1 --set seed=2", '"seed" is given twice'),
-        ("train hiro AntMaze --shards 0", "shards must be a whole number from 1"),
+        ("train hiro AntMaze --shards 0", "shards = 0: it should be greater than 0"),
         ("train hiro AntMaze --config none.toml", "cannot read none.toml"),
         ("train hiro AntMaze --sead 1", "--seed"),
         ("status nowhere", "nowhere is not a folder"),
@@ -96,3 +96,9 @@ def test_train_then_status_then_eval(tmp_path):
     assert (evaluation["episodes"], evaluation["trained_steps"]) == (7, 1080)
     assert 0 <= evaluation["success"] <= 1 and evaluation["return"] < 0
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("words", ["list", "list --json", "suite shadow --dry-run"])
+def test_output_that_cannot_be_written_is_an_error_and_no_traceback(tmp_path, words):
+    result = finish(start(["sh", "-c", '"$@" > /dev/full', "sh", *command(*words.split())], tmp_path))
+    assert result.returncode and "error: [Errno 28] No space left" in result.stderr and "Traceback" not in result.stderr

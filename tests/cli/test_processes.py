@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 import urllib.error
 import urllib.request
 from contextlib import suppress
@@ -77,6 +78,21 @@ def test_a_signal_saves_every_step_and_says_how_to_resume(tmp_path, launch, undi
     resumed = tiny_run(tmp_path, settings=LONG)
     assert resumed.status["resumed_from_steps"] == stopped["steps"]
     assert essence(resumed) == undisturbed
+
+
+def test_ctrl_z_pauses_the_training_that_another_process_drives(tmp_path, launch):
+    driver = launch(tmp_path, settings=ENDLESS)
+    reaches(tmp_path, 180)
+    driver.send_signal(signal.SIGSTOP)
+
+    def resting():
+        before = status(tmp_path)[0]["steps"]
+        time.sleep(1.5)
+        return status(tmp_path)[0]["steps"] == before
+
+    wait_until(resting, seconds=30)
+    driver.send_signal(signal.SIGCONT)
+    reaches(tmp_path, status(tmp_path)[0]["steps"] + 1)
 
 
 def test_two_runs_share_a_machine_but_never_a_folder(tmp_path, launch, undisturbed):

@@ -1,12 +1,13 @@
 """No setting is dead, and settings mean the same however they are typed."""
 
+import numpy as np
 import pytest
 
 from echelon.envs.mazes import MAZES
 from echelon.orchestration import InputError, train
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.methods import METHODS
-from echelon.orchestration.overrides import fields, from_file
+from echelon.orchestration.overrides import fields, from_file, from_pairs
 from echelon.orchestration.recipes import find_recipe
 from echelon.orchestration.typed import parse_assignment
 from echelon.runs.schema import flatten
@@ -194,3 +195,10 @@ def test_a_wrong_setting_is_named_with_its_file_and_nothing_is_written(tmp_path,
 def test_a_round_too_large_for_memory_is_refused_in_the_rooms_too(tmp_path):
     with pytest.raises(InputError, match="GB of memory"):
         train("ppo", "Rooms6", lanes=4096, lane_envs=4096, controller={"steps_per_update": 1e6}, out=tmp_path)
+
+
+def test_an_array_given_twice_is_compared_as_a_list():
+    (same,) = from_pairs([("low.hidden", np.array([8, 8])), ("low", {"hidden": np.array([8, 8])})])
+    assert same.value == [8, 8]
+    with pytest.raises(InputError, match=r"given twice, as \[8, 8\] and as \[8, 9\]"):
+        from_pairs([("low.hidden", np.array([8, 8])), ("low.hidden", np.array([8, 9]))])
