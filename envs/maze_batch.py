@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import mujoco
 import numpy as np
@@ -18,10 +20,21 @@ from .task import Array, Envs, State, Step
 _DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
 
 
+@cache
+def _stop_profiling() -> None:
+    """MuJoCo's Python bindings time every stage of a step, which costs a tenth of the ant's physics.
+
+    Only the C API can turn that off. It holds for the whole process, and changes nothing but `MjData.timer`.
+    """
+    bindings = ctypes.CDLL(sys.modules[mujoco.mj_step.__module__].__file__)
+    ctypes.c_void_p.in_dll(bindings, "mjcb_time").value = None
+
+
 class MazeBatch(Envs):
     """`size` copies of a maze that start their episodes together."""
 
     def __init__(self, maze: Maze, size: int) -> None:
+        _stop_profiling()
         self.maze = maze
         self.physics = Batch(build_model(maze), size, nthread=1)
         self._qpos = self.physics.qpos[:, : maze.robot.positions]

@@ -162,3 +162,10 @@ def test_the_mazes_are_gymnasium_goal_environments(name):
     env.reset(seed=0)
     observation, reward, *_ = env.step(env.action_space.sample())
     assert reward == env.unwrapped.compute_reward(observation["achieved_goal"], observation["desired_goal"], {})
+
+
+def test_mujoco_does_not_time_the_stages_of_a_step():
+    batch, _ = started("AntMaze")
+    data = mujoco.MjData(batch.physics.model)
+    mujoco.mj_step(batch.physics.model, data)
+    assert data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration == 0 < data.time
