@@ -23,13 +23,13 @@ class Trained:
     def __init__(
         self, shape: Shape, buffers: list[Tensor], rate: float, shared: dict[str, Any], twins: int = 1
     ) -> None:
-        """Networks that are given the same `shared` dictionary have one trunk, and each its own Adam.
+        """Networks that are given the same `shared` dictionary have one trunk, and each its own target and Adam.
 
         The buffers' rows go by twin, then by seed, then by member.
         """
         trunk, head = buffers
-        trunk, target_trunk = shared.setdefault("trunks", (trunk, trunk.clone()))
-        self.online, self.target = MLP(shape, [trunk, head]), MLP(shape, [target_trunk, head.clone()])
+        trunk = shared.setdefault("trunk", trunk)
+        self.online, self.target = MLP(shape, [trunk, head]), MLP(shape, [trunk.clone(), head.clone()])
         self._rate, self._twins = rate, twins
         self._means, self._squares = ([torch.zeros_like(buffer) for buffer in buffers] for _ in range(2))
         self._steps = head.new_zeros(())

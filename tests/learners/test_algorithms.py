@@ -195,6 +195,15 @@ def test_training_one_network_moves_anothers_trunk_only_if_they_share_it(trunk):
     assert moved == ({"w0", "b0", "w1", "b1"} if trunk else set())
 
 
+def test_a_shared_trunks_target_follows_at_each_networks_own_pace():
+    shared = {}
+    trained, idle = (made(TD3Settings(batch=BATCH), shared=shared, trunk="shared") for _ in range(2))
+    before = idle.state()
+    trained.update(transitions(1), 0, np.random.default_rng(0))
+    moved = {name for name, array in idle.state().items() if (array != before[name]).any()}
+    assert moved == {"actor.online.trunk", "critics.online.trunk"}
+
+
 def test_normalised_learning_does_not_depend_on_the_tasks_units():
     data, actions = transitions(1), []
     for scale, shift in ((1, 0), (np.float32([1e4, 1, 1e-4, 50, 1]), np.float32([0, 100, 0, -7, 0]))):
