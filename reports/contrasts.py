@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -12,7 +12,7 @@ import numpy as np
 
 from . import wording
 from .records import SLACK
-from .series import FINAL_SHARE, USUAL, Series, differences, grouped
+from .series import USUAL, Curve, Series, differences, grouped
 from .statistics import FEWEST_SEEDS, Estimate, sum_of_means
 
 MARGIN = 0.1  # a difference in success that is too small to matter
@@ -81,7 +81,13 @@ class Comparison:
     @property
     def curve_effect(self) -> Estimate | None:
         """On the mean of the whole curve, which shows who learned sooner."""
-        return mean_effect([self], share=1) if self.steps else None
+        return mean_effect([self], _whole_curve) if self.steps else None
+
+    @property
+    def best_effect(self) -> Estimate | None:
+        """With early stopping, as in the paper's Figure 2. Only on fresh episodes, since a highest score is lucky."""
+        fresh = all(curve.fresh_best is not None for curve in (*self.one.curves, *self.other.curves))
+        return mean_effect([self], lambda curve, _: curve.best) if self.steps and fresh else None
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -104,10 +110,14 @@ class Comparison:
         return ("undecided", self.obstacle) if self.obstacle else judge([self], self.contrast.parity)
 
 
-def mean_effect(comparisons: Sequence[Comparison], share: float = FINAL_SHARE) -> Estimate:
+def _whole_curve(curve: Curve, until: float) -> float:
+    return curve.mean(until, share=1)
+
+
+def mean_effect(comparisons: Sequence[Comparison], score: Callable[[Curve, float], float] = Curve.mean) -> Estimate:
     """A series that is in several comparisons is one sample, so its seeds count once."""
     terms = [
-        (series, sign / len(comparisons), np.array([curve.mean(each.steps, share) for curve in series.curves]))
+        (series, sign / len(comparisons), np.array([score(curve, each.steps) for curve in series.curves]))
         for each in comparisons
         for series, sign in ((each.one, 1), (each.other, -1))
     ]
@@ -131,7 +141,7 @@ def judge(comparisons: Sequence[Comparison], parity: bool = False) -> tuple[str,
         return ("contradicted", "falls short") if high < -MARGIN else ("undecided", "too uncertain")
     if low >= -MARGIN and high <= MARGIN:
         # Success stops at 1, where a slow learner ends level with a quick one.
-        sooner = abs(mean_effect(comparisons, share=1).value) > MARGIN
+        sooner = abs(mean_effect(comparisons, _whole_curve).value) > MARGIN
         return ("undecided", "level at the end, but not on the way") if sooner else ("contradicted", "no effect")
     if low > 0:
         return "supported", "helps"

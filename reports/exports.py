@@ -145,6 +145,7 @@ def _comparisons(findings: Findings) -> Iterator[Record]:
                 "steps": round(each.steps),
                 **_estimate("effect", each.effect),
                 **_estimate("curve_effect", each.curve_effect),
+                **_estimate("best_effect", each.best_effect),
                 **dict(zip(("verdict", "reason"), each.finding, strict=True)),
                 "counted": each in verdict.counted,
             }

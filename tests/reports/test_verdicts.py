@@ -163,3 +163,14 @@ def test_a_run_from_before_a_setting_is_a_seed_of_the_configuration_that_behaves
     for seed, low in enumerate([{}, {"pessimism": 1.0}, {"pessimism": 0}]):
         invent(tmp_path, "hiro", "AntPush", [1], seed=seed, low={"policy_delay": 2, **low})
     assert sorted([run.seed for run in each.runs] for each in findings(tmp_path).series) == [[0, 1], [2]]
+
+
+def test_the_effect_at_the_best_checkpoint_is_on_fresh_episodes_only(tmp_path):
+    for seed, (usual, other) in enumerate(zip(HIGH, LOW, strict=True)):
+        invent(tmp_path, "hiro", "AntPush", [1, 0], seed=seed, best=[(1, usual)])
+        invent(tmp_path, "hiro", "AntPush", [1, 0], seed=seed, best=[(1, other)], c_train=1)
+        invent(tmp_path, "hiro", "AntPush", [1, 0], seed=seed, best=[(1, other)] * (seed > 0), c_expl=1)
+    (fresh,), (lucky,) = (verdict(tmp_path, key).comparisons for key in ("H1", "H2"))
+    interval = stats.ttest_ind(HIGH, LOW, equal_var=False).confidence_interval()
+    assert fresh.effect.value == 0 and fresh.best_effect == pytest.approx((0.7, *interval))
+    assert lucky.best_effect is None
