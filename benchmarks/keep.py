@@ -1,4 +1,6 @@
-"""Copy finished runs' configs, evaluations and visit counts, without weights, in place of earlier copies.
+"""Copy runs' configs, evaluations and visit counts, without weights, in place of earlier copies.
+
+Failed and waiting runs are copied too, so that a report shows them, but never in place of a finished one.
 
 python benchmarks/keep.py results benchmarks/curves/NAME
 """
@@ -10,19 +12,25 @@ from pathlib import Path
 import typer
 
 from echelon.reports import visits
-from echelon.runs.folder import CONFIG, find_runs
-from echelon.runs.progress import read_status
-from echelon.runs.stores import absolute, relative, write
+from echelon.runs.folder import CONFIG, LOCK, RunFolder, find_runs
+from echelon.runs.progress import status_entry
+from echelon.runs.stores import Location, absolute, relative, write
+
+
+def _done(run: RunFolder) -> bool:
+    return bool(status_entry(run)["state"] == "done")
 
 
 def main(directory: Path, to: Path) -> None:
     for run in find_runs(directory):
         copy = to / run.path.name
-        if read_status(run)["state"] != "done" or copy.resolve() == absolute(run.path):
+        if copy.resolve() == absolute(run.path) or (_done(RunFolder(copy)) and not _done(run)):
             continue
         for earlier in copy.glob("attempts/*/*.json"):
             earlier.unlink()
-        for file in (run.path / CONFIG, *run.path.glob("attempts/*/*.json")):
+        # A run that has not started is known by its lock file.
+        marks: list[Location] = [*run.path.glob("attempts/*/*.json")] or [run.path / LOCK]
+        for file in (run.path / CONFIG, *marks):
             write(copy / relative(file, run.path), file.read_bytes())
         if grids := visits.read_visits(run):
             write(copy / visits.KEPT, visits.serialise(grids))

@@ -38,7 +38,7 @@ def from_pairs(pairs: Sequence[tuple[str, Any]], source: str = "") -> list[Overr
     """One layer of overrides, in which a key may not have two values."""
     seen: dict[str, Override] = {}
     for key, value in (flat for name, nested in pairs for flat in flatten({name.strip(): nested})):
-        value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's arrays and numbers
+        value = value.tolist() if hasattr(type(value), "tolist") else value  # NumPy's arrays and numbers
         earlier = seen.setdefault(key if key.startswith("task.args.") else key.lower(), Override(key, value, source))
         if earlier.value is not value and earlier.value != value:
             raise InputError(f'{source}"{key}" is given twice, as {earlier.value!r} and as {value!r}')

@@ -74,6 +74,23 @@ class Comparison:
     def steps(self) -> float:
         return min(self.one.steps, self.other.steps)
 
+    @property
+    def curves(self) -> list[Curve]:
+        return [*self.one.curves, *self.other.curves]
+
+    @property
+    def longest(self) -> float:
+        return max((curve.steps[-1] for curve in self.curves), default=0)
+
+    @property
+    def equally_long(self) -> bool:
+        return self.longest <= self.steps * (1 + SLACK)
+
+    @property
+    def fresh(self) -> bool:
+        """Every best checkpoint was evaluated again. A highest score is lucky."""
+        return all(curve.fresh_best is not None for curve in self.curves)
+
     @cached_property
     def effect(self) -> Estimate | None:
         return mean_effect([self]) if self.steps else None
@@ -85,22 +102,21 @@ class Comparison:
 
     @property
     def best_effect(self) -> Estimate | None:
-        """With early stopping, as in the paper's Figure 2. Only on fresh episodes, since a highest score is lucky."""
-        fresh = all(curve.fresh_best is not None for curve in (*self.one.curves, *self.other.curves))
-        return mean_effect([self], lambda curve, _: curve.best) if self.steps and fresh else None
+        """With early stopping, as in the paper's Figure 2. A longer run would have more checkpoints to choose from."""
+        fair = self.steps and self.fresh and self.equally_long
+        return mean_effect([self], lambda curve, _: curve.best) if fair else None
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why this comparison decides nothing, whatever its interval."""
-        runs, curves = {*self.one.runs, *self.other.runs}, [*self.one.curves, *self.other.curves]
-        if unfinished := [run for run in runs if not run.complete]:
+        if unfinished := [run for run in {*self.one.runs, *self.other.runs} if not run.complete]:
             states = sorted(grouped(unfinished, lambda run: run.state).items())
             return "unfinished runs: " + ", ".join(f"{len(some)} {state}" for state, some in states)
         if min(len(self.one.curves), len(self.other.curves)) < FEWEST_SEEDS:
             return f"fewer than {FEWEST_SEEDS} seeds"
         # Where runs were stopped may depend on how they were doing, so the shortest is no fair place to judge.
-        if (longest := max(curve.steps[-1] for curve in curves)) > self.steps * (1 + SLACK):
-            return f"unequal lengths, {wording.steps(self.steps)} to {wording.steps(longest)}"
+        if not self.equally_long:
+            return f"unequal lengths, {wording.steps(self.steps)} to {wording.steps(self.longest)}"
         if max(np.mean([curve.mean(self.steps) for curve in side.curves]) for side in (self.one, self.other)) < MARGIN:
             return "neither side has learned the task"
         return None

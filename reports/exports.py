@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .findings import Findings
-from .records import Run
+from .records import SLACK, Run
 from .statistics import Estimate
 
 Record = dict[str, Any]
@@ -103,13 +103,15 @@ def _seeds(findings: Findings) -> Iterator[Record]:
     identities = _identities(findings)
     for series in findings.series:
         for curve in series.curves:
-            scores = {"steps": round(series.steps), "final": curve.mean(series.steps), "best": curve.best}
-            yield identities[curve.run] | {"agent": series.agent, "metric": series.metric} | scores
+            final = {"steps": round(series.steps), "final": curve.mean(series.steps)}
+            best = {"best": curve.best, "best_reevaluated": curve.fresh_best is not None}
+            yield identities[curve.run] | {"agent": series.agent, "metric": series.metric} | final | best
 
 
 def _aggregates(findings: Findings) -> Iterator[Record]:
     for ranking in findings.rankings:
-        steps = round(max(ranking.budgets.values()))
+        fewest, most = min(ranking.budgets.values()), max(ranking.budgets.values())
+        steps = round(most) if most <= fewest * (1 + SLACK) else None  # each task's own rows give its steps
         for each in ranking.aggregates:
             counts = {"runs": each.runs, "scored": len(each.scores)}
             where = {"tasks": ranking.title, "steps": steps, "method": each.label, "metric": ranking.metric}

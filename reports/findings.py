@@ -38,6 +38,12 @@ class Findings:
             language_tables(series),
         )
 
+    @property
+    def unmapped(self) -> list[Series]:
+        """Those that trained on a task that has maps, and kept no visit counts."""
+        mapped = {each.arena for each in self.series if each.grids}
+        return [each for each in self.series if each.arena in mapped and each.curves and not each.grids]
+
     def absent_seeds(self, series: Series) -> list[int]:
         """Those that another configuration has on the same task."""
         seeds = {run.seed for each in self.series if each.arena == series.arena for run in each.runs}

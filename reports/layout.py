@@ -162,8 +162,7 @@ def map_sheet(series: Sequence[Series]) -> Sheet | None:
     for arena, own in grouped(series, lambda each: each.arena).items():
         maps = []
         for each in own:
-            table = each.runs[0].agents[each.agent]
-            if grids := [run.visits[table] for run in each.runs if table in run.visits]:
+            if grids := [grid for grid, _ in each.grids]:
                 steps, cells = fmean(grid[:, 2].sum() for grid in grids), fmean(map(len, grids))
                 note = f"{len(grids)} × {wording.steps(steps)} steps, {cells:,.0f} cells"
                 maps.append(Panel(each.label, partial(panels.visits, series=each), note, MAP))

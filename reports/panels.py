@@ -92,13 +92,13 @@ def intervals(axes: Axes, ranking: Ranking) -> None:
 
 def visits(axes: Axes, series: Series) -> None:
     """The share of the steps in each cell, as a mean over the seeds."""
-    runs = [run for run in series.runs if run.agents[series.agent] in run.visits]
-    grids = [(run.visits[run.agents[series.agent]], run.cell) for run in runs]
+    grids = series.grids
+    side = grids[0][1]
     places = np.concatenate([(grid[:, :2] + 0.5) * cell for grid, cell in grids])
     shares = np.concatenate([grid[:, 2] / grid[:, 2].sum() / len(grids) for grid, _ in grids])
     maze = _maze(series.arena)
-    low, high = _draw_maze(axes, maze) if maze else (places.min(axis=0) - runs[0].cell, places.max(axis=0))
-    cell = max(runs[0].cell, (high - low).max() / _MOST_CELLS)
+    low, high = _draw_maze(axes, maze) if maze else (places.min(axis=0) - side, places.max(axis=0))
+    cell = max(side, (high - low).max() / _MOST_CELLS)
     x, y = (cell * np.arange(a // cell, b // cell + 2) for a, b in zip(low, high, strict=True))
     heat = np.histogram2d(places[:, 0], places[:, 1], bins=(x, y), weights=shares)[0].T
     extent, norm = (x[0], x[-1], y[0], y[-1]), LogNorm(RAREST, COMMONEST)

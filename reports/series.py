@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..envs.mazes import MAZES
 from ..runs.progress import SOLVED
@@ -104,6 +105,12 @@ class Series:
     @cached_property
     def curves(self) -> list[Curve]:
         return [curve for run in self.runs if (curve := self._curve(run))]
+
+    @property
+    def grids(self) -> list[tuple[NDArray[np.int64], float]]:
+        """The visit counts of the seeds that have them, each with the side of its cells."""
+        table = self.runs[0].agents[self.agent]
+        return [(run.visits[table], run.cell) for run in self.runs if table in run.visits]
 
     @cached_property
     def evidence(self) -> Hashable:

@@ -16,7 +16,7 @@ from .stores import PARTIAL, Location, each, write
 FORMAT = 1
 CONFIG = "run.json"
 JOB_LOCK = "job.lock"
-_LOCK = "run.lock"
+LOCK = "run.lock"
 
 
 class _Settings(BaseModel):
@@ -50,7 +50,7 @@ class RunFolder:
         if not file.is_file():
             names = {path.name for path in self.path.iterdir()} if self.path.is_dir() else set()
             if CONFIG not in names:  # or another job has just made it
-                if self.path.is_file() or any(not name.endswith((_LOCK, JOB_LOCK, PARTIAL)) for name in names):
+                if self.path.is_file() or any(not name.endswith((LOCK, JOB_LOCK, PARTIAL)) for name in names):
                     raise InputError(f"{self.path} is neither a run nor an empty folder")
                 return None
         try:
@@ -77,9 +77,9 @@ class RunFolder:
         try:
             write(self.path / CONFIG, to_json({"format": FORMAT, **config}))
             if isinstance(self.path, Path):
-                (self.path / _LOCK).touch()
+                (self.path / LOCK).touch()
             else:
-                write(self.path / _LOCK, b"")
+                write(self.path / LOCK, b"")
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror or error}") from error
 
@@ -97,7 +97,7 @@ class RunFolder:
     def lock(self, seconds: float) -> BaseFileLock | None:
         """The lock of a folder on a disk, unless another process has it. The system frees it when its holder ends."""
         assert isinstance(self.path, Path)
-        lock = FileLock(self.path / _LOCK, thread_local=False)
+        lock = FileLock(self.path / LOCK, thread_local=False)
         try:
             lock.acquire(timeout=seconds)
         except Timeout:
@@ -132,6 +132,6 @@ def find_runs(directory: Location) -> list[RunFolder]:
 def _look(folder: Location) -> tuple[bool, list[Location]]:
     """Whether a folder is a run, and if not, the folders in it."""
     names = {path.name for path in folder.glob("*")}
-    if CONFIG in names and names & {_LOCK, "attempts"}:
+    if CONFIG in names and names & {LOCK, "attempts"}:
         return True, []
     return False, [path for path in folder.glob("*/") if not (isinstance(path, Path) and path.is_symlink())]

@@ -202,3 +202,8 @@ def test_an_array_given_twice_is_compared_as_a_list():
     assert same.value == [8, 8]
     with pytest.raises(InputError, match=r"given twice, as \[8, 8\] and as \[8, 9\]"):
         from_pairs([("low.hidden", np.array([8, 8])), ("low.hidden", np.array([8, 9]))])
+
+
+def test_a_numpy_type_is_refused_as_a_value(tmp_path):
+    with pytest.raises(InputError, match="dtype"):
+        train("td3", "Pendulum-v1", out=tmp_path, settings={"task.args.dtype": np.float32})

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 import subprocess
@@ -5,12 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-import typer
 from matplotlib.figure import Figure
 from typer.testing import CliRunner
 
-from echelon.cli.report import report as command
+from benchmarks import keep
+from echelon.cli.main import app
 from echelon.reports import panels, report
+from echelon.reports.exports import data_files
 from echelon.reports.language import language_tables
 from echelon.reports.output import SIGNATURE, Destination
 from echelon.reports.records import read_runs
@@ -58,6 +60,22 @@ def test_the_kept_runs_can_all_be_read():
     assert all(run.method and (kept / run.name / "run.json").exists() for run in findings(kept).runs)
 
 
+def test_keeping_runs_drops_none_and_never_replaces_a_finished_one_by_less(tmp_path):
+    invent(tmp_path / "kept", "hiro", "AntMaze", [1], name="a")
+    invent(tmp_path / "kept", "hiro", "AntMaze", [], name="b", state="waiting", seed=1)
+    for seed, (name, state) in enumerate(zip("abcd", ("waiting", "done", "failed", "waiting"), strict=True)):
+        invent(tmp_path / "new", "hiro", "AntMaze", [0], name=name, state=state, seed=seed)
+    keep.main(tmp_path / "new", tmp_path / "kept")
+    assert [run.state for run in read_runs(tmp_path / "kept")] == ["done", "done", "failed", "waiting"]
+
+
+def test_a_pool_of_tasks_that_are_read_at_different_steps_has_no_one_number_of_steps(tmp_path):
+    invent(tmp_path, "hiro", "AntMaze", [1, 1])
+    invent(tmp_path, "hiro", "AntPush", [1])
+    rows = csv.DictReader(data_files(findings(tmp_path))["interquartile-means.csv"].decode().splitlines())
+    assert [row["steps"] for row in rows] == ["", "200000", "100000"]
+
+
 def test_a_report_replaces_and_removes_only_what_it_wrote(tmp_path):
     destination, folder = Destination.of(tmp_path, None), tmp_path / "report_files"
     destination.write(SIGNATURE, dict.fromkeys(["kept.csv", "stale.csv", "edited.csv"], b"old"))
@@ -97,8 +115,7 @@ def test_bad_input_exits_2(tmp_path, monkeypatch, words, told):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
     invent(tmp_path / "runs", "hiro", "AntMaze", [1])
-    (app := typer.Typer()).command()(command)
-    result = CliRunner().invoke(app, words)
+    result = CliRunner().invoke(app, ["report", *words])
     assert result.exit_code == 2 and told in result.stderr
 
 

@@ -75,6 +75,11 @@ def test_best_checkpoints_are_labelled(page):
     rows = page.locator("#scores tbody tr")
     expect(rows.nth(0)).to_contain_text("0.70 ± 0.00 fresh episodes")
     expect(rows.nth(1)).to_contain_text("not re-evaluated")
+    expect(page.locator("#hypotheses details").first).to_contain_text("not re-evaluated")
+
+
+def test_a_method_without_a_map_is_named(page):
+    expect(page.locator("#maps")).to_contain_text("No visits were recorded for hiro c_train=1 on AntPush; td3")
 
 
 def test_every_link_leads_to_a_section_or_a_file(page, written):
@@ -89,3 +94,4 @@ def test_a_spreadsheet_gets_no_formula_and_parquet_the_exact_names(written):
     assert len(names) == 11 and {SCRIPT, f"'{FORMULA}"} < set(names)
     assert {SCRIPT, FORMULA} < set(pq.read_table(folder / "runs.parquet")["run"].to_pylist())
     assert ",-900.0" in (folder / "evaluations.csv").read_text()
+    assert pq.read_table(folder / "seeds.parquet")["best_reevaluated"].to_pylist()[:4] == [True] * 3 + [False]

@@ -174,3 +174,10 @@ def test_the_effect_at_the_best_checkpoint_is_on_fresh_episodes_only(tmp_path):
     interval = stats.ttest_ind(HIGH, LOW, equal_var=False).confidence_interval()
     assert fresh.effect.value == 0 and fresh.best_effect == pytest.approx((0.7, *interval))
     assert lucky.best_effect is None
+
+
+def test_best_checkpoints_of_unequally_long_runs_are_not_compared(tmp_path):
+    seeds(tmp_path, "hiro", "AntPush", HIGH, length=6, best=[(6, 0.9)])
+    seeds(tmp_path, "hiro", "AntPush", HIGH, length=3, best=[(3, 0.2)], c_train=1)
+    (comparison,) = verdict(tmp_path, "H1").comparisons
+    assert comparison.effect.value == 0 and comparison.best_effect is None
