@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from threadpoolctl import threadpool_info
 
 from . import checkpoints
 from .checkpoints import Checkpoint, File, Groups, Segment
@@ -127,6 +128,7 @@ def _machine() -> dict[str, object]:
         "system": platform.platform(),
         "cpu": names[0] if names else platform.processor(),
         "cpu_features": np.show_config("dicts")["SIMD Extensions"].get("found", []),
+        "blas_kernels": [each.get("architecture") for each in threadpool_info() if each["user_api"] == "blas"],
         "cores": psutil.cpu_count(),
         "versions": {"python": platform.python_version()}
         | {name: found.version for name in _PACKAGES for found in distributions(name=name)},

@@ -271,6 +271,7 @@ def test_an_environment_that_ignores_its_seed_trains_resumes_and_is_marked(tmp_p
 
 def test_each_attempt_records_its_hardware_and_versions(tmp_path):
     record = json.loads((tiny_run(tmp_path).path / "attempts/0001/attempt.json").read_text())
+    assert record["blas_kernels"] and all(record["blas_kernels"])
     assert record["cores"] and record["versions"].keys() >= {"python", "torch", "numpy", "mujoco", "echelon-rl"}
 
 
