@@ -4,7 +4,7 @@ PACKAGES := actors cli envs guidance learners orchestration policies replay repo
 
 PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 
-.PHONY: run test bench lint setup programs
+.PHONY: run test bench same-weights lint setup programs
 
 run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
@@ -16,6 +16,11 @@ test:
 # The peers get an environment of their own, since what they install would slow Echelon's start.
 bench: .venv-peers/installed
 	.venv-peers/bin/python -m benchmarks $(ARGS)
+
+# Does the working tree learn exactly what the commit BASE does?
+BASE ?= HEAD
+same-weights: setup
+	$(BIN)/python -m benchmarks.same_weights $(BASE) $(ARGS)
 
 # The programs that tests start, as PROGRAM:PACKAGE.
 programs:
