@@ -9,7 +9,8 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
-_FEW = 5
+_FEW = 12  # choices that a message may list
+_SIMILAR = 0.66  # as difflib counts it: two of three letters in place
 warn = cache(logging.getLogger("echelon").warning)  # each thing once
 
 
@@ -22,11 +23,14 @@ class RunError(RuntimeError):
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
-    """A message that names a wrong choice and the nearest right one, or all if they are few and none is near."""
+    """A message that names a wrong choice, and the right one if it looks like a slip, or else all if they are few."""
     quoted = {choice.lower(): f'"{choice}"' for choice in choices}
-    nearest = get_close_matches(name.lower(), quoted, n=1, cutoff=0.5 if len(quoted) <= _FEW else 0) or quoted
-    hint = f"; did you mean {' or '.join(quoted[each] for each in nearest)}?" if nearest else ""
-    return f'unknown {kind} "{name}"{hint}'
+    message = f'unknown {kind} "{name}"'
+    if nearest := get_close_matches(name.lower(), quoted, n=1, cutoff=_SIMILAR):
+        return f"{message}; did you mean {quoted[nearest[0]]}?"
+    if 0 < len(quoted) <= _FEW:
+        return f"{message}; the choices are {', '.join(quoted.values())}"
+    return message
 
 
 def described(error: BaseException) -> str:
