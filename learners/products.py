@@ -10,7 +10,7 @@ from torch import Tensor
 def product(a: Tensor, b: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
     """a @ b + bias, for a [rows, n, in], b [rows, in, out] and bias [rows, 1, out]."""
     if a.is_cpu and torch.get_num_threads() == 1:
-        out = torch.empty(*a.shape[:2], b.shape[2]) if out is None else out
+        out = torch.empty(*a.shape[:2], b.shape[2], dtype=torch.float32) if out is None else out
         np.matmul(a.numpy(), b.numpy(), out=out.numpy())
     else:
         out = torch.bmm(a, b) if out is None else out.copy_(torch.bmm(a, b))

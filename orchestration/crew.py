@@ -70,7 +70,8 @@ def hire(
     together: Together | None = None,
 ) -> Crew:
     s = experiment.settings
-    unlogged = () if s.keep_episodes else experiment.method.on_policy
+    method = experiment.recipe.for_workers(experiment.method, s)
+    unlogged = () if s.keep_episodes else method.on_policy
     replay = [
         placement.host(f"shard-{i}", partial(Shard, i, shards, s.replay_steps, attempt / "episodes", unlogged))
         for i in range(shards)
@@ -81,7 +82,7 @@ def hire(
             partial(_learner, networks, replay, s, together.populations[name] if together else None),
             gpu=s.device == "cuda",
         )
-        for name, networks in experiment.method.learners.items()
+        for name, networks in method.learners.items()
     }
     collector = partial(make_collector, experiment, replay)
     playing = [placement.host(f"collector-{i}", collector, stateless=True) for i in range(collectors)]
@@ -100,7 +101,7 @@ def hire(
 
 
 def make_collector(experiment: Experiment, shards: Sequence[Remote]) -> Collector:
-    method = experiment.method
+    method = experiment.recipe.for_workers(experiment.method, experiment.settings)
     behaviours = {name: Role(behaviour, experiment.task_of(name)) for name, behaviour in method.behaviours.items()}
     agents = {name: Role(agent.behaviour, experiment.task_of(name)) for name, agent in method.agents.items()}
     return Collector(behaviours, agents, method.stages, experiment.settings, shards)
@@ -111,8 +112,12 @@ def _learner(
 ) -> Learner:
     import torch
 
-    # Both hold for the calling thread, which is the one that will serve the learner's calls.
-    torch.set_num_threads(s.threads)
+    from ..learners.torch_state import set_own_threads
+
+    if s.device == "cuda":
+        torch.cuda.current_device()  # starts CUDA, so that its generators are there to be seeded
+    # Both hold only for the calling thread, which is the one that will serve the learner's calls.
+    set_own_threads(s.threads)
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are many times slower
     population = population or Population(s.population_size, [s.population_slot])
     seat = Seat(population, s.population_slot) if s.population_size > 1 else None

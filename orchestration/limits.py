@@ -62,6 +62,11 @@ def check_limits(experiment: Experiment) -> None:
                 f"network {name} is past the limit of {MOST_UPDATES:,} updates in one round of {steps:,} steps; "
                 "raise its steps_per_update, or lower its updates"
             )
+    method.check_trainable(settings.keep_episodes)
+    if experiment.recipe.sources:
+        from .rehearsal import rehearse  # which needs `round_steps`
+
+        rehearse(experiment)
 
 
 class Workers(Section):

@@ -70,3 +70,46 @@ class Method:
         sharing = [(trunk, shape) for trunk, shape in sharing if shape]  # the others take the trunk as it is
         if any(shape != dict(sharing)[trunk] for trunk, shape in sharing):
             raise InputError(f"networks that share a trunk must agree on {', '.join(sorted(_TRUNK_KEYS))}")
+
+    def check_trainable(self, keep_episodes: bool) -> None:
+        """Refuse what would stop a run on the way, or keep it from resuming. A stored run opens without this."""
+        if both := self.behaviours.keys() & self.stages.keys():
+            raise InputError(f"table {min(both)} is filled by a behaviour and by a stage; give each its own")
+        for name in self.tasks.keys() - {*self.tables, *self.agents}:
+            raise InputError(f"tasks: {unknown('table or agent', name, [*self.tables, *self.agents])}")
+        first_name, first_agent = next(iter(self.agents.items()))
+        if first_agent.table in self.stages:
+            raise InputError(
+                f"the run counts the steps of its first agent, {first_name}, but its table {first_agent.table} is "
+                "a stage, so the run would never end; give it the table of a behaviour"
+            )
+        for table, stage in self.stages.items():
+            if stage.episodes < 1:
+                raise InputError(f"stage {table} needs at least 1 episode, not {stage.episodes}")
+        for name, network in self.networks.items():
+            if network.members < 1:
+                raise InputError(f"network {name} needs at least 1 member, not {network.members}")
+            if network.settings.on_policy and len(network.mix) > 1:
+                raise InputError(f"network {name} is on-policy, so its mix must have one table")
+        for name, network in self.networks.items():
+            self._check_filled(name, network)
+            unlogged = self.on_policy & network.mix.keys()
+            if unlogged and not network.settings.on_policy and not keep_episodes:
+                raise InputError(
+                    f"network {name} replays table {min(unlogged)}, which an on-policy network reads too. Such a "
+                    "table is not logged, so the run could not resume; give each its own, or set keep_episodes=true"
+                )
+
+    def _check_filled(self, name: str, network: Network) -> None:
+        """A network begins to learn when its first table has steps, so its other tables must have some by then."""
+        first = next(iter(network.mix))
+        for table, share in network.mix.items():
+            if share and self._first_filled(table) > self._first_filled(first):
+                raise InputError(
+                    f"network {name} would sample table {table} while that is empty, since {first} is filled "
+                    f"earlier and sets the pace; put {table} first in the mix, or fill it earlier"
+                )
+
+    def _first_filled(self, table: str) -> float:
+        """The run's steps by then. The first round comes after the stages at 0, and before all other stages."""
+        return self.stages[table].after if table in self.stages else 0.5

@@ -16,36 +16,48 @@ from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
+from ..envs.task import Task
 from ..runs.errors import InputError, described, match, unknown
 from ..runs.stores import expanded
 from .method import Method
 from .methods import METHODS
+from .own_code import contained, seeded, seeded_method
 from .settings import Settings
 
 
 @dataclass(frozen=True)
 class Recipe:
     name: str  # a user's is file.py:function, without the folder
-    build: Callable[..., Method]
+    function: Callable[..., Method]
     sources: Mapping[str, str] | None = None  # by file name: a user's file, and those beside it that it imports
     folder: Path | None = None  # where those lie
 
     @property
     def settings(self) -> type[Settings]:
         """The class that the function's first parameter is annotated with."""
-        found = next((p.annotation for p in inspect.signature(self.build).parameters.values()), None)
+        found = next((p.annotation for p in inspect.signature(self.function).parameters.values()), None)
         if isinstance(found, str):
-            found = self.build.__globals__.get(found)
+            found = self.function.__globals__.get(found)
         if not (isinstance(found, type) and issubclass(found, Settings)):
             raise InputError(f"{self.name} must take (settings, task), with settings annotated as a kind of Settings")
         return found
 
+    def build(self, settings: Settings, task: Task) -> Method:
+        if not self.sources:
+            return self.function(settings, task)
+        with contained(), seeded(settings.seed, "build"):
+            return self.function(settings, task)
+
+    def for_workers(self, method: Method, settings: Settings) -> Method:
+        """The method as it is to be run: a user's with its global generators seeded."""
+        return seeded_method(method, settings.threads) if self.sources else method
+
     def ship_by_value(self, cloudpickle: ModuleType) -> None:
         """Send a user's code along with its objects, so that editing the files cannot change a live run."""
         if self.sources:
-            for name in (self.build.__module__, *(Path(file).stem for file in self.sources)):
+            for name in (self.function.__module__, *(Path(file).stem for file in self.sources)):
                 module = sys.modules.get(name)
-                if module and (name == self.build.__module__ or Path(module.__file__ or "").parent == self.folder):
+                if module and (name == self.function.__module__ or Path(module.__file__ or "").parent == self.folder):
                     cloudpickle.register_pickle_by_value(module)
 
 
@@ -104,7 +116,8 @@ def _own_recipe(name: str, sources: Mapping[str, str], folder: Path) -> Recipe:
     module = ModuleType(f"echelon_method_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
     sys.modules[module.__name__] = module  # dataclasses and pydantic look their module up here
     try:
-        exec(compile(source, file, "exec", dont_inherit=True), module.__dict__)
+        with contained(), seeded("load"):
+            exec(compile(source, file, "exec", dont_inherit=True), module.__dict__)
     except (Exception, SystemExit) as error:
         raise InputError(f"{file} failed as it was loaded: {described(error)}") from error
     functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from ..actors.behaviours import Mode, Start
+from ..actors.behaviours import Behaviour, Mode, Start
 from ..actors.collector import evaluation_lanes, mean_outcomes
 from ..actors.guided import Guided
 from ..actors.policy import Policy
@@ -25,9 +25,11 @@ from ..runs.progress import read_status
 from ..runs.randomness import keyed
 from ..runs.stores import Location, Where, locate
 from .crew import dismissing, make_collector
+from .entry_points import entry_point
 from .experiment import Experiment, reopen
 from .limits import MOST
 from .needs import cores
+from .own_code import ContainedBehaviour, SeededBehaviour
 from .placement import ThreadPlacement, naming, overdue
 from .signals import deadline
 
@@ -77,13 +79,15 @@ class Run:
     def policies(self) -> dict[str, Policy]:
         """By agent."""
         experiment, weights = self._experiment, self._arrays("weights")
-        agents = experiment.method.agents.items()
-        return {name: Policy(experiment.task_of(name), agent.behaviour, weights) for name, agent in agents}
+        agents = experiment.method.agents
+        return {name: Policy(experiment.task_of(name), self._behaviour(name), weights) for name in agents}
 
+    @entry_point
     def policy(self, agent: str | None = None) -> Policy:
         """One agent's policy; by default the one that the method is about."""
         return self.policies[self._agent(agent)]
 
+    @entry_point
     def evaluate(
         self,
         agent: str | None = None,
@@ -96,8 +100,8 @@ class Run:
         name, experiment, checkpoint = self._agent(agent), self._experiment, self._checkpoint()
         weights = checkpoint.load(self._folder, "weights")
         episodes = experiment.settings.eval_episodes if episodes is None else episodes
-        if episodes < 1:
-            raise InputError(f"episodes must be at least 1, not {episodes}")
+        if not 1 <= episodes <= MOST["eval_episodes"]:
+            raise InputError(f"episodes must be at least 1 and at most {MOST['eval_episodes']:,}, not {episodes:,}")
         if video is not None:
             self.video(video, agent, seed, timeout_seconds)
         lanes, make = evaluation_lanes(experiment.task, episodes), partial(make_collector, experiment, [])
@@ -110,6 +114,7 @@ class Run:
         trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
 
+    @entry_point
     def video(
         self, file: Where, agent: str | None = None, seed: int = 0, timeout_seconds: float | None = None
     ) -> dict[str, float]:
@@ -120,13 +125,14 @@ class Run:
         path, name, experiment = destination(file), self._agent(agent), self._experiment
         rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
         start = Start(self._arrays("weights"), Mode.EVALUATE, rng, range(1))
-        behaviour, title = experiment.method.agents[name].behaviour, f"{name} on {experiment.task.name}"
+        behaviour, title = self._behaviour(name), f"{name} on {experiment.task.name}"
         timeout = self._timeout(timeout_seconds)
         with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
             filmed, outcomes = film(experiment.task_of(name), behaviour, start, title)
         save(filmed, path)
         return mean_outcomes([outcomes])
 
+    @entry_point
     def guide(self, agent: str | None = None, seed: int = 0, corrections: Where | None = None) -> Guide:
         """The rooms agent, ready for a person's instructions."""
         from .guiding import Guide
@@ -143,6 +149,11 @@ class Run:
     @cached_property
     def _experiment(self) -> Experiment:
         return self._known or reopen(self.config, self._allow_import)
+
+    def _behaviour(self, agent: str) -> Behaviour:
+        """An agent's behaviour, to be run on the caller's thread."""
+        behaviour = self._experiment.method.agents[agent].behaviour
+        return ContainedBehaviour(SeededBehaviour(behaviour)) if self._experiment.recipe.sources else behaviour
 
     def _timeout(self, seconds: float | None) -> float:
         if seconds is not None and not 0 < seconds <= MOST["timeout_seconds"]:
@@ -164,6 +175,7 @@ class Run:
         return self._checkpoint().load(self._folder, name)
 
 
+@entry_point
 def load(path: Where, allow_import: bool = False) -> Run:
     """Open a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
     folder = RunFolder(locate(path))
