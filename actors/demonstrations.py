@@ -10,15 +10,17 @@ import pyarrow as pa
 from ..envs.rooms.floor import STATE_SIZE, Action, Floor, whole
 from ..envs.rooms.instructions import INSTRUCTIONS
 from ..envs.rooms.layouts import valid
+from ..envs.rooms.split import held_out
 from ..envs.task import Array
 from ..policies.rooms import present
 from ..replay.episodes import Episodes
 from ..runs.datafile import DataFile
-from ..runs.errors import InputError, unknown
+from ..runs.errors import InputError, several, unknown
 from .behaviours import Start
 from .lane import Played
 
 _TYPES = {"observation": pa.list_(pa.float32(), STATE_SIZE), "instruction": pa.string(), "action": pa.int8()}
+_MOST_LISTED = 20  # episodes in a message
 
 
 def to_parquet(episode: Array, observation: Array, instruction: Array, action: Array | None = None) -> bytes:
@@ -48,14 +50,14 @@ class Exported:
 
 @dataclass(frozen=True)
 class Recorded:
-    """A stage's source: the first episodes of a user's file."""
+    """A stage's source: the first episodes of a user's file, not counting rows on held-out layouts."""
 
     file: DataFile
     floor: Floor
     with_actions: bool = False
 
     def __call__(self, start: Start) -> Played:
-        episode, columns = self.read()
+        episode, columns = self._training_rows()
         kept = np.flatnonzero(episode < len(start.episodes))
         kept = kept[np.argsort(episode[kept], kind="stable")]
         lengths = np.bincount(episode[kept])
@@ -64,7 +66,33 @@ class Recorded:
         ends = {"remaining": remaining, "decision": remaining > 0, "terminated": np.zeros(len(rows), bool)}
         return Played(Episodes({name: column[rows] for name, column in columns.items()} | ends), {"steps": lengths})
 
-    def read(self) -> tuple[Array, dict[str, Array]]:
+    def left_out(self) -> str | None:
+        """What to tell the user, if the file has rows on held-out layouts. Raises `InputError` at its first fault."""
+        episode, columns = self._read()
+        held = held_out(columns["observation"])
+        if not held.any():
+            return None
+        numbers = np.unique(episode[held]) + 1
+        listed = ", ".join(map(str, numbers[:_MOST_LISTED])) + (", ..." if len(numbers) > _MOST_LISTED else "")
+        return (
+            f"training leaves out {held.sum():,} of {several(len(held), 'row')}, which are on held-out layouts. "
+            f"Their episodes, counted from 1 in the file's order: {listed}. "
+            f"That leaves {len(np.unique(episode[~held])):,} of {several(self.file.count, 'episode')}."
+        )
+
+    def _training_rows(self) -> tuple[Array, dict[str, Array]]:
+        """As `_read`, without held-out layouts, and with the episodes numbered afresh."""
+        episode, columns = self._read()
+        usable = ~held_out(columns["observation"])
+        if not usable.any():  # not refused sooner, so that a stored run that is past this stage can resume
+            raise InputError(
+                f"every row of {self.file.name} is on a held-out layout, so there is nothing to learn from. "
+                "Add episodes from `echelon guide` or the Gymnasium environment, or train without this file"
+            )
+        _, renumbered = np.unique(episode[usable], return_inverse=True)
+        return renumbered, {name: column[usable] for name, column in columns.items()}
+
+    def _read(self) -> tuple[Array, dict[str, Array]]:
         """Each row's episode, and the columns to learn from. Raises `InputError` at the first fault."""
         table, names = self.file.table, ["observation", "instruction", *["action"] * self.with_actions]
         observation, text, *action = (self._column(table, name) for name in names)

@@ -38,7 +38,10 @@ class Turn:
 
 
 class Guide:
-    """Plays in MiniGrid, layout after layout. The first is the one that Gymnasium gives for `seed`."""
+    """Plays in MiniGrid, layout after layout. The first is the one that Gymnasium gives for `seed`.
+
+    They are training layouts, since a generator may learn from the corrections.
+    """
 
     def __init__(self, task: str, guided: Guided, weights: Weights, seed: int, corrections: Location) -> None:
         self.floor, self._env = guided.floor, RoomsEnv(task)

@@ -28,16 +28,6 @@ from .floor import (
     whole,
 )
 
-_HASHED = [XS.start + i for i in (*range(KEY), EXIT)] + [YS.start + i for i in (*range(KEY), EXIT)]
-
-
-def held_out(states: Array) -> Array:
-    """A quarter of all layouts is kept for evaluations, by a hash of where the doors and the exit are."""
-    code = np.zeros(len(states), np.uint64)
-    for entry in _HASHED:
-        code = (code ^ (code >> 29) ^ states[:, entry].astype(np.uint64)) * 0x9E3779B97F4A7C15
-    return code >> 62 == 0
-
 
 def first_states(floor: Floor, rng: np.random.Generator, n: int) -> Array:
     """With the chances that MiniGrid gives them."""
@@ -52,14 +42,6 @@ def first_states(floor: Floor, rng: np.random.Generator, n: int) -> Array:
         states[:, XS.start + thing], states[:, YS.start + thing] = _within(room, rng)
     states[:, X], states[:, Y] = rng.integers(8, 11, n), rng.integers(1, floor.height - 1, n)
     states[:, DIRECTION] = rng.integers(4, size=n)
-    return states
-
-
-def training_states(floor: Floor, rng: np.random.Generator, n: int) -> Array:
-    """First states that are not held out."""
-    states = first_states(floor, rng, n)
-    while (again := held_out(states)).any():
-        states[again] = first_states(floor, rng, again.sum())
     return states
 
 

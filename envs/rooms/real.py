@@ -31,13 +31,16 @@ from .floor import (
     X,
     Y,
 )
-from .layouts import first_states
+from .split import evaluation_states, held_out, training_states
 
 
 class RoomsEnv(LockedRoomEnv):  # type: ignore[misc]
-    def __init__(self, name: str = "Rooms6", **options: Any) -> None:
+    """The whole task as a Gymnasium environment, on training layouts, or with `evaluation=True` on held-out ones."""
+
+    def __init__(self, name: str = "Rooms6", evaluation: bool = False, **options: Any) -> None:
         super().__init__(WIDTH, EPISODE_STEPS, **options)
         self.floor = FLOORS[name]
+        self._evaluation = evaluation
         self.height = self.floor.height
         self.observation_space = Box(0, WIDTH - 1, (STATE_SIZE,), np.float32)
 
@@ -66,12 +69,20 @@ class RoomsEnv(LockedRoomEnv):  # type: ignore[misc]
         return state
 
     def _gen_grid(self, width: int, height: int) -> None:
-        if height == width:
-            super()._gen_grid(width, height)
-            self.carrying = None
-            self._take_stock()
+        if self._evaluation:
+            self.load(evaluation_states(self.floor, self.np_random, 1)[0])
+        elif height == width:
+            self._gen_minigrid_training_layout()
         else:  # MiniGrid lays out six rooms whatever the height
-            self.load(first_states(self.floor, self.np_random, 1)[0])
+            self.load(training_states(self.floor, self.np_random, 1)[0])
+
+    def _gen_minigrid_training_layout(self) -> None:
+        self.carrying = None
+        while True:
+            super()._gen_grid(self.width, self.height)
+            self._take_stock()
+            if not held_out(self._fixed[None])[0]:
+                return
 
     def _take_stock(self) -> None:
         self._fixed = np.zeros(STATE_SIZE, np.float32)

@@ -6,7 +6,7 @@ An observation is the state, and a goal is the number of an instruction.
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,10 @@ def _read(name: str, observation: Any, instruction: int = SILENCE) -> State:
 
 
 def _read_instructed(name: str, observation: Any) -> State:
-    return _read(name, observation["observation"], INSTRUCTIONS.index(observation["instruction"]))
+    """The instruction is a sentence, or its number."""
+    given = observation["instruction"]
+    number = INSTRUCTIONS.index(given) if isinstance(given, str) else range(len(INSTRUCTIONS)).index(given)
+    return _read(name, observation["observation"], number)
 
 
 def _state(states: Array, instruction: Array) -> State:
@@ -50,10 +53,14 @@ def _state(states: Array, instruction: Array) -> State:
 class _Rooms(Envs):
     def __init__(self, name: str, n: int) -> None:
         self._floor, self._never = FLOORS[name], np.zeros(n, bool)
-        self._worlds = cache(lambda real: Real(name, n) if real else Simulated(name, n))
+        self._name = name
+        self._worlds: dict[bool, World] = {}  # by whether it is for evaluations
 
     def _begin(self, rng: np.random.Generator, evaluation: bool) -> Array:
-        self._world: World = self._worlds(evaluation)
+        if evaluation not in self._worlds:
+            kind = Real if evaluation else Simulated
+            self._worlds[evaluation] = kind(self._name, len(self._never))
+        self._world = self._worlds[evaluation]
         return self._world.reset(rng)
 
 

@@ -7,9 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from ..task import Array
-from .floor import EPISODE_STEPS, FLOORS, Action, whole
-from .layouts import held_out, training_states
+from .floor import EPISODE_STEPS, FLOORS, Action
 from .simulator import advance
+from .split import evaluation_states, training_states
 
 
 class World(Protocol):
@@ -44,17 +44,13 @@ class Real:
     def __init__(self, name: str, n: int) -> None:
         from .real import RoomsEnv
 
+        self._floor = FLOORS[name]
         self.envs = [RoomsEnv(name) for _ in range(n)]
 
     def reset(self, rng: np.random.Generator) -> Array:
-        def drawn(numbers: Array) -> Array:
-            for number in numbers:
-                self.envs[number].np_random = rng
-            return whole(np.array([self.envs[number].reset()[0] for number in numbers]))
-
-        self._states = drawn(np.arange(len(self.envs)))
-        while len(again := np.flatnonzero(~held_out(self._states))):
-            self._states[again] = drawn(again)
+        self.load(evaluation_states(self._floor, rng, len(self.envs)))
+        for env in self.envs:
+            env.step_count = 0
         return self._states
 
     def load(self, states: Array) -> None:

@@ -18,7 +18,7 @@ from ...learners.room_views import Rollouts, ShownInstructions, ShownMoves
 from ...learners.settings import GeneratorSettings, ImitationSettings, PPOSettings
 from ...policies.inputs import Style
 from ...runs.datafile import DataFile, OwnFile
-from ...runs.errors import InputError
+from ...runs.errors import InputError, warn
 from ...runs.schema import Count, Whole, fixed, listed
 from ..method import Agent, Method
 from ..settings import Settings
@@ -34,6 +34,9 @@ class RoomsSettings(Settings):
     replay_steps: int = fixed(0)
     warmup_steps: int = fixed(0)
     action_range: float = fixed(1)
+    split: Literal["geometry"] = "geometry"
+    """How layouts are held out. A stored run without this key began under a split by colours, and reports keep it
+    apart."""
     controller: PPOSettings = PPOSettings()
 
 
@@ -55,7 +58,8 @@ class LanguageSettings(RoomsSettings):
     ] = (50,)
     """Episodes that the generator learns from. A list trains a generator for each, beside one controller."""
     demonstrations_file: OwnFile | None = None
-    """Your own demonstrations in place of the expert's: all of them, or the first `demonstrations`."""
+    """Your own demonstrations in place of the expert's: all of them, or the first `demonstrations`. Those on
+    held-out layouts are skipped."""
     c_plan: Count = 10
     """Steps after which the generator is asked again."""
     learned_end: bool = True
@@ -151,13 +155,17 @@ def _demonstrations(s: LanguageSettings, task: Task, floor: Floor, count: int) -
 
 
 def _recorded(source: Recorded, episodes: int, key: str) -> Stage:
-    """The run keeps a copy of the user's files, in a folder that is named after their setting."""
+    """The run keeps a copy of the user's files, in a folder that is named after their setting, with a note of
+    what was left out."""
     file = source.file
+    copies = {f"{key}/{number:06d}.parquet": part for number, part in enumerate(file.parts)}
     if file.parts:
-        source.read()
+        left_out = source.left_out()
         if file.count < episodes:
             raise InputError(f"demonstrations = {episodes:,}, but {file.name} has only {file.count:,}")
-    copies = {f"{key}/{number:06d}.parquet": part for number, part in enumerate(file.parts)}
+        if left_out:
+            warn(f"{file.name}: {left_out}")
+            copies[f"{key}/left-out.txt"] = f"{key}: {left_out}\n".encode()
     return Stage(source, episodes, files=lambda _: copies)
 
 

@@ -1,5 +1,6 @@
 """The simulator is MiniGrid, the expert is shortest, and sub-goals pay what they should."""
 
+import pickle
 from collections import deque
 
 import gymnasium
@@ -14,10 +15,12 @@ from scipy.stats import chi2_contingency
 from echelon.envs.rooms.expert import shortest_paths
 from echelon.envs.rooms.floor import CARRYING, COLOURS, DOORS, EXIT, FLOORS, KEY, MOVES, XS, YS, Action, whole
 from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, next_instruction, obstacle, overseen, possible
-from echelon.envs.rooms.layouts import first_states, held_out, underway, valid
+from echelon.envs.rooms.layouts import first_states, underway, valid
 from echelon.envs.rooms.real import RoomsEnv
 from echelon.envs.rooms.simulator import advance
+from echelon.envs.rooms.split import evaluation_states, held_out, held_out_by_colours, training_states
 from echelon.envs.rooms.tasks import rooms_task, subgoal_task
+from echelon.policies.rooms import candidates
 
 NAMES = st.sampled_from(list(FLOORS))
 SEEDS = st.integers(0, 2**32)
@@ -37,6 +40,12 @@ def picture(floor, state):
     return grid
 
 
+def with_exit(states, x, y):
+    states = states.copy()
+    states[:, XS.start + EXIT], states[:, YS.start + EXIT] = x, y
+    return states
+
+
 @given(NAMES, SEEDS)
 def test_the_simulator_equals_minigrid_step_for_step(name, seed):
     """Along the expert's path, so that every rule comes up, with blunders that are undone by going back."""
@@ -44,6 +53,10 @@ def test_the_simulator_equals_minigrid_step_for_step(name, seed):
     state = whole(ours.reset(seed=seed)[0])
     if name == "Rooms6":
         (stock := LockedRoomEnv()).reset(seed=seed)
+        while stock.grid != ours.grid:  # ours skips held-out layouts
+            cell = [thing and thing.type for thing in stock.grid.grid].index("goal")
+            assert held_out(with_exit(state[None], cell % 19, cell // 19))[0]
+            stock.reset()
         assert stock.grid == ours.grid and (*stock.agent_pos, stock.agent_dir) == tuple(state[:3])
     for planned in shortest_paths(floor, state[None])[0]:
         for actions in ([*rng.integers(7, size=6)], [planned]):
@@ -73,7 +86,7 @@ def test_layouts_are_drawn_with_minigrids_chances():
     env = RoomsEnv()
     env.reset(seed=0)
     real = whole(np.array([env.reset()[0] for _ in range(3000)]))
-    ours = first_states(FLOORS["Rooms6"], np.random.default_rng(0), 3000)
+    ours = training_states(FLOORS["Rooms6"], np.random.default_rng(0), 3000)
     for a, b in zip(real.T, ours.T, strict=True):
         assert set(a) == set(b)
         assert chi2_contingency([[(each == v).sum() for v in set(a)] for each in (a, b)]).pvalue > 1e-3
@@ -87,6 +100,63 @@ def test_evaluations_play_only_layouts_that_training_never_sees(task):
     assert not held_out(whole(envs.reset(rng, False).observation)).any()
     assert held_out(whole(envs.reset(rng, True).observation)).all()
     assert isinstance(envs._world.envs[0], LockedRoomEnv)
+
+
+@pytest.mark.parametrize("floor", FLOORS.values(), ids=FLOORS)
+def test_the_split_ignores_colours_mirrors_and_the_course_of_an_episode(floor):
+    rng = np.random.default_rng(0)
+    first = first_states(floor, rng, 20_000)
+    held, x, y = held_out(first), first[:, XS][:, EXIT], first[:, YS][:, EXIT]
+    recoloured = first.copy()
+    for entries in (XS, YS, DOORS):
+        recoloured[:, entries.start : entries.start + KEY] = first[:, entries][:, [3, 0, 5, 1, 2, 4]]
+    mirrors = with_exit(first, 18 - x, y), with_exit(first, x, floor.height - 1 - y)
+    for alike in (recoloured, *mirrors, underway(floor, first, rng)):
+        assert (held_out(alike) == held).all()
+    assert held.mean() == pytest.approx(7 / 30, abs=0.01)
+
+
+@pytest.mark.parametrize("floor", FLOORS.values(), ids=FLOORS)
+def test_the_generator_sees_no_evaluation_layout_in_training(floor):
+    def seen(states):
+        """How far each object's door is from the exit, in no order."""
+        to_exit = candidates(states)[:, :KEY, -2:]
+        return {tuple(sorted(map(tuple, own[state[XS][:KEY] > 0]))) for own, state in zip(to_exit, states, strict=True)}
+
+    rng = np.random.default_rng(0)
+    assert not seen(training_states(floor, rng, 3000)) & seen(evaluation_states(floor, rng, 300))
+
+
+def test_a_run_from_the_split_by_colours_is_evaluated_on_layouts_that_it_never_saw():
+    first = first_states(FLOORS["Rooms6"], np.random.default_rng(0), 40)
+    assert np.flatnonzero(held_out_by_colours(first)).tolist() == [
+        1,
+        5,
+        7,
+        8,
+        13,
+        14,
+        15,
+        16,
+        20,
+        21,
+        23,
+        25,
+        27,
+        30,
+        32,
+    ]
+    played = rooms_task("Rooms6").make(100).reset(np.random.default_rng(0), True)
+    assert held_out_by_colours(whole(played.observation)).all()
+
+
+@pytest.mark.parametrize("name", ["Rooms4", "Rooms6", "Rooms4Subgoals", "Rooms6Subgoals"])
+@pytest.mark.parametrize("options", [{}, {"evaluation": True}], ids=["default", "evaluation"])
+def test_gymnasium_gives_held_out_layouts_only_on_request(name, options):
+    env = gymnasium.make(f"echelon/{name}-v0", **options)
+    observations = [env.reset(seed=seed)[0] for seed in range(40)]
+    states = np.array([each["observation"] if "Sub" in name else each for each in observations])
+    assert (held_out(states) == bool(options)).all()
 
 
 def fewest_steps(floor, state, goal, moves=MOVES):
@@ -169,5 +239,37 @@ def test_a_sub_goal_pays_once_when_it_has_held(hold):
 @pytest.mark.parametrize("name", ["Rooms4", "Rooms6", "Rooms6Subgoals"])
 def test_they_are_gymnasium_environments(name):
     check_env((env := gymnasium.make(f"echelon/{name}-v0")).unwrapped, skip_render_check=True)
-    observation, _ = env.reset(seed=0)
-    assert observation["instruction"] in INSTRUCTIONS if "Sub" in name else env.unwrapped.max_steps == 190
+    observation, info = env.reset(seed=0)
+    if "Sub" in name:
+        assert INSTRUCTIONS[observation["instruction"]] == info["instruction"]
+    else:
+        assert env.unwrapped.max_steps == 190
+    copy = pickle.loads(pickle.dumps(env))
+    np.testing.assert_equal(copy.step(Action.FORWARD), env.step(Action.FORWARD))
+
+
+def test_async_vectors_give_the_same_instructions_as_sync_ones():
+    def played(mode):
+        envs = gymnasium.make_vec("echelon/Rooms6Subgoals-v0", 2, mode)
+        try:
+            return envs.reset(seed=0), envs.step([Action.LEFT] * 2), envs.reset(seed=5)
+        finally:
+            envs.close()
+
+    np.testing.assert_equal(played("async"), played("sync"))
+
+
+def test_a_policy_reads_an_instruction_as_a_number_or_a_sentence():
+    observation, info = gymnasium.make("echelon/Rooms6Subgoals-v0").reset(seed=0)
+    read = subgoal_task("Rooms6", 0).read
+    assert read(observation).goal == read(observation | info).goal == observation["instruction"]
+    with pytest.raises(ValueError, match="in range"):
+        read(observation | {"instruction": 8})
+
+
+@pytest.mark.parametrize("action", [7, -1, 0.5, np.nan])
+def test_a_sub_goal_refuses_what_is_no_action(action):
+    env = gymnasium.make("echelon/Rooms6Subgoals-v0").unwrapped
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="a whole number from 0 to 6"):
+        env.step(action)

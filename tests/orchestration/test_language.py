@@ -10,14 +10,18 @@ import pyarrow.parquet as pq
 import pytest
 
 from echelon.actors.behaviours import Mode
+from echelon.actors.demonstrations import to_parquet
 from echelon.actors.guided import Guided
 from echelon.envs.rooms.floor import COLOURS, FLOORS, whole
-from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, overseen
-from echelon.orchestration import InputError, Jobs, dry_run, load, train
+from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, next_instruction, overseen
+from echelon.envs.rooms.split import evaluation_states, held_out, training_states
+from echelon.orchestration import InputError, Jobs, RunError, dry_run, load, train
 from echelon.orchestration.experiment import plan
 from echelon.orchestration.overrides import given
 from echelon.orchestration.suites.declared import Suite
 from echelon.orchestration.suites.planned import plan_suite
+from echelon.reports.records import read_runs
+from echelon.reports.series import find_series
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
 from tests.rigs import command, essence, experiment, finish, play, power_cut, start, tiny_run
@@ -180,6 +184,55 @@ def test_the_experts_file_retyped_by_a_user_gives_a_run_that_opens_without_it(sh
     copy = {"demonstrations_file": own.path / "demonstrations_file", "steps": 1500}
     assert tiny_run(own.path, "language", settings=settings | copy).status["resumed_from_steps"]
     assert load(own.path).evaluate(episodes=2)["episodes"] == 2 and str(tmp_path) not in json.dumps(own.config)
+
+
+def test_the_expert_the_overseer_and_the_guide_play_no_held_out_layout(tmp_path):
+    run = tiny_run(tmp_path, "language", settings={"demonstrations": 30, "corrections": 30, "corrections_after": 500})
+    for name in ("demonstrations-30", "corrections-30"):
+        assert not held_out(np.array(pq.read_table(run.path / f"{name}.parquet")["observation"].to_pylist())).any()
+    assert not held_out(np.array([run.guide(seed=seed).state for seed in range(30)])).any()
+
+
+def users_file(path, states):
+    """An episode for each state."""
+    instruction = next_instruction(FLOORS["Rooms4"], states)
+    path.write_bytes(to_parquet(np.arange(len(states)), states, instruction, np.zeros(len(states), np.int8)))
+    return path
+
+
+@pytest.mark.parametrize("key", ["demonstrations_file", "corrections_file"])
+def test_held_out_layouts_in_a_users_file_are_left_out_and_named(key, tmp_path, caplog):
+    floor, rng = FLOORS["Rooms4"], np.random.default_rng(0)
+    clean = training_states(floor, rng, 3)
+    mixed = np.insert(clean, [0, 2], evaluation_states(floor, rng, 2), axis=0)
+    runs = {}
+    for name, states in (("clean", clean), ("mixed", mixed)):
+        file = users_file(tmp_path / f"{name}.parquet", states)
+        settings = {key: file, "demonstrations": 3, "imitation.updates": 5}
+        runs[name] = tiny_run(tmp_path / name, "language", settings=settings)
+    assert runs["mixed"].status["weights_sha256"] == runs["clean"].status["weights_sha256"]
+    note = (tmp_path / "mixed" / key / "left-out.txt").read_text().removeprefix(key).strip()
+    assert "2 of 5 rows" in note and "order: 1, 4. That leaves 3 of 5 episodes" in note
+    assert caplog.messages == [f"{file}{note}"]
+    assert (tmp_path / "mixed" / key / "000000.parquet").read_bytes() == file.read_bytes()
+
+
+def test_a_file_of_held_out_layouts_alone_trains_nothing(tmp_path):
+    file = users_file(tmp_path / "held.parquet", evaluation_states(FLOORS["Rooms4"], np.random.default_rng(0), 2))
+    with pytest.raises(RunError, match=r"every row of .*held\.parquet is on a held-out layout"):
+        tiny_run(tmp_path / "run", "language", settings={"corrections_file": file})
+
+
+def test_a_run_that_records_no_split_resumes_and_is_never_pooled_with_one_that_does(tmp_path):
+    config = tiny_run(tmp_path / "old", "language").path / "run.json"
+    stored = json.loads(config.read_text())
+    assert stored["settings"].pop("split") == "geometry"
+    config.write_text(json.dumps(stored))
+    assert load(tmp_path / "old").evaluate(episodes=2)["episodes"] == 2
+    assert tiny_run(tmp_path / "old", "language", settings={"steps": 1500}).status["resumed_from_steps"]
+    tiny_run(tmp_path / "new", "language", settings={"seed": 1})
+    series = [each for each in find_series(read_runs(tmp_path)) if each.main]
+    assert len(series) == 2 and all("split" in each.label for each in series)
 
 
 def test_a_config_or_suite_finds_its_data_beside_it_and_a_job_takes_it_along(shown, tmp_path, monkeypatch):
