@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from ..runs.errors import InputError
+from ..runs.errors import InputError, several
 from .mazes import Maze
 from .settings import MazeSettings
 
 _MARKS = "#.SGB"
+MOST_WALLS = 10_000  # rectangles, in a map without blocks
+MOST_BLOCKS = 200
+_ROBOT_PARTS = 13  # the ant's
 
 
 def customised(maze: Maze, settings: MazeSettings) -> Maze:
     """The maze with another map or evaluation goal. Training goals cover a new map's open cells."""
     if settings.layout is not None:
         maze = replace(maze, layout=_checked(settings.layout))
+        _check_cost(maze)
         goals = maze.cells("G")
         if len(goals) > 1 or not (goals or settings.evaluation_goal):
             raise InputError(f"task.layout needs one G for the evaluation goal, and has {len(goals)}")
@@ -34,6 +39,19 @@ def customised(maze: Maze, settings: MazeSettings) -> Maze:
     if np.linalg.norm(outside.clip(0), axis=1).min() >= maze.success_distance:
         raise InputError(f"the evaluation goal {maze.evaluation_goal} cannot be reached from the start")
     return maze
+
+
+def _check_cost(maze: Maze) -> None:
+    """A step tests each moving part against each wall, and solves for all blocks at once. Open cells cost nothing."""
+    blocks = maze.layout.count("B")
+    if blocks > MOST_BLOCKS:
+        raise InputError(f"task.layout has {blocks:,} blocks, past the limit of {MOST_BLOCKS}; draw fewer")
+    most = MOST_WALLS * _ROBOT_PARTS // (_ROBOT_PARTS + blocks)
+    if len(list(islice(maze.walls(), most + 1))) > most:
+        raise InputError(
+            f"the walls of task.layout make more than {most:,} rectangles, which with {several(blocks, 'block')} is "
+            "too slow to simulate; draw fewer pillars, corners or blocks"
+        )
 
 
 def _reachable(maze: Maze) -> set[tuple[int, int]]:

@@ -2,47 +2,49 @@
 
 from __future__ import annotations
 
-import ctypes
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from typing import Any
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
 from .maze_model import PHYSICS_STEPS, SMALL_BLOCK, build_model
 from .mazes import EPISODE_STEPS, Maze, minus_distance
+from .mujoco_timers import UntimedBatch, timers_off
 from .task import Array, Envs, State, Step
 
 # MuJoCo answers each of these warnings by resetting the simulation. They are adjacent in its list.
 _DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
-
-
-@cache
-def _stop_profiling() -> None:
-    """MuJoCo's Python bindings time every stage of a step, which costs a tenth of the ant's physics.
-
-    Only the C API can turn that off. It holds for the whole process, and changes nothing but `MjData.timer`.
-    """
-    bindings = ctypes.CDLL(sys.modules[mujoco.mj_step.__module__].__file__)
-    ctypes.c_void_p.in_dll(bindings, "mjcb_time").value = None
+_SANE = 1000  # MuJoCo finds no fault with a state whose positions and velocities are all below this
 
 
 class MazeBatch(Envs):
-    """`size` copies of a maze that start their episodes together."""
+    """`size` copies of a maze that start their episodes together. With `episode_steps=None` time never runs out."""
 
-    def __init__(self, maze: Maze, size: int) -> None:
-        _stop_profiling()
+    def __init__(self, maze: Maze, size: int, episode_steps: int | None = EPISODE_STEPS) -> None:
         self.maze = maze
-        self.physics = Batch(build_model(maze), size, nthread=1)
+        self._episode_steps = episode_steps
+        self.physics = UntimedBatch(build_model(maze), size, nthread=1)
+        self._motion = self.physics.qpos, self.physics.qvel  # the blocks' too
         self._qpos = self.physics.qpos[:, : maze.robot.positions]
         self._qvel = self.physics.qvel[:, : maze.robot.velocities]
         self._ctrl = self.physics.ctrl
         self._achieved, self._clock = np.array(maze.goals.achieved), np.zeros((size, 1))
         self._warnings = self.physics.warning[:, _DIVERGENCE, 1]
         self._never = np.zeros(size, bool)
+        self._goal: Array = np.zeros((size, 2), np.float32)
+        self._path: list[Array] = []
+        self._travelled: list[Array] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """MuJoCo's batch cannot be pickled, so a copy makes its own and loads the state into it."""
+        state = self.physics.state, self.physics.warning, self._goal, self._path, self._travelled
+        return type(self), (self.maze, len(self._never), self._episode_steps), state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.physics.state[:], self.physics.warning[:], self._goal, self._path, self._travelled = state
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
         self.physics.reset(stage=mujoco.mjtStage.mjSTAGE_NONE.value)
@@ -58,16 +60,41 @@ class MazeBatch(Envs):
     def step(self, action: Array, playing: Array) -> Step:
         self._ctrl[:] = action
         self.physics.step(None if np.count_nonzero(playing) == len(playing) else np.flatnonzero(playing), PHYSICS_STEPS)
-        steps, diverged = len(self._path), self._never
-        observation = self._observe(steps)
-        if np.count_nonzero(self._warnings):
-            diverged = self._warnings.any(axis=1)
+        steps = len(self._path)
+        diverged = self._diverged()
+        if not np.count_nonzero(diverged):
+            observation = self._observe(steps)
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                observation = self._observe(steps)
             observation[diverged] = self._path[-1][diverged]
         self._path.append(observation)
         reward = minus_distance(observation.take(self._achieved, axis=1), self._goal)
         measures = _Measures(self.maze, self._path, self._travelled, steps, reward)
-        truncated = ~self._never if steps >= EPISODE_STEPS else self._never
+        out_of_time = self._episode_steps is not None and steps >= self._episode_steps
+        truncated = ~self._never if out_of_time else self._never
         return Step(State(observation.copy(), self._goal.copy()), reward, self._never, truncated, diverged, measures)
+
+    def _diverged(self) -> Array:
+        """[n]. MuJoCo checks a state only as it steps on from it, so it has not seen what the last substep made."""
+        diverged = self._warnings.any(axis=1) if np.count_nonzero(self._warnings) else self._never
+        if all(np.abs(values).max() < _SANE for values in self._motion):
+            return diverged
+        return diverged | [self._is_bad(row) for row in range(len(diverged))]
+
+    def _is_bad(self, row: int) -> bool:
+        """MuJoCo's own checks of positions, velocities and accelerations, on a copy of one simulation."""
+        largest = np.abs(np.concatenate([values[row] for values in self._motion])).max()
+        if largest < _SANE:
+            return False
+        if not largest <= mujoco.mjMAXVAL:  # NaN too
+            return True
+        model = self.physics.model
+        data = mujoco.MjData(model)
+        mujoco.mj_setState(model, data, self.physics.state[row], mujoco.mjtState.mjSTATE_INTEGRATION)
+        with timers_off:
+            mujoco.mj_forward(model, data)
+        return not np.abs(data.qacc).max() <= mujoco.mjMAXVAL
 
     def _observe(self, steps: int) -> Array:
         self._clock.fill(0.001 * steps)

@@ -44,15 +44,16 @@ class Maze:
     def cells(self, marks: str) -> set[tuple[int, int]]:
         """The (x, y) of every cell that bears one of the marks, counted in cells from the start."""
         rows = self.layout.split()[::-1]
-        grid = {(x, y): mark for y, row in enumerate(rows) for x, mark in enumerate(row)}
-        start_x, start_y = next(cell for cell, mark in grid.items() if mark == "S")
-        return {(x - start_x, y - start_y) for (x, y), mark in grid.items() if mark in marks}
+        start_y = next(y for y, row in enumerate(rows) if "S" in row)
+        start_x = rows[start_y].index("S")
+        return {(x, y) for y, row in enumerate(rows, -start_y) for x, mark in enumerate(row, -start_x) if mark in marks}
 
     def walls(self) -> Iterator[tuple[Array, Array]]:
         """The centres and half sizes of a few rectangles that cover the walls: each costs collision time."""
         left = self.cells("#")
-        while left:
-            x, y = min(left, key=lambda cell: cell[::-1])
+        for x, y in sorted(left, key=lambda cell: cell[::-1]):
+            if (x, y) not in left:
+                continue
             width = height = 1
             while (x + width, y) in left:
                 width += 1

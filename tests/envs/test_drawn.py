@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from echelon.orchestration import InputError
@@ -12,6 +13,34 @@ def test_a_drawn_maze_sets_the_walls_and_the_goals():
     envs = planned.task.make(1)
     assert envs.maze.evaluation_goal == (-4, 8)
     assert play(planned).outcomes["steps"].tolist() == [500] * 4
+
+
+def hall(side, pillars=0, blocks=0):
+    grid = np.full((side, side), "#")
+    grid[1:-1, 1:-1] = "."
+    grid[1, 1], grid[1, 3] = "S", "G"
+    grid[2:-2:2, 2:-2:2].flat[:pillars] = "#"
+    grid[3:-2:2, 3:-2:2].flat[:blocks] = "B"
+    return "\n".join(map("".join, grid))
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ({"side": 999, "pillars": 200_000}, "more than 10,000 rectangles"),
+        ({"side": 99, "pillars": 2000, "blocks": 100}, "more than 1,150 rectangles, which with 100 blocks"),
+        ({"side": 99, "blocks": 201}, "201 blocks, past the limit of 200"),
+    ],
+)
+def test_a_map_that_is_too_slow_to_simulate_is_refused(layout, message):
+    with pytest.raises(InputError, match=message):
+        experiment("td3", "AntMaze", task={"layout": hall(**layout)})
+
+
+def test_a_large_map_with_few_walls_is_played():
+    envs = experiment("td3", "AntMaze", task={"layout": hall(301, pillars=100, blocks=2)}).task.make(1)
+    envs.reset(np.random.default_rng(0), False)
+    assert not envs.step(np.zeros((1, 8)), np.ones(1, bool)).diverged.any()
 
 
 def test_a_map_as_people_type_it_is_the_same_experiment():

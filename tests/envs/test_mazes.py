@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import gymnasium
 import mujoco
 import numpy as np
@@ -8,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from echelon.envs.maze_batch import MazeBatch
 from echelon.envs.maze_model import build_model
 from echelon.envs.mazes import MAZES
+from echelon.envs.mujoco_timers import TimersOff, timer_callback, timers_off
 from echelon.envs.robots import Ant
 
 OPEN_CELLS = {
@@ -17,6 +21,11 @@ OPEN_CELLS = {
     "AntBlockMaze": {(0, 0), (8, 0), (8, 8), (8, 16), (0, 16)},
     "PointMaze": {(0, 0), (4, 0), (8, 0), (8, 4), (8, 8), (4, 8), (0, 8)},
 }
+
+
+@pytest.fixture(autouse=True)
+def mujoco_logs_in_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def in_wall(maze, xy):
@@ -164,8 +173,88 @@ def test_the_mazes_are_gymnasium_goal_environments(name):
     assert reward == env.unwrapped.compute_reward(observation["achieved_goal"], observation["desired_goal"], {})
 
 
-def test_mujoco_does_not_time_the_stages_of_a_step():
+@pytest.mark.parametrize(("limit", "steps"), [(None, 500), (20, 20), (600, 600)])
+def test_an_episode_lasts_max_episode_steps(limit, steps):
+    env = gymnasium.make("echelon/PointMaze-v0", max_episode_steps=limit)
+    env.reset(seed=0)
+    assert [env.step(np.zeros(2))[3] for _ in range(steps)] == [False] * (steps - 1) + [True]
+
+
+def test_the_ends_of_an_episode_can_be_computed_for_one_goal_or_many():
+    env = gymnasium.make("echelon/PointMaze-v0").unwrapped
+    env.reset(seed=0)
+    sound = env.step(np.zeros(2))
+    env._batch.physics.qvel[:] = np.nan
+    broken = env.step(np.zeros(2))
+    for observation, _, terminated, truncated, info in (sound, broken):
+        goals = observation["achieved_goal"], observation["desired_goal"]
+        assert env.compute_terminated(*goals, info) is terminated
+        assert env.compute_truncated(*goals, info) is truncated
+    many = np.zeros((2, 2))
+    assert env.compute_terminated(many, many, {}).tolist() == [False, False]
+    assert env.compute_truncated(many, many, None).tolist() == [False, False]
+    assert env.compute_truncated(many, many, np.array([sound[4], broken[4]])).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("name", MAZES)
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["copy", "pickle"])
+def test_a_copy_of_a_maze_goes_on_as_the_original_does(name, copied):
+    env = copied(gymnasium.make(f"echelon/{name}-v0"))
+    env.reset(seed=0)
+    action = np.ones(env.action_space.shape)
+    for _ in range(5):
+        env.step(action)
+    played = [[each.step(action), each.step(-action), each.reset()] for each in (copied(env), env)]
+    np.testing.assert_equal(*played)
+
+
+@pytest.mark.parametrize("action", [[np.nan, 0], [0, np.inf], [0], [0, 0, 0], None])
+def test_a_maze_refuses_what_is_no_action(action):
+    env = gymnasium.make("echelon/PointMaze-v0").unwrapped
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="an action is 2 finite numbers"):
+        env.step(action)
+
+
+@pytest.mark.parametrize("name", ["AntMaze", "AntBlock"])
+def test_a_blow_up_is_flagged_at_the_action_that_made_it(name, monkeypatch):
+    """With one substep to an action, every blow-up is in the last. MuJoCo's next step tells which were."""
+    monkeypatch.setattr("echelon.envs.maze_batch.PHYSICS_STEPS", 1)
+    batch, before = started(name, 30)
+    batch.physics.qvel[:, 3:14] *= np.logspace(1, 6, 30)[:, None]
+    step = batch.step(np.zeros((30, 8)), np.ones(30, bool))
+    flagged_by_mujoco = batch._warnings.any(axis=1)
+    batch.physics.step()
+    assert (step.diverged == batch._warnings.any(axis=1)).all()
+    assert (step.diverged & ~flagged_by_mujoco).any() and not step.diverged.all()
+    assert (step.state.observation[step.diverged] == before.observation[step.diverged]).all()
+
+
+def is_timed():
+    model = build_model(MAZES["AntMaze"])
+    mujoco.mj_step(model, data := mujoco.MjData(model))
+    return data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0
+
+
+def test_mujocos_private_callback_still_turns_its_timers_off():
+    """If this fails, the symbol has moved, and the mazes are a tenth slower."""
+    with timers_off:
+        with timers_off:  # as a second thread would
+            assert not is_timed()
+        assert not is_timed()
+    assert is_timed()
+
+
+def test_a_maze_steps_untimed_and_leaves_the_callers_timers_running(monkeypatch):
     batch, _ = started("AntMaze")
-    data = mujoco.MjData(batch.physics.model)
-    mujoco.mj_step(batch.physics.model, data)
-    assert data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration == 0 < data.time
+    batch.step(np.zeros((1, 8)), np.ones(1, bool))
+    assert is_timed()
+    timed = []
+    monkeypatch.setattr("mujoco.batch.Batch.step", lambda *_: timed.append(is_timed()))
+    batch.step(np.zeros((1, 8)), np.ones(1, bool))
+    assert timed == [False]
+
+
+def test_mujoco_still_steps_if_the_callback_has_moved():
+    with TimersOff(timer_callback("moved")):
+        assert is_timed()
