@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from ..envs.task import Array, Envs, Task
 from ..policies.mlp import Weights
@@ -14,7 +12,7 @@ from ..replay.remote import Remote
 from ..runs.randomness import keyed
 from ..runs.stores import Location, write
 from .behaviours import Behaviour, Mode, Start
-from .lane import Played, play_lane
+from .lane import Played, join_outcomes, play_lane
 from .settings import LaneSettings
 from .stages import Stage
 from .visits import NO_VISITS, visits
@@ -71,7 +69,9 @@ class Collector:
     ) -> Mapping[str, Array]:
         """The outcomes of one lane of an evaluation. Its seeds follow from `key`, and are apart from training's."""
         start = Start(weights, Mode.EVALUATE, keyed(self._settings.seed, "evaluate", *key, episodes.start), episodes)
-        return self._play(self._agents[agent], start, 1).outcomes
+        role = self._agents[agent]
+        batches = [range(each, each + 1) for each in episodes] if role.task.evaluates_in_turn else [episodes]
+        return join_outcomes([self._play(role, replace(start, episodes=batch), 1).outcomes for batch in batches])
 
     def close(self) -> None:
         while self._envs:
@@ -99,4 +99,4 @@ def evaluation_lanes(task: Task, episodes: int) -> list[range]:
 
 
 def mean_outcomes(lanes: Sequence[Mapping[str, Array]]) -> dict[str, float]:
-    return {name: float(np.concatenate([lane[name] for lane in lanes]).mean()) for name in lanes[0]}
+    return {name: float(values.mean()) for name, values in join_outcomes(lanes).items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +22,19 @@ class Played:
 
     @staticmethod
     def join(parts: list[Played]) -> Played:
-        outcomes = {name: np.concatenate([part.outcomes[name] for part in parts]) for name in parts[0].outcomes}
-        return Played(Episodes.join([part.episodes for part in parts]), outcomes)
+        return Played(
+            Episodes.join([part.episodes for part in parts]), join_outcomes([part.outcomes for part in parts])
+        )
+
+
+def join_outcomes(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """A measure that only some parts have, such as a success that is told only when it comes, is 0 in the others."""
+    names = dict.fromkeys(name for part in parts for name in part)
+    absent = [np.zeros(len(next(iter(part.values()))), bool) for part in parts]
+    return {
+        name: np.concatenate([part.get(name, zeros) for part, zeros in zip(parts, absent, strict=True)])
+        for name in names
+    }
 
 
 def play_lane(task: Task, envs: Envs, behaviour: Behaviour, start: Start, quota: int) -> Played:
@@ -40,10 +51,10 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
     states = [finite(task.name, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
     playing = np.ones(len(states[0].observation), bool)
     act = behaviour.begin(replace(start, rng=behaviour_rng, live=playing))
-    lengths = np.full(len(playing), task.episode_steps, np.int32)
+    lengths = np.full(len(playing), task.step_limit, np.int32)
     steps: list[Step] = []
     acts: dict[str, list[Array]] = defaultdict(list)
-    while len(steps) < task.episode_steps:
+    while len(steps) < task.step_limit:
         for name, value in act(len(steps), states[-1]).items():
             acts[name].append(np.array(value))
         step = envs.step(acts["action"][-1], playing)
@@ -78,10 +89,15 @@ def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -
         "steps": lengths,
         "diverged": diverged,
         **{name.removeprefix(COUNTED): each.sum(axis=1) for name, each in columns.items() if name.startswith(COUNTED)},
-        **{name: np.array([last.measures[name][i] for i, last in enumerate(lasts)]) for name in steps[0].measures},
+        **{name: np.array([_measure(last, name, i) for i, last in enumerate(lasts)]) for name in steps[-1].measures},
     }
     stored = (remaining >= 0) & (lengths[:, None] > 0)
     return Played(Episodes({name: column[stored] for name, column in columns.items()}), outcomes)
+
+
+def _measure(step: Step, name: str, env: int) -> object:
+    values = step.measures.get(name)
+    return False if values is None else values[env]
 
 
 def _by_episode(steps: list[Array]) -> Array:

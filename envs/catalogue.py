@@ -6,6 +6,7 @@ import importlib
 from collections.abc import Callable
 
 import gymnasium
+from gymnasium.envs.registration import get_env_id
 
 from ..runs.errors import InputError, described, match, unknown
 from .drawn import customised
@@ -42,7 +43,16 @@ def task_name(typed: str) -> str:
         raise InputError(f'{env_id} is called "Rooms6" here')
     if found := match(env_id, _outside_ids()):
         return module + colon + found
+    specs = [gymnasium.registry[each] for each in _outside_ids()]
+    versions = [spec for spec in specs if match(env_id, [get_env_id(spec.namespace, spec.name, None)])]
+    if versions:  # as in gymnasium.make, an id without a version is the newest
+        return task_name(module + colon + max(versions, key=lambda spec: spec.version or 0).id)
     raise InputError(unknown("task", env_id, [*SUMMARIES, *_outside_ids()]))
+
+
+def is_registered(name: str) -> bool:
+    """Whether a task's name, as it is written in a run, is enough to find the task in this process."""
+    return name in SUMMARIES or ":" in name or name in gymnasium.registry
 
 
 def task_settings(name: str) -> type[TaskSettings]:
@@ -55,7 +65,7 @@ def make_task(name: str, settings: TaskSettings) -> Task:
     if isinstance(settings, NoSettings):
         return rooms_task(name)
     try:
-        return outside_task(name, name.rpartition(":")[2], settings)
+        return outside_task(name, settings)
     except InputError:
         raise
     except (Exception, SystemExit) as error:

@@ -1,57 +1,40 @@
-"""Scoring relabelled goals with an outside environment's own `compute_reward`."""
+"""Judging relabelled goals with an outside environment's own `compute_reward` and `compute_terminated`."""
 
 from __future__ import annotations
 
 import weakref
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..runs.errors import described, warn
-from .outside_batch import Outside
+from .outside_copy import Copy, Outside
+from .outside_process import open_copy
 from .task import Array
 
 
 @dataclass(frozen=True)
-class GoalReward:
-    """The environment's `compute_reward`, for any number of leading axes."""
+class GoalFunction:
+    """One of the environment's functions of an achieved and a desired goal, for any number of leading axes."""
 
     outside: Outside
-    batched: bool
+    function: str
+    batched: bool  # it takes many goals at once, as the convention asks
 
     @cached_property
-    def _compute(self) -> Any:
-        env = self.outside.env()
-        weakref.finalize(self, env.close)
-        return env.get_wrapper_attr("compute_reward")
+    def _copy(self) -> Copy:
+        copy = open_copy(self.outside)
+        weakref.finalize(self, copy.close)
+        return copy
 
     def __call__(self, achieved: Array, goal: Array) -> Array:
-        pairs = [each.reshape(-1, each.shape[-1]) for each in np.broadcast_arrays(achieved, goal)]
-        if self.batched:
-            rewards = self._compute(*pairs, np.full(len(pairs[0]), {}))
-        else:
-            rewards = [self._compute(*pair, {}) for pair in zip(*pairs, strict=True)]
-        if not np.isfinite(rewards).all():
-            raise FloatingPointError(f"the compute_reward of {self.outside.spec.id} gave a non-finite reward")
-        return np.asarray(rewards, np.float32).reshape(achieved.shape[:-1])
+        return judged(self._copy, self.outside.id, self.function, self.batched, achieved, goal)
 
 
-def goal_reward(outside: Outside, achieved: Array, goals: Array) -> GoalReward | None:
-    """Score whole batches if that gives the same rewards as one goal at a time, as the convention asks.
-
-    None if the reward cannot be had without the step's `info`, which replay does not store.
-    """
-    try:
-        expected = GoalReward(outside, batched=False)(achieved, goals)
-    except FloatingPointError:
-        raise
-    except Exception as error:
-        warn(f"No goal of {outside.spec.id} is replaced, since its compute_reward failed: {described(error)}")
-        return None
-    batched = False
-    with suppress(Exception):
-        batched = np.allclose(GoalReward(outside, batched=True)(achieved, goals), expected)
-    return GoalReward(outside, batched)  # a fresh one holds no environment, so it can be sent
+def judged(copy: Copy, name: str, function: str, batched: bool, achieved: Array, goal: Array) -> Array:
+    achieved, goal = np.broadcast_arrays(achieved, goal)
+    size = goal.shape[-1]
+    values = copy.judge(function, achieved.reshape(-1, size), goal.reshape(-1, size), batched)
+    if not np.isfinite(values).all():
+        raise FloatingPointError(f"the {function} of {name} gave a non-finite reward")
+    return values.reshape(achieved.shape[:-1])

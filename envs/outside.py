@@ -1,126 +1,99 @@
-"""Turning a Gymnasium id into a task, by looking at its spaces and trying it briefly."""
+"""Turning a Gymnasium id into a task, from what its trial finds."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
-import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
 
 from ..runs.errors import InputError, unknown
-from .goal_reward import goal_reward
-from .outside_batch import Outside, has_goals
+from .outside_batch import OutsideBatch
+from .outside_copy import SUCCESS_KEYS, Outside, has_goals
+from .outside_process import open_copy
+from .registration import Registration
 from .settings import OutsideSettings
-from .task import Goals, Subgoals, Task, finite
+from .task import Goals, Subgoals, Task
+from .trial_copies import try_copies
+from .trial_episodes import Episode, global_generators, play
+from .trial_goals import try_goals
+from .trial_horizon import DEFAULT_EPISODE_STEPS, ENDLESS, Horizon, try_horizon
+from .trial_interface import clipping_faults, try_interface
 
-DEFAULT_EPISODE_STEPS = 1000
-_TRIAL_STEPS = 100
-_WHOLE_TRIAL_STEPS = 10_000  # some environments speak of success only when an episode ends
-_TRIAL_EPISODES = 8  # for the spread of positions and goals
-_LARGEST_OBSERVATION = 4096
+_SAMPLE_EPISODES = 8  # for the spread of positions and goals, and for rewards
+_ONE_LANE = 2**62  # episodes
 
 
-def outside_task(name: str, env_id: str, settings: OutsideSettings) -> Task:
-    limit = settings.episode_steps or gymnasium.spec(env_id).max_episode_steps or DEFAULT_EPISODE_STEPS
-    with closing(gymnasium.make(env_id, limit, disable_env_checker=True, **settings.args)) as env:
-        assert env.spec
-        outside = Outside(env.spec, _observations(name, env), _actions(name, env), settings.success)
-        outside = replace(outside, size=outside.read(env.reset(seed=0)[0]).observation.size)
-    trial = _Trial(outside, 0, _WHOLE_TRIAL_STEPS)
-    size, goal_size = trial.observations.shape[1], trial.goals.shape[1]
-    success = settings.success or next((key for key in ("is_success", "success") if key in trial.info_keys), None)
-    if success and trial.ended and success not in trial.info_keys:
-        raise InputError(f"task.success: {unknown('key of info', success, trial.info_keys)}")
-    outside = replace(outside, success=success)
+@global_generators()
+def outside_task(name: str, settings: OutsideSettings) -> Task:
+    registration = Registration.of(name, settings.args)
+    if settings.episode_steps:
+        registration = registration.with_args(max_episode_steps=settings.episode_steps)
+    limit = _limit(registration)
+    interface = try_interface(name, registration)
+    copies = try_copies(name, interface.outside)
+    outside, first = copies.outside, copies.first
+    horizon = Horizon(first.steps if first.ended else None, ends=True) if limit else try_horizon(name, outside, first)
+    faults = [*interface.faults, copies.fault, horizon.fault, *clipping_faults(name, outside)]
 
-    goals = None
-    if has_goals(outside.space):
-        achieved = tuple(range(size - goal_size, size))
-        goals = Goals(
-            achieved, goal_reward(outside, trial.observations[:_TRIAL_STEPS, achieved], trial.goals[:_TRIAL_STEPS])
-        )
-    position = settings.position or (goals.achieved if goals else None)
-    if position and max(position) >= size:
-        raise InputError(f"task.position names entry {max(position)}, but {name} has entries 0 to {size - 1}")
-    if settings.reach and not position:
-        raise InputError("task.reach needs task.position")
-    subgoals = None
-    if position:
-        with_goals = goals is not None and position == goals.achieved
-        subgoals = Subgoals(position, settings.reach or _spread(outside, position, with_goals))
-    return Task(
+    success = settings.success or next((key for key in SUCCESS_KEYS if key in first.info_keys), None)
+    if success and success not in first.info_keys and not interface.may_report(success):
+        faults.append(f"task.success: {unknown('key of info', success, first.info_keys)}")
+    outside = replace(outside, success=success, success_at_any_step=settings.success_at == "any")
+
+    size = first.observations.shape[1]
+    samples = _samples(outside) if has_goals(outside.space) or settings.position else []
+    goals = try_goals(outside, [first, *samples]) if has_goals(outside.space) else None
+    task = Task(
         name=name,
         family="outside",
         observation_size=size,
         action_low=outside.actions.low,
         action_high=outside.actions.high,
-        episode_steps=limit,
-        make=outside.make,
+        episode_steps=limit or max(DEFAULT_EPISODE_STEPS, horizon.random_steps or 0),
+        make=partial(OutsideBatch, outside),
         read=outside.read,
         goals=goals,
-        subgoals=subgoals,
-        random_steps=len(trial.rewards) if trial.ended else None,
-        repeatable=trial.begins_with(_Trial(outside, 0, crowded=True)),
+        subgoals=_subgoals(name, settings, size, goals, samples),
+        random_steps=horizon.random_steps,
+        repeatable=copies.repeatable,
+        own_limit=None if limit else ENDLESS if horizon.ends else DEFAULT_EPISODE_STEPS,
+        evaluates_in_turn=outside.isolated or copies.remembers,
+        fault=None if settings.accept_faults else next(filter(None, faults), None),
     )
+    # Fresh copies would each start the same sequence of episodes again.
+    return replace(task, evaluation_lane=_ONE_LANE) if copies.remembers else task
 
 
-def _actions(name: str, env: gymnasium.Env[Any, Any]) -> Box:
-    space = env.action_space
-    if not isinstance(space, Box) or space.dtype.kind != "f":
-        raise InputError(f"{name} has the action space {space}; Echelon needs continuous actions, a Box of floats")
-    if not space.is_bounded():
-        raise InputError(f"{name} has unbounded actions, {space}; give it finite bounds")
-    return space
+def _limit(registration: Registration) -> int | None:
+    """The steps after which `gymnasium.make` truncates an episode. It takes −1 for never."""
+    limit = registration.args.get("max_episode_steps") or registration.spec.max_episode_steps
+    return None if limit == -1 else limit
 
 
-def _observations(name: str, env: gymnasium.Env[Any, Any]) -> gymnasium.Space[Any]:
-    space = env.observation_space
-    if not space.is_np_flattenable:
-        raise InputError(f"{name} has the observation space {space}, which is not a fixed number of values")
-    if (size := gymnasium.spaces.flatdim(space)) > _LARGEST_OBSERVATION:
-        raise InputError(
-            f"{name} observes {size:,} values; the networks take states of up to {_LARGEST_OBSERVATION:,}, not images"
-        )
-    if has_goals(space) and not env.has_wrapper_attr("compute_reward"):
-        raise InputError(f"{name} has achieved_goal and desired_goal, but no compute_reward to score other goals")
-    return space
+def _samples(outside: Outside) -> list[Episode]:
+    with closing(open_copy(outside)) as copy:
+        return [play(outside, copy, seed) for seed in range(_SAMPLE_EPISODES)]
 
 
-class _Trial:
-    """The first `steps` of an episode of random actions.
-
-    A `crowded` trial is played as training would play it: after another episode, and beside a second copy of
-    the environment. That shows up state that outlives a reset, and a random generator that copies share.
-    """
-
-    def __init__(self, outside: Outside, seed: int, steps: int = _TRIAL_STEPS, crowded: bool = False) -> None:
-        copies = 1 + crowded
-        with closing(outside.make(copies)) as batch:
-            for each in [seed + 1] * crowded + [seed]:
-                states, rng = [batch.reset(np.random.default_rng(each), False)], np.random.default_rng(each)
-                self.rewards, playing = [], np.ones(copies, bool)
-                self.info_keys: set[str] = set()
-                while playing[0] and len(states) <= steps:
-                    step = batch.step(rng.uniform(-1, 1, (1, outside.actions.low.size)).repeat(copies, 0), playing)
-                    states.append(finite(outside.spec.id, step.state))
-                    self.rewards.append(step.reward[0])
-                    self.info_keys |= set(map(str, batch.infos[0]))
-                    playing &= ~(step.terminated | step.truncated)
-        self.ended = not playing[0]
-        self.observations, self.goals = (np.stack(values)[:, 0] for values in zip(*states, strict=True))
-
-    def begins_with(self, other: _Trial) -> bool:
-        pairs = [(getattr(self, name), getattr(other, name)) for name in ("observations", "goals", "rewards")]
-        return all(np.array_equal(ours[: len(theirs)], theirs, equal_nan=True) for ours, theirs in pairs)
-
-
-def _spread(outside: Outside, position: tuple[int, ...], with_goals: bool) -> float:
-    trials = [_Trial(outside, seed) for seed in range(_TRIAL_EPISODES)]
-    places = [trial.observations[:, position] for trial in trials] + [trial.goals for trial in trials if with_goals]
+def _subgoals(
+    name: str, settings: OutsideSettings, size: int, goals: Goals | None, samples: Sequence[Episode]
+) -> Subgoals | None:
+    position = settings.position or (goals.achieved if goals else None)
+    if not position:
+        if settings.reach:
+            raise InputError("task.reach needs task.position")
+        return None
+    if max(position) >= size:
+        raise InputError(f"task.position names entry {max(position)}, but {name} has entries 0 to {size - 1}")
+    if settings.reach:
+        return Subgoals(position, settings.reach)
+    places = [each.observations[:, position] for each in samples]
+    if goals and position == goals.achieved:
+        places += [each.goals for each in samples]
     spread = float(f"{np.ptp(np.concatenate(places), axis=0).max() / 2:.2g}")
     if not spread > 0:
         raise InputError("the position never moves under random actions, so set the size of subgoals with task.reach")
-    return spread
+    return Subgoals(position, spread)

@@ -2,78 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from contextlib import ExitStack, closing
 
-import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
-from gymnasium.spaces import Box, Dict, Space, flatten
 
-from .task import Array, Envs, State, Step, to_bounds
+from .outside_copy import Outside
+from .outside_process import open_copy
+from .task import Array, Envs, State, Step
 
-GOAL_KEYS = ("achieved_goal", "desired_goal")
-
-
-def has_goals(space: Space[Any]) -> bool:
-    return isinstance(space, Dict) and all(key in space.spaces for key in GOAL_KEYS)
-
-
-@dataclass(frozen=True)
-class Outside:
-    """How to make and read one environment. A goal environment's observation ends with its achieved goal."""
-
-    spec: EnvSpec
-    space: Space[Any]
-    actions: Box
-    success: str | None
-    size: int | None = None  # of its first observation
-
-    def env(self) -> gymnasium.Env[Any, Any]:
-        return gymnasium.make(self.spec, disable_env_checker=True)
-
-    def make(self, size: int) -> OutsideBatch:
-        return OutsideBatch(self, size)
-
-    def read(self, observation: Any) -> State:
-        parts, goal = [(self.space, observation)], np.zeros(0)
-        if isinstance(self.space, Dict) and has_goals(self.space):
-            keys = [*(key for key in self.space if key not in GOAL_KEYS), "achieved_goal"]
-            parts, goal = ([(self.space[key], observation[key]) for key in keys], np.ravel(observation["desired_goal"]))
-        flat = np.concatenate([np.asarray(flatten(space, part)) for space, part in parts], dtype=np.float32)
-        if self.size not in (None, flat.size):
-            raise ValueError(f"{self.spec.id} gave an observation of {flat.size} values, after one of {self.size}")
-        return State(flat[None], np.array([goal], np.float32))
+_MOST_SKIPPED = 100  # episodes
 
 
 class OutsideBatch(Envs):
+    """`size` copies of one environment. It measures success if it has a key for that, or once an info tells of it."""
+
     def __init__(self, outside: Outside, size: int) -> None:
         self.outside = outside
-        self._envs = [outside.env() for _ in range(size)]
+        with ExitStack() as opened:
+            self.copies = [opened.enter_context(closing(open_copy(outside))) for _ in range(size)]
+            self._opened = opened.pop_all()
         self._states: list[State] = []
-        self.infos: list[Mapping[str, Any]] = [{}] * size
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
-        self._states = [self.outside.read(env.reset(seed=int(rng.integers(2**32)))[0]) for env in self._envs]
+        if self.outside.ignores_seed and not self._states:
+            self._skip_episodes(rng)
+        self._states = [copy.reset(int(rng.integers(2**32))) for copy in self.copies]
+        self._success = np.zeros(len(self.copies), bool)
+        self._tells_success = self.outside.success is not None
         return self._state()
 
     def step(self, action: Array, playing: Array) -> Step:
-        outside, size = self.outside, len(self._envs)
-        reward, (terminated, truncated, diverged) = np.zeros(size), np.zeros((3, size), bool)
+        reward = np.zeros(len(self.copies))
+        terminated, truncated, diverged = np.zeros((3, len(self.copies)), bool)
         for i in np.flatnonzero(playing):
-            scaled = to_bounds(action[i], outside.actions.low, outside.actions.high)
-            observation, paid, terminated[i], truncated[i], self.infos[i] = self._envs[i].step(scaled)
-            reward[i] = np.asarray(paid).item()
-            self._states[i] = outside.read(observation)
-        measures = {}
-        if outside.success:
-            measures["success"] = np.array([bool(info.get(outside.success)) for info in self.infos])
+            outcome = self.copies[i].step(action[i])
+            self._states[i], reward[i], terminated[i], truncated[i], diverged[i], success = outcome
+            self._tells_success |= success is not None
+            stands = self.outside.success_at_any_step and self._success[i]
+            self._success[i] = stands or bool(success)
+        measures = {"success": self._success.copy()} if self._tells_success else {}
         return Step(self._state(), reward, terminated, truncated, diverged, measures)
 
     def close(self) -> None:
-        for env in self._envs:
-            env.close()
+        self._opened.close()
+
+    def _skip_episodes(self, rng: np.random.Generator) -> None:
+        """Start each copy at another place in the one sequence of episodes that all of them have."""
+        for copy in self.copies:
+            for _ in range(rng.integers(_MOST_SKIPPED)):
+                copy.reset(0)
 
     def _state(self) -> State:
         return State(*map(np.concatenate, zip(*self._states, strict=True)))

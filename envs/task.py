@@ -67,6 +67,8 @@ class Goals:
     achieved: tuple[int, ...]  # the observation entries that a goal is compared with
     reward: Callable[[Array, Array], Array] | None  # of (achieved [..., d], goal [..., d]), if those suffice
     bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # if known, training goals are uniform here
+    terminated: Callable[[Array, Array], Array] | None = None  # of the same, if reaching a goal ends an episode
+    doubt: str | None = None  # why other goals cannot be given the reward that the task would have paid
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         assert self.bounds
@@ -82,7 +84,7 @@ class Task:
     observation_size: int
     action_low: Array  # empty in the rooms, where an action is a number
     action_high: Array
-    episode_steps: int
+    episode_steps: int  # the time limit, or for a task without one an estimate
     make: Callable[[int], Envs]
     read: Callable[[Any], State]  # one Gymnasium observation, as a batch of one
     goals: Goals | None = None
@@ -92,6 +94,13 @@ class Task:
     random_steps: int | None = None  # of an episode of random actions, if it ended before the limit
     repeatable: bool = True  # its episodes follow from their seeds
     evaluation_lane: int = 25  # episodes that an evaluation plays as one batch
+    evaluates_in_turn: bool = False  # it plays them one after another, in one environment
+    own_limit: int | None = None  # where Echelon cuts the episodes of a task that has no time limit
+    fault: str | None = None  # why a run's results would be wrong, and the cure
+
+    @property
+    def step_limit(self) -> int:
+        return self.own_limit or self.episode_steps
 
     @property
     def discrete(self) -> bool:
@@ -114,6 +123,11 @@ def to_bounds(action: Array, low: Array, high: Array) -> Array:
     """Map a flat action within ±1 onto [low, high]. Both ends are reached exactly, and never passed."""
     share = (action.reshape(low.shape).astype(np.float64) + 1) / 2
     return np.clip((1 - share) * low + share * high, low, high).astype(low.dtype)
+
+
+def same_rewards(paid: Array, computed: Array) -> Array:
+    """Which rewards agree, apart from what storing goals as float32 explains."""
+    return np.isclose(paid, computed, rtol=1e-3, atol=1e-4 * np.abs(computed).max(initial=0))
 
 
 def finite(task: str, state: State) -> State:

@@ -37,12 +37,12 @@ class TaskSteps:
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
         s = self.settings
-        goal, next_goal, rewards = task_rewards(self.task, s, windows, rng)
+        goal, next_goal, rewards, discount = task_rewards(self.task, s, windows, rng)
         return Transitions(
             self.inputs(windows.first["observation"], goal),
             windows.first["action"] / self.action_range,
             s.reward_scale * discounted_sum(rewards, windows.steps, 1 if s.discount_once else s.gamma),
-            s.gamma ** (1 if s.discount_once else windows.steps) * windows.discount,
+            s.gamma ** (1 if s.discount_once else windows.steps) * discount,
             self.inputs(windows.last["observation"], next_goal),
         )
 
@@ -110,11 +110,11 @@ class Decisions:
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
         s = self.settings
-        goal, next_goal, rewards = task_rewards(self.task, s, windows, rng)
+        goal, next_goal, rewards, discount = task_rewards(self.task, s, windows, rng)
         return Transitions(
             self.inputs(windows.first["observation"], goal),
             self.choice(windows, weights, rng),
             s.reward_scale * discounted_sum(rewards, windows.steps, 1),
-            s.gamma ** (self.steps / s.gamma_steps if s.gamma_steps else 1) * windows.discount,
+            s.gamma ** (self.steps / s.gamma_steps if s.gamma_steps else 1) * discount,
             self.inputs(windows.last["observation"], next_goal),
         )

@@ -12,11 +12,13 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..envs.catalogue import make_task, task_maker, task_name, task_settings
+from ..envs.catalogue import is_registered, make_task, task_maker, task_name, task_settings
+from ..envs.rooms.floor import FLOORS
 from ..envs.settings import TaskSettings
 from ..envs.task import Task
+from ..envs.trial_horizon import DEFAULT_EPISODE_STEPS
 from ..runs.datafile import FILE_KEYS
-from ..runs.errors import InputError, described
+from ..runs.errors import InputError, described, warn
 from ..runs.schema import flatten
 from .limits import MOST, check_limits
 from .method import Method
@@ -28,6 +30,7 @@ from .settings import ADJUSTABLE, Settings
 from .signals import deadline
 
 _UNNAMED = ("seed", "population_slot")
+_ADJUSTABLE = (*ADJUSTABLE, "task.accept_faults")
 _LABEL_LENGTH = 60
 
 
@@ -38,6 +41,7 @@ class Experiment:
     task_settings: TaskSettings
     task: Task
     method: Method
+    overrides: Sequence[Override] = ()  # the method's settings that were given
 
     def task_of(self, name: str) -> Task:
         """The task that fills a table, or in which an agent is evaluated."""
@@ -53,14 +57,18 @@ class Experiment:
             "agents": {name: agent.table for name, agent in self.method.agents.items()},
             "repeatable": self.task.repeatable,
             "reach": self.task.subgoals.reach if self.task.subgoals else None,
+            "own_limit": self.task.own_limit,
+            "goal_doubt": self.task.goals.doubt if self.task.goals else None,
         }
 
     def as_stored(self, stored: Mapping[str, Any]) -> Experiment:
-        """With the size of subgoals that the run began with: a task that ignores its seed measures another."""
-        if not self.task.subgoals or self.task.subgoals.reach == stored["reach"]:
+        """With what the task's trial found when the run began, and the defaults that follow from that."""
+        task = _task_as_stored(self.task, stored)
+        if task is self.task:
             return self
-        task = replace(self.task, subgoals=replace(self.task.subgoals, reach=stored["reach"]))
-        return replace(self, task=task, method=self.recipe.build(self.settings, task))
+        own = {key: getattr(self.settings, key) for key in _UNNAMED}
+        settings = _layered(self.recipe, task, self.overrides).model_copy(update=own)
+        return replace(self, settings=settings, task=task, method=self.recipe.build(settings, task))
 
     def differences(self, stored: Mapping[str, Any], **own: Any) -> list[str]:
         """What makes a stored config another experiment than this one with the settings `own`.
@@ -73,7 +81,9 @@ class Experiment:
             for key, info in fields(self.recipe.settings).items()
             if not info.is_required()
         }
-        old, new = defaults | _identity(stored), defaults | _identity(self.config()) | own
+        same_task = stored["task"] == self.task.name
+        config = (self.as_stored(stored) if same_task else self).config()
+        old, new = defaults | _identity(stored), defaults | _identity(config) | own
         # Another method, task or preset explains all the other differences.
         for keys in (("method", "task"), ("preset",), sorted({*old, *new})):
             if differing := [key for key in keys if old.get(key) != new.get(key)]:
@@ -105,6 +115,19 @@ class Experiment:
     def with_settings(self, **changes: Any) -> Experiment:
         settings = self.settings.model_copy(update=changes)
         return replace(self, settings=settings, method=self.recipe.build(settings, self.task))
+
+
+def _task_as_stored(task: Task, stored: Mapping[str, Any]) -> Task:
+    """Another trial may find otherwise, if the task ignores its seed or the run is older than a check."""
+    if task.subgoals and stored["reach"] not in (None, task.subgoals.reach):
+        task = replace(task, subgoals=replace(task.subgoals, reach=stored["reach"]))
+    limit = stored.get("own_limit", DEFAULT_EPISODE_STEPS)
+    if task.own_limit and limit not in (None, task.own_limit):
+        task = replace(task, own_limit=limit)
+    doubt = stored.get("goal_doubt")
+    if task.goals and task.goals.reward and bool(doubt) != bool(task.goals.doubt):
+        task = replace(task, goals=replace(task.goals, doubt=doubt))
+    return task
 
 
 def run_name(method: str, task: str, seed: int, label: str) -> str:
@@ -143,14 +166,26 @@ def reopen(config: Mapping[str, Any], allow_import: bool) -> Experiment:
         recipe = stored_recipe(config["method"], config["sources"])
     else:
         recipe = built_in_recipe(config["method"])
+    if not is_registered(config["task"]):
+        raise InputError(
+            f"the task {config['task']} is not registered here; it was registered by the script that trained this run. "
+            "Register it in the same way, and then call echelon.orchestration.load"
+        )
+
+    def make(name: str, settings: TaskSettings) -> Task:
+        task = _task_as_stored(make_task(name, settings), config)
+        if task.fault:
+            warn(f"This run's results may be wrong: {task.fault}")
+        return replace(task, fault=None)  # a stored run always opens
+
     try:
-        return assemble(recipe, config["task"], from_pairs(list(config["settings"].items()))).as_stored(config)
+        return assemble(recipe, config["task"], from_pairs(list(config["settings"].items())), make)
     except InputError as error:
         raise InputError(f"run.json: {error}") from error
 
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
-    settings = {key: value for key, value in flatten(config["settings"]) if key not in ADJUSTABLE}
+    settings = {key: value for key, value in flatten(config["settings"]) if key not in _ADJUSTABLE}
     return {key: config[key] for key in ("method", "task", "sources")} | dict(sorted(settings.items()))
 
 
@@ -163,14 +198,15 @@ def assemble(
     chosen = resolve(task_settings(name), [], of_task, "task.")
     # This also finds a mistake before an outside environment is started.
     timeout = min(resolve(recipe.settings, [], of_method).timeout_seconds, MOST["timeout_seconds"])
-    with deadline(timeout, overdue(name, timeout)):
-        task = make_task(name, chosen)
-    if task.discrete != recipe.settings.discrete:
+    if (name in FLOORS) != recipe.settings.discrete:
         raise InputError(
             f"{recipe.name} needs continuous actions; {name} takes language, ppo, or a method with RoomsSettings"
-            if task.discrete
+            if name in FLOORS
             else f"{recipe.name} is for the tasks Rooms4 and Rooms6, and not for {name}"
         )
+    with deadline(timeout, overdue(name, timeout)):
+        task = make_task(name, chosen)
+    _check_task(task)
     settings = _layered(recipe, task, of_method)
     try:
         method = recipe.build(settings, task)
@@ -181,13 +217,22 @@ def assemble(
     if not isinstance(method, Method):
         raise InputError(f"{recipe.name} must return a Method, not {method!r}")
     method.check()
-    return Experiment(recipe, settings, chosen, task, method)
+    return Experiment(recipe, settings, chosen, task, method, of_method)
+
+
+def _check_task(task: Task) -> None:
+    if task.fault:
+        raise InputError(f"{task.fault}. (To go on regardless, as for a stored run, set task.accept_faults=true)")
+    if task.goals and task.goals.doubt:
+        warn(f"No goal of {task.name} is replaced, since {task.goals.doubt}")
+    if task.own_limit == DEFAULT_EPISODE_STEPS:
+        warn(f"{task.name} has no time limit, so episodes are cut at {task.own_limit:,} steps; see task.episode_steps")
 
 
 def _layered(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> Settings:
     section = recipe.settings
     preset = resolve(Settings, [], [override for override in overrides if override.key.lower() == "preset"]).preset
-    with_goals = WITH_GOALS if task.family == "outside" and task.goals and task.goals.reward else {}
+    with_goals = WITH_GOALS if task.family == "outside" and task.goals and not task.goals.doubt else {}
     defaults = [
         FAMILIES[task.family],
         with_goals,

@@ -105,10 +105,10 @@ class _Rendered(OutsideBatch):
 
     def __init__(self, name: str, plain: OutsideBatch) -> None:
         self.pictures: dict[int, Image.Image] = {}
-        self._name, self._step, self._stride, spec = name, -1, 1, plain.outside.spec
+        self._name, self._step, self._stride = name, -1, 1
         with self._refusing():
-            spec = replace(spec, kwargs=spec.kwargs | {"render_mode": "rgb_array"})
-            super().__init__(replace(plain.outside, spec=spec), 1)
+            registration = plain.outside.registration.with_args(render_mode="rgb_array")
+            super().__init__(replace(plain.outside, registration=registration), 1)
 
     def look(self) -> None:
         self._step += 1
@@ -120,7 +120,7 @@ class _Rendered(OutsideBatch):
 
     def picture(self) -> Image.Image:
         with self._refusing():
-            pixels: object = self._envs[0].render()
+            pixels: object = self.copies[0].render()
             if not isinstance(pixels, np.ndarray):
                 raise TypeError(f"render() gave {type(pixels).__name__}, and no array")
             return Image.fromarray(pixels.astype(np.uint8)).convert("RGB")

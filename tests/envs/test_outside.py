@@ -22,7 +22,8 @@ def test_action_bounds_are_never_passed(a, b, action):
     assert low <= to_bounds(np.float32([action]), low, high) <= high
 
 
-def test_a_task_without_a_limit_gets_ours():
+def test_a_task_that_never_ends_gets_our_limit(monkeypatch):
+    monkeypatch.setattr("echelon.envs.trial_horizon.ENDLESS", 2000)
     assert play(experiment("td3", "tests.toys:Endless-v0"), envs=1).outcomes["steps"].tolist() == [1000]
     assert play(experiment("td3", REACH, task={"episode_steps": 45}), envs=1).outcomes["steps"].tolist() == [45]
 
