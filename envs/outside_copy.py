@@ -174,4 +174,4 @@ class _Physics:
     def diverged(self) -> bool:
         # MuJoCo checks before it integrates, so it has not yet seen what the last substep did.
         sound = self._velocities.dot(self._velocities) < mujoco.mjMAXVAL**2
-        return not sound or np.count_nonzero(self._warnings) > 0
+        return not sound or bool(np.count_nonzero(self._warnings))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from ..runs.errors import described
+from ..runs.errors import InputError, described
 from .outside_copy import Copy, Outside, layers
 from .outside_process import open_copy
 from .trial_episodes import SHORT, Episode, global_generators, play, play_fresh, random_actions
@@ -38,6 +38,8 @@ def try_copies(name: str, outside: Outside) -> Copies:
         first = play_fresh(outside, 0, _COMPARED_STEPS)
         if found := _side_by_side(name, outside, first):
             return found
+    except (InputError, FloatingPointError):
+        raise
     except Exception:  # as when a simulator refuses a second instance. Any other error comes again below
         pass
     isolated = replace(outside, isolated=True)
