@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -15,7 +18,7 @@ _CAPTURING = threading.Lock()  # other learners may be threads of this process, 
 def captured(step: Step) -> Step:
     """A function that launches the kernels of `step` again, on the same memory. Capturing them runs nothing."""
     graph = torch.cuda.CUDAGraph()
-    with _CAPTURING, torch.cuda.graph(graph, capture_error_mode="thread_local"):
+    with _CAPTURING, _no_garbage_collection(), torch.cuda.graph(graph, capture_error_mode="thread_local"):
         outputs = step()
 
     def replay() -> Sequence[Tensor]:
@@ -25,24 +28,35 @@ def captured(step: Step) -> Step:
     return replay
 
 
-class Graphs:
-    """One graph for each phase: all that an update's course depends on, apart from its batch."""
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """A failed run's traceback can leave graphs to the cycle collector. Freeing one during a capture spoils it."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
-    def __init__(
-        self,
-        step: Callable[..., Sequence[Tensor]],
-        phase: Callable[[int], Hashable],
-        capture: Callable[[Step], Step] = captured,
-    ) -> None:
-        self._step, self._phase, self._capture = step, phase, capture
+
+class Graphs:
+    """One graph for each phase: all that an update's course depends on, apart from its batch.
+
+    It keeps no reference to the algorithm that owns it, so that both are freed as soon as their run ends.
+    """
+
+    def __init__(self, capture: Callable[[Step], Step] = captured) -> None:
+        self._capture = capture
         self._batch: list[Tensor] = []
         self._graphs: dict[Hashable, Step] = {}
 
-    def __call__(self, update: int, *batch: Tensor) -> Sequence[Tensor]:
+    def run(self, step: Callable[..., Sequence[Tensor]], phase: Hashable, batch: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The outputs of `step(*batch)`, from the phase's graph if it has one."""
         self._batch = self._batch or [torch.empty_like(column) for column in batch]
-        torch._foreach_copy_(self._batch, batch)
-        if graph := self._graphs.get(phase := self._phase(update)):
+        torch._foreach_copy_(self._batch, list(batch))
+        if graph := self._graphs.get(phase):
             return [output.clone() for output in graph()]
-        outputs = self._step(update, *self._batch)  # as it stands, since libraries set themselves up at first use
-        self._graphs[phase] = self._capture(lambda: self._step(update, *self._batch))
+        outputs = step(*self._batch)  # as it stands, since libraries set themselves up at first use
+        self._graphs[phase] = self._capture(partial(step, *self._batch))
         return outputs

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -100,9 +101,7 @@ class Descent(Parts, ABC):
         assert isinstance(network.settings, ValueSettings)
         self._batch, self._loss, self._device = network.settings.batch, network.settings.loss, setup.device
         self._members = network.members * setup.seeds
-        self.launch: Callable[..., Sequence[Tensor]] = (
-            self.step if setup.device == "cpu" else Graphs(self.step, self.phase)
-        )
+        self.graphs = None if setup.device == "cpu" else Graphs()
 
     def phase(self, update: int) -> Hashable:
         """Updates with the same phase differ only in their batches."""
@@ -122,8 +121,13 @@ class Descent(Parts, ABC):
         """The errors and the targets of all updates."""
         whole = tensors(columns, self._device)
         batches = zip(*(t.view(-1, self._members, self._batch, t[0].numel()).unbind() for t in whole), strict=True)
-        results = [self.launch(update, *batch) for update, batch in enumerate(batches, first_update)]
+        results = [self._launch(update, batch) for update, batch in enumerate(batches, first_update)]
         return [torch.stack(each) for each in zip(*results, strict=True)]
+
+    def _launch(self, update: int, batch: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.graphs is None:
+            return self.step(update, *batch)
+        return self.graphs.run(partial(self.step, update), self.phase(update), batch)
 
     def metrics(self, errors: Tensor, targets: Tensor) -> dict[str, float]:
         loss = huber_loss(errors, torch.zeros_like(errors)) if self._loss == "huber" else errors.square().mean() / 2

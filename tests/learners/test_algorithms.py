@@ -95,8 +95,8 @@ def test_replaying_one_update_of_each_phase_gives_the_same_weights(device):
     agents = [
         made(TD3Settings(batch=BATCH, steps_per_update=1, refine_after=9, policy_delay=3), device) for _ in range(2)
     ]
-    agents[0].launch = agents[0].step
-    agents[1].launch = Graphs(agents[1].step, agents[1].phase, captured if device == "cuda" else lambda step: step)
+    agents[0].graphs = None
+    agents[1].graphs = Graphs(captured if device == "cuda" else lambda step: step)
     metrics = [[a.update(transitions(1), i, np.random.default_rng(i)) for i in (0, 6, 12)] for a in agents]
     assert metrics[0] == metrics[1]
     np.testing.assert_equal(agents[0].state(), agents[1].state())
