@@ -1,6 +1,12 @@
 """Training and reading runs, running suites and jobs, and declaring methods."""
 
+import sys
+
 from ..runs.errors import InputError, RunError
+
+if sys.platform == "win32":  # before the imports that would fail there
+    raise InputError("Echelon does not run on Windows, which lacks POSIX signals and file locks; install it in WSL 2")
+
 from .jobs.client import Jobs
 from .listing import catalogue
 from .method import Agent, Method

@@ -7,7 +7,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
@@ -20,7 +20,10 @@ from .placement import Host, ThreadPlacement, WorkerLost, unpacked, worker_envir
 
 
 class ChildPlacement:
-    def __init__(self, timeout: float) -> None:
+    """Each worker is a child process, whose environment has these further `variables`."""
+
+    def __init__(self, timeout: float, variables: Mapping[str, str] = {}) -> None:
+        self._variables = dict(variables)
         self._threads = ThreadPlacement(timeout)  # which wait for the children's answers
         self._children: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
@@ -33,7 +36,7 @@ class ChildPlacement:
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve{descriptors}"],
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                env=os.environ | worker_environment(),
+                env=os.environ | worker_environment() | self._variables,
                 start_new_session=True,  # Ctrl-C is for the parent, which asks it to save
             )
         self._children.append((child, held))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections import Counter
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-import psutil
-
 from ..runs.errors import InputError
+from ..runs.hardware import total_memory
 from ..runs.stores import Location
 from .needs import WORKER_BYTES, Need
 
@@ -27,14 +27,18 @@ def check_machine(needs: Mapping[str, Need], processes: bool) -> None:
     kinds: Counter[str] = Counter()
     for name, need in needs.items():
         kinds[name.rpartition("/")[2].partition("-")[0]] += round(need.memory - WORKER_BYTES * (not processes))
-    if kinds.total() > (total := psutil.virtual_memory().total):
+    if kinds.total() > (total := total_memory()):
         kind = max(_GROWS_WITH, key=kinds.__getitem__)
         raise InputError(
-            f"this needs about {kinds.total() / 1e9:,.0f} GB of memory, and this machine has {total / 1e9:,.0f} GB. "
+            f"this needs about {_gigabytes(kinds.total())} of memory, and this machine has {_gigabytes(total)}. "
             f"Most is for {kind}s, and grows with {_GROWS_WITH[kind]}"
         )
-    if any(need.gpus for need in needs.values()) and not _has_cuda():
+    if any(need.gpus for need in needs.values()) and not gpus():
         raise InputError('device = "cuda", but torch finds no CUDA device; use "cpu"')
+
+
+def _gigabytes(count: float) -> str:
+    return f"{count / 1e9:.1f} GB" if count < 1e10 else f"{count / 1e9:,.0f} GB"
 
 
 def check_disk(estimated: float, place: Location) -> None:
@@ -47,9 +51,17 @@ def check_disk(estimated: float, place: Location) -> None:
             )
 
 
-def _has_cuda() -> bool:
+def gpus() -> list[str]:
+    """The CUDA devices that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    count = _cuda_devices()
+    if visible := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        return [name.strip() for name in visible.split(",")][:count]
+    return [str(index) for index in range(count)]
+
+
+def _cuda_devices() -> int:
     if version("torch").endswith("+cpu"):  # which saves the seconds that its import takes
-        return False
+        return 0
     import torch
 
-    return torch.cuda.is_available()
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0

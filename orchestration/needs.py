@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import pairwise
 
-import psutil
-
 from ..learners.network import Network
+from ..runs.hardware import cores as cores
 from .experiment import Experiment
 from .limits import round_steps
 
@@ -38,11 +37,6 @@ class Need:
 
     def __str__(self) -> str:
         return f"{self.cpus:,g} CPUs, {f'{self.gpus:,g} GPUs, ' if self.gpus else ''}{self.memory / 1e9:,.1f} GB"
-
-
-def cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
 
 
 def evaluators(collectors: int) -> int:

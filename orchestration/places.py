@@ -16,16 +16,20 @@ def on_threads(experiment: Experiment) -> AbstractContextManager[Placement]:
     return closing(ThreadPlacement(experiment.settings.timeout_seconds))
 
 
-def in_children(experiment: Experiment) -> AbstractContextManager[Placement]:
+def in_children(experiment: Experiment, gpu: str | None = None) -> AbstractContextManager[Placement]:
+    """`gpu` is the only CUDA device that the workers see."""
     experiment.recipe.ship_by_value(cloudpickle)
-    return closing(ChildPlacement(experiment.settings.timeout_seconds))
+    variables = {"CUDA_VISIBLE_DEVICES": gpu} if gpu else {}
+    return closing(ChildPlacement(experiment.settings.timeout_seconds, variables))
 
 
-def on_actors(experiment: Experiment, title: str, *where: Any) -> AbstractContextManager[Placement]:
-    """`where` is a placement group and its needs, as `RayPlacement` takes them."""
+def on_actors(
+    experiment: Experiment, title: str, *where: Any, gpu: str | None = None
+) -> AbstractContextManager[Placement]:
+    """`where` is a placement group and its needs. `RayPlacement` takes these and `gpu`."""
     import ray
 
     from .ray_placement import RayPlacement
 
     experiment.recipe.ship_by_value(ray.cloudpickle)
-    return closing(RayPlacement(title, experiment.settings.timeout_seconds, *where))
+    return closing(RayPlacement(title, experiment.settings.timeout_seconds, *where, gpu=gpu))

@@ -20,6 +20,7 @@ from .needs import Need
 from .placement import Host, WorkerLost, overdue, unpacked, worker_environment
 
 _RERUNS = 2  # of one call to a stateless worker
+_SOME_GPU = 0.01  # enough for Ray to show a worker one device
 _VITAL = ("raylet", "gcs_server")
 _Actor = ray.remote(Host)
 
@@ -27,20 +28,28 @@ _Actor = ray.remote(Host)
 class RayPlacement:
     """Actors in the bundles of a placement group, which are in the order of `needs`.
 
-    Without a group they stay on this node, which has the run folder, and share the cores there are.
+    Without a group they stay on this node, which has the run folder, and share the cores there are. With
+    `gpu` they see only that CUDA device: left to choose, Ray fills one device before it uses the next.
     """
 
     def __init__(
-        self, title: str, timeout: float, group: Any = None, needs: Mapping[str, Need] = {}, prefix: str = ""
+        self,
+        title: str,
+        timeout: float,
+        group: Any = None,
+        needs: Mapping[str, Need] = {},
+        prefix: str = "",
+        gpu: str | None = None,
     ) -> None:
         self._title, self._timeout, self._group = title, timeout, group
         self._bundles = {name.removeprefix(prefix): (i, need) for i, (name, need) in enumerate(needs.items())}
+        self._pinned = {"CUDA_VISIBLE_DEVICES": gpu, "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"} if gpu else {}
         self._unique = uuid.uuid4().hex[:4]
         self._actors: list[Any] = []
 
     def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
         strategy: Any = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        need = Need(gpus=0.01 * gpu)
+        need = Need(gpus=_SOME_GPU) if gpu and not self._pinned else Need()
         if self._group:
             bundle, need = self._bundles[name]
             strategy = PlacementGroupSchedulingStrategy(self._group, bundle)
@@ -51,7 +60,7 @@ class RayPlacement:
             max_restarts=-1 if stateless else 0,
             max_task_retries=_RERUNS if stateless else 0,
             scheduling_strategy=strategy,
-            runtime_env={"env_vars": worker_environment()},
+            runtime_env={"env_vars": worker_environment() | self._pinned},
         ).remote(name, partial(unpacked, ray.cloudpickle.dumps(make)), self._title)
         self._actors.append(actor)
         return _RayWorker(actor, name, self._timeout, self._group)

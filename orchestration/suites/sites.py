@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Protocol
 
-import psutil
-
+from ...runs.hardware import available_memory, cores
 from ..attempts import Place
 from ..cluster import Cluster
-from ..needs import Need, collectors_for, cores
+from ..machine import gpus
+from ..needs import Need, collectors_for
 from ..placement import Placement
 from ..places import in_children, on_actors, on_threads
 from ..reservation import Reservation
@@ -44,48 +45,81 @@ class Site(Protocol):
 
 
 class ThisMachine:
-    """A run for each core. Their workers share the cores, so that none idles while another waits for a round."""
+    """A run for each core. Their workers share the cores, so that none idles while another waits for a round.
+
+    A launch on CUDA also needs its share of a GPU, and gets the one with the least load.
+    """
 
     def __init__(self, on_ray: bool) -> None:
         self.on_ray = on_ray
-        self.whole = self.free = Need(cores(), 0, 0.9 * psutil.virtual_memory().available)
+        self.whole = self.free = Need(cores(), 0, 0.9 * available_memory())
+
+    @cached_property
+    def gpu_loads(self) -> dict[str, float]:
+        """The share of each GPU that is taken. Finding them imports torch, so only launches on CUDA ask."""
+        return dict.fromkeys(gpus(), 0.0)
 
     def has_room(self, launch: Launch, asked: int) -> bool:
-        fits = self.free.cpus > 0 and _memory(launch, launch.collectors or 1) <= self.free.memory
-        return fits or self.free.cpus == self.whole.cpus
+        if self.free.cpus == self.whole.cpus:
+            return True
+        need = _total(launch, launch.collectors or 1)
+        if need.gpus and min(self.gpu_loads.values()) + need.gpus > 1:
+            return False
+        return self.free.cpus > 0 and need.memory <= self.free.memory
 
     def ask(self, launch: Launch, unfinished: int) -> Room:
-        collectors = launch.collectors or collectors_for(launch.configuration, cores() // unfinished)
+        at_once, gpu = unfinished, None
+        if share := _total(launch, 1).gpus:
+            gpu = min(self.gpu_loads, key=self.gpu_loads.__getitem__)
+            at_once = min(unfinished, len(self.gpu_loads) * int(1 / share) * len(launch.runs))
+        collectors = launch.collectors or collectors_for(launch.configuration, cores() // at_once)
         cpus = len(launch.runs) * launch.configuration.settings.threads
         # With one core to a run, actors would only add the cost of their messages.
-        crowded = unfinished >= cores() and not launch.collectors and launch.configuration.settings.device == "cpu"
-        need = Need(cpus, 0, _memory(launch, collectors))
-        return _LocalRoom(self, launch, need, collectors, actors=self.on_ray and not crowded)
+        crowded = unfinished >= cores() and not launch.collectors and not gpu
+        need = replace(_total(launch, collectors), cpus=cpus)
+        return _LocalRoom(self, launch, need, gpu, collectors, actors=self.on_ray and not crowded)
+
+    def take(self, need: Need, gpu: str | None) -> None:
+        self.free -= replace(need, gpus=0)
+        if gpu:
+            self.gpu_loads[gpu] += need.gpus
+
+    def release(self, need: Need, gpu: str | None) -> None:
+        self.free += replace(need, gpus=0)
+        if gpu:
+            self.gpu_loads[gpu] -= need.gpus
 
 
-def _memory(launch: Launch, collectors: int) -> float:
-    return sum(need.memory for need in launch.needs(collectors).values())
+def _total(launch: Launch, collectors: int) -> Need:
+    """All of a launch's learners share one GPU."""
+    total = sum(launch.needs(collectors).values(), Need())
+    return replace(total, gpus=min(total.gpus, 1))
 
 
 class _LocalRoom:
-    def __init__(self, machine: ThisMachine, launch: Launch, need: Need, collectors: int, actors: bool) -> None:
+    def __init__(
+        self, machine: ThisMachine, launch: Launch, need: Need, gpu: str | None, collectors: int, actors: bool
+    ) -> None:
         self._machine, self._launch, self._need, self.collectors = machine, launch, need, collectors
+        self._gpu = gpu
         self._with_actors = actors
-        machine.free -= need
+        machine.take(need, gpu)
 
     def ready(self) -> bool:
         return True
 
     def for_driver(self) -> AbstractContextManager[Placement]:
-        experiment = self._launch.configuration
-        return on_actors(experiment, self._launch.name) if self._machine.on_ray else in_children(experiment)
+        if self._machine.on_ray:
+            return on_actors(self._launch.configuration, self._launch.name, gpu=self._gpu)
+        return in_children(self._launch.configuration, self._gpu)
 
     def for_workers(self, run: PlannedRun) -> Place:
-        experiment = self._launch.configuration
-        return partial(on_actors, experiment, run.name) if self._with_actors else partial(on_threads, experiment)
+        if self._with_actors:
+            return partial(on_actors, self._launch.configuration, run.name, gpu=self._gpu)
+        return partial(on_threads, self._launch.configuration)
 
     def close(self) -> None:
-        self._machine.free += self._need
+        self._machine.release(self._need, self._gpu)
 
 
 class OnCluster:
