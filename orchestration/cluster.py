@@ -9,13 +9,17 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from ..runs.errors import InputError, several
 from ..runs.stores import PARTIAL, Location
+from .clock import awake
 from .needs import Need
+from .ray_internals import nodes_are_starting
 
 Say = Callable[[str], None]
-_JOIN_SECONDS = 20  # for nodes to join a cluster that is too small and has no autoscaler
+_JOIN_SECONDS = 20  # for a cluster that is too small to show that it grows. An autoscaler looks every 5 s
+_PATIENCE_SECONDS = 600
 _LOOK_SECONDS = 120
 
 
@@ -26,7 +30,8 @@ class Cluster:
         self._out, self.say = out, say
         self._admitted = {ray.get_runtime_context().get_node_id()}
         self._nodes: tuple[float, dict[str, Need]] = (-1, {})
-        temporary = Path(ray._private.worker._global_node.get_temp_dir_path()).resolve()  # type: ignore[attr-defined]
+        self._starting = (-1.0, False)
+        temporary = Path(ray.get_runtime_context().get_temp_dir()).resolve()
         if isinstance(out, Path) and out.is_relative_to(temporary):
             raise InputError(f"{out} is in Ray's temporary folder, which does not last; choose another --out")
         self.admits(self.nodes(), InputError)
@@ -44,6 +49,14 @@ class Cluster:
     def size(self) -> Need:
         return sum(self.nodes().values(), Need())
 
+    def expects_nodes(self) -> bool:
+        """Whether an autoscaler is starting nodes, up to a second ago. A cluster without CPUs is of use only if so."""
+        if not self.size.cpus:
+            return True
+        if time.monotonic() - self._starting[0] > 1:
+            self._starting = time.monotonic(), nodes_are_starting()
+        return self._starting[1]
+
     def fits(self, needs: Mapping[str, Need]) -> bool:
         """Whether the workers would fit on the nodes if nothing else ran there."""
         free = sorted(self.nodes().values(), key=lambda node: node.gpus)
@@ -53,21 +66,25 @@ class Cluster:
             free[place] -= need
         return True
 
-    def check_fits(self, runs: Sequence[tuple[str, Mapping[str, Need]]]) -> None:
-        """Refuse runs that are too large, unless an autoscaler can make room or nodes join soon."""
+    def check_fits(self, runs: Sequence[tuple[str, Mapping[str, Need]]], patience: float = _PATIENCE_SECONDS) -> None:
+        """Ask for room for each run that is too large, and refuse it unless nodes join within `patience` seconds."""
+        for name, needs in runs:
+            if not self.fits(needs):
+                self._grow_for(name, needs, patience)
+
+    def _grow_for(self, name: str, needs: Mapping[str, Need], patience: float) -> None:
         import ray
 
-        most = _need(ray._private.state.state.get_max_resources_from_cluster_config() or {})
-        deadline, told = time.monotonic() + _JOIN_SECONDS, False
-        for name, needs in runs:
-            total = sum(needs.values(), Need())
-            while not (self.fits(needs) or Need(total.cpus, total.gpus) <= most):
-                if time.monotonic() > deadline:
-                    raise InputError(self.too_small(name, needs))
-                if not told:
-                    told = True
-                    self.say(f"{self.too_small(name, needs)}. Waiting {_JOIN_SECONDS} s for nodes to join.")
-                time.sleep(0.5)
+        demand = placement_group(name, needs)
+        try:
+            self.say(f"{self.too_small(name, needs)}. Waiting for nodes to join.")
+            wait = NodeWait(self, patience)
+            while not self.fits(needs):
+                if wait.is_over():
+                    raise InputError(f"{self.too_small(name, needs)}. {wait.outcome()}")
+                time.sleep(0.2)
+        finally:
+            ray.util.remove_placement_group(demand)
 
     def too_small(self, name: str, needs: Mapping[str, Need]) -> str:
         total, nodes = sum(needs.values(), Need()), several(len(self.nodes()), "node")
@@ -102,6 +119,47 @@ class Cluster:
                 self._admitted.add(node)
         os.chdir(here)  # a node that shares Ray's temporary folder with this one has unpacked the job's folder anew
         return new <= self._admitted
+
+
+class NodeWait:
+    """A wait for nodes to join. It lasts while the cluster shows signs of growing, and at most `patience` seconds."""
+
+    def __init__(self, cluster: Cluster, patience: float) -> None:
+        self._cluster = cluster
+        self._patience = patience
+        self._seen = set(cluster.nodes())
+        self._began = self._last_sign = awake()
+
+    def is_over(self) -> bool:
+        joined = self._cluster.nodes().keys() - self._seen
+        self._seen |= joined
+        if joined or self._cluster.expects_nodes():
+            self._last_sign = awake()
+        return self.timed_out() or awake() - self._last_sign > _JOIN_SECONDS
+
+    def outcome(self) -> str:
+        """Why it is over, and what to do."""
+        if self.timed_out():
+            return (
+                f"No node with room for it joined in {self._patience:g} s: "
+                "add nodes, or if they are slow to start, raise timeout_seconds"
+            )
+        return (
+            f"No node has joined or begun to start for {_JOIN_SECONDS} s: "
+            "add nodes, or check the autoscaler's limits and the size of its nodes"
+        )
+
+    def timed_out(self) -> bool:
+        return awake() - self._began > self._patience
+
+
+def placement_group(name: str, needs: Mapping[str, Need]) -> Any:
+    """Ask for a bundle for each worker. Until they are placed, an autoscaler sees them as demand."""
+    import ray
+
+    amounts = ({"CPU": n.cpus, "GPU": n.gpus, "memory": round(n.memory)} for n in needs.values())
+    bundles = [{kind: amount for kind, amount in bundle.items() if amount} for bundle in amounts]
+    return ray.util.placement_group(bundles, "PACK", f"{name}/{uuid.uuid4().hex[:6]}")
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 
 from ..runs.errors import InputError
 from ..runs.stores import Location
+from . import ray_internals
 from .cluster import Cluster, Say
-from .local_ray import LOOPBACK, QUIET, connect, environment
+from .local_ray import connect, environment, is_loopback
+from .ray_internals import LOOPBACK, QUIET
 
 _ANSWER_SECONDS = 5
 
@@ -47,10 +49,11 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
         if ray.is_initialized():
             yield Cluster(out, say)
             return
-        address = address if address != "auto" else ray._private.services.find_bootstrap_address(None) or ""
+        address = address if address != "auto" else ray_internals.address_on_this_machine() or ""
         _check_answers(address)
         loopback = _on_loopback(address)
-        ray._private.ray_constants.ENABLE_RAY_CLUSTER &= not loopback
+        if loopback:
+            ray_internals.keep_to_loopback()
         with environment({"RAY_ADDRESS": address, **(LOOPBACK if loopback else {})}):
             try:
                 connect(address, title)
@@ -64,15 +67,13 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
 
 def _on_loopback(address: str) -> bool:
     """Whether all nodes are. A driver that joins such a cluster keeps to loopback too."""
-    from ray._raylet import GcsClient  # type: ignore[attr-defined]
-
     try:
-        nodes = GcsClient(address=address).get_all_node_info(timeout=_ANSWER_SECONDS).values()
+        hosts = ray_internals.node_addresses(address, _ANSWER_SECONDS)
     except Exception as error:
         raise InputError(
             f"cannot join the Ray cluster at {address}; is that its head's port, and RAY_AUTH_TOKEN its token? {error}"
         ) from error
-    return all(node.node_manager_address.startswith(("127.", "::1")) for node in nodes)
+    return all(map(is_loopback, hosts))
 
 
 def _check_answers(address: str) -> None:

@@ -9,7 +9,7 @@ from functools import cache
 from ray.util.metrics import Gauge
 
 from ..runs.attempt import Attempt
-from .boards import repeating
+from .clock import repeating
 
 _REPEAT_SECONDS = 0.5
 

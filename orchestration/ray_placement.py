@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -16,8 +15,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 
 from ..replay.remote import Remote
 from ..runs.errors import RunError
+from .clock import awake
 from .needs import Need
 from .placement import Host, WorkerLost, overdue, unpacked, worker_environment
+from .ray_internals import KEEP_VISIBLE_GPUS, started_processes
 
 _RERUNS = 2  # of one call to a stateless worker
 _SOME_GPU = 0.01  # enough for Ray to show a worker one device
@@ -39,11 +40,12 @@ class RayPlacement:
         group: Any = None,
         needs: Mapping[str, Need] = {},
         prefix: str = "",
+        *,
         gpu: str | None = None,
     ) -> None:
         self._title, self._timeout, self._group = title, timeout, group
         self._bundles = {name.removeprefix(prefix): (i, need) for i, (name, need) in enumerate(needs.items())}
-        self._pinned = {"CUDA_VISIBLE_DEVICES": gpu, "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"} if gpu else {}
+        self._pinned = {"CUDA_VISIBLE_DEVICES": gpu, **KEEP_VISIBLE_GPUS} if gpu else {}
         self._unique = uuid.uuid4().hex[:4]
         self._actors: list[Any] = []
 
@@ -76,9 +78,9 @@ class RayPlacement:
 
 def check_ray() -> None:
     """If this process started Ray, notice the death of a process that Ray cannot do without. Ray would only stall."""
-    node: Any = ray._private.worker._global_node
-    for kind in _VITAL if node else ():
-        if any(each.process.poll() is not None for each in node.all_processes.get(kind, [])):
+    started = started_processes()
+    for kind in _VITAL:
+        if any(process.poll() is not None for process in started.get(kind, [])):
             raise WorkerLost(f"Ray's {kind} was lost.")
 
 
@@ -107,7 +109,7 @@ class _RayCall:
         return bool(ray.wait([self.answer], timeout=0)[0])
 
     def result(self) -> Any:
-        name, deadline = self.worker.name, time.monotonic() + self.worker.timeout
+        name, deadline = self.worker.name, awake() + self.worker.timeout
         try:
             while True:
                 check_ray()
@@ -115,7 +117,7 @@ class _RayCall:
                     return ray.get(self.answer, timeout=1)
                 if _node_lost(self.worker.group):
                     raise WorkerLost("a node was lost.")
-                if time.monotonic() > deadline:
+                if awake() > deadline:
                     raise overdue(name, self.worker.timeout)
         except RayTaskError as error:
             if isinstance(error.cause, RunError):

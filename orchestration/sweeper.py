@@ -1,4 +1,4 @@
-"""A program that waits for its standard input to close, then ends the given processes and deletes a folder.
+"""A program that waits for its standard input to close, then ends a local Ray and deletes its temporary folder.
 
 When a driver is killed, Ray's two agents stay for over a minute, trying to report it to a cluster that is gone.
 The driver holds the other end of this program's input, which the system closes however the driver ends.
@@ -6,22 +6,37 @@ The driver holds the other end of this program's input, which the system closes 
 
 import shutil
 import sys
+import time
 from contextlib import suppress
 
 import psutil
 
+_TRIES = 50
+_PAUSE_SECONDS = 0.1
 
-def sweep(folder: str, pids: list[str]) -> None:
-    processes = []  # a Process knows its start time, so it never signals another that has got the same id
-    for pid in pids:
-        with suppress(psutil.NoSuchProcess):
-            processes.append(psutil.Process(int(pid)))
-    sys.stdin.read()
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+
+def processes_of(folder: str) -> list[psutil.Process]:
+    """Ray's processes have the folder as their home, and name it or have taken a title such as "ray::Agent"."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            command = " ".join(process.cmdline())
+            if (folder in command or command.startswith("ray")) and process.environ().get("HOME") == folder:
+                found += [process, *process.children(recursive=True)]
+    return found
+
+
+def sweep(folder: str) -> None:
+    for _ in range(_TRIES):  # a process may have been starting another
+        if not (processes := processes_of(folder)):
+            break
+        for process in processes:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(_PAUSE_SECONDS)
     shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":
-    sweep(sys.argv[1], sys.argv[2:])
+    sys.stdin.read()
+    sweep(sys.argv[1])

@@ -4,7 +4,6 @@ import secrets
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import closing, contextmanager, suppress
 
 import psutil
@@ -66,16 +65,16 @@ def s3():
 class Nodes:
     """A head with a dashboard and a Jobs server, and further nodes as a test adds them."""
 
-    def __init__(self, private, temporary, cpus):
+    def __init__(self, private, cpus, **options):
         from ray.cluster_utils import Cluster
 
-        self.private, self.temporary, self.cluster, self.family = private, temporary, Cluster(), {}
+        self.temporary, self.cluster, self.family = private, Cluster(), {}
         port = free_port()
-        self.head = self.add(cpus, temp_dir=temporary, dashboard_port=port, dashboard_host="127.0.0.1")
+        self.head = self.add(cpus, temp_dir=private, dashboard_port=port, dashboard_host="127.0.0.1", **options)
         self.address, self.dashboard = self.cluster.address, f"http://127.0.0.1:{port}"
 
     def add(self, cpus, **options):
-        with private_home(self.private):
+        with private_home(self.temporary):
             node = self.cluster.add_node(
                 num_cpus=cpus,
                 memory=8 * 2**30,
@@ -101,12 +100,11 @@ class Nodes:
 
 
 @contextmanager
-def ray_cluster(cpus):
+def ray_cluster(cpus, **options):
     quick = {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
     with (
         kept_local() as private,
         environment(quick | {"RAY_metrics_report_interval_ms": "1000"}),
-        tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as temporary,
-        closing(Nodes(private, temporary, cpus)) as nodes,
+        closing(Nodes(private, cpus, **options)) as nodes,
     ):
         yield nodes

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import logging
 import os
 import re
 import tarfile
@@ -20,11 +19,13 @@ from typing import Any
 from ...runs.datafile import FILE_KEYS
 from ...runs.errors import InputError, RunError, unknown
 from ...runs.stores import Where, expanded, locate
+from ..clock import awake
 from ..experiment import plan
 from ..joining import check_lasting
 from ..limits import checked_workers
-from ..local_ray import QUIET, environment
+from ..local_ray import environment
 from ..overrides import Pairs, as_pairs, given
+from ..ray_internals import QUIET, UPLOAD_EVERYTHING, jobs_client
 from ..suites.declared import read_suite
 from ..suites.planned import plan_suite
 from ..typed import with_files
@@ -143,20 +144,19 @@ class Jobs:
         return to
 
     def _offer(self, packer: str) -> dict[str, Any]:
-        said, deadline = "", time.monotonic() + _PACK_SECONDS
+        said, deadline = "", awake() + _PACK_SECONDS
         for text in self._logs(packer, follow=True):
             if found := re.search(f"{PACKED}(.*)\n", said := said + text):
                 return json.loads(found[1])
-            if time.monotonic() > deadline:
+            if awake() > deadline:
                 break
         raise RunError(f"the cluster could not pack the results: {(said.strip() or 'no answer').splitlines()[-1]}")
 
     def _download(self, name: str, offer: Mapping[str, Any], to: Path) -> None:
         to.parent.mkdir(parents=True, exist_ok=True)
-        query = {"node_id": offer["node"], "filename": name, "lines": -1, "timeout": _PACK_SECONDS}
         with (
             self._api() as api,
-            api._do_request("GET", "/api/v0/logs/file", params=query, stream=True) as answer,
+            api.download(offer["node"], name, _PACK_SECONDS) as answer,
             tempfile.TemporaryDirectory(dir=to.parent) as folder,
             tempfile.TemporaryFile(dir=folder) as archive,
         ):
@@ -182,11 +182,11 @@ class Jobs:
             time.sleep(1)
 
     def _stop(self, job: str) -> None:
-        deadline = time.monotonic() + 2 * _STOP_SECONDS
+        deadline = awake() + 2 * _STOP_SECONDS
         with self._api() as api:
             api.stop_job(job)
             while not api.get_job_status(job).is_terminal():
-                if time.monotonic() > deadline:
+                if awake() > deadline:
                     raise RunError(f"{job} was told to stop, and has not ended in {2 * _STOP_SECONDS} s")
                 time.sleep(0.2)
 
@@ -202,7 +202,7 @@ class Jobs:
         variables = {"RAY_JOB_STOP_WAIT_TIME_S": str(_STOP_SECONDS)}
         needed = {"working_dir": str(packed.folder), "env_vars": variables, **({"pip": [*pip]} if pip else {})}
         needed["config"] = {"eager_install": False}  # so that a node unpacks it only while `Cluster.admits` waits
-        with self._api() as api, environment({"RAY_OVERRIDE_RUNTIME_ENV_DEFAULT_EXCLUDES": ""}):
+        with self._api() as api, environment(UPLOAD_EVERYTHING):
             return api.submit_job(
                 entrypoint=ENTRYPOINT,
                 submission_id=f"{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:60]}-{uuid.uuid4().hex[:6]}",
@@ -216,17 +216,10 @@ class Jobs:
         mode = {"RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"), **QUIET}
         with environment({"RAY_API_SERVER_ADDRESS": self.address, **mode}):  # or RAY_ADDRESS would win
             from ray.exceptions import AuthenticationError
-            from ray.job_submission import JobSubmissionClient
 
-            class Client(JobSubmissionClient):
-                def _do_request(self, *args: Any, **options: Any) -> Any:
-                    return super()._do_request(*args, timeout=_ANSWER_SECONDS, **options)
-
-            for name in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
-                logging.getLogger(name).setLevel(logging.ERROR)
             refusal = RunError if self._connected else InputError
             try:
-                self._connected = self._connected or Client(self.address)
+                self._connected = self._connected or jobs_client(self.address, _ANSWER_SECONDS)
                 yield self._connected
             except (InputError, RunError):
                 raise

@@ -15,6 +15,7 @@ from ...runs.errors import InputError, RunError
 from ...runs.folder import CONFIG, RunFolder, find_runs
 from ...runs.stores import Location, locate, relative
 from ..joining import joined
+from ..ray_internals import logs_folder
 from ..suites.declared import Suite
 from ..suites.running import run_suite
 from ..training import Interrupted, train
@@ -38,7 +39,7 @@ def _offer(out: str, name: str, episodes: bool) -> None:
 
     with joined("auto", name, None, print):
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-        archive = Path(ray._private.worker._global_node.get_logs_dir_path(), name)  # type: ignore[attr-defined]
+        archive = logs_folder() / name
         try:
             _pack(locate(out), archive, episodes)
             node = ray.get_runtime_context().get_node_id()

@@ -182,7 +182,7 @@ def test_train_on_a_cluster_gives_the_same_run_and_leaves_out_collectors_that_do
     words = ["train", "hiro", REACH, "--collectors=3", "--out", tmp_path / "run"]
     submitted = ["submit", "--address", nodes.dashboard, "--ship", "tests/toys.py", "--follow", "--", *words]
     result = finish(background(*submitted, settings=tiny()))
-    assert result.returncode == 0 and "for 1 collector." in result.stderr, result.stderr
+    assert result.returncode == 0 and "for 1 collector instead of 3." in result.stderr, result.stderr
     assert essence(load(tmp_path / "run")) == essence(tiny_run(tmp_path / "alone"))
 
 
