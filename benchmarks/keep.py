@@ -12,13 +12,14 @@ from pathlib import Path
 import typer
 
 from echelon.reports import visits
-from echelon.runs.folder import CONFIG, LOCK, RunFolder, find_runs
-from echelon.runs.progress import status_entry
+from echelon.runs.folder import CONFIG, MARKER, RunFolder, find_runs
+from echelon.runs.status import status_with_history
 from echelon.runs.stores import Location, absolute, relative, write
 
 
 def _done(run: RunFolder) -> bool:
-    return bool(status_entry(run)["state"] == "done")
+    config = run.config()
+    return config is not None and status_with_history(run, config).state == "done"
 
 
 def main(directory: Path, to: Path) -> None:
@@ -29,7 +30,7 @@ def main(directory: Path, to: Path) -> None:
         for earlier in copy.glob("attempts/*/*.json"):
             earlier.unlink()
         # A run that has not started is known by its lock file.
-        marks: list[Location] = [*run.path.glob("attempts/*/*.json")] or [run.path / LOCK]
+        marks: list[Location] = [*run.path.glob("attempts/*/*.json")] or [run.path / MARKER]
         for file in (run.path / CONFIG, *marks):
             write(copy / relative(file, run.path), file.read_bytes())
         if grids := visits.read_visits(run):

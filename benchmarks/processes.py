@@ -17,7 +17,8 @@ import psutil
 
 from echelon.runs.errors import InputError
 from echelon.runs.folder import find_runs
-from echelon.runs.progress import Progress, stored_status
+from echelon.runs.progress import Progress
+from echelon.runs.status import current_status
 
 _POLL_SECONDS = 0.25
 _MEMORY_SECONDS = 5  # reading the proportional set size is slow
@@ -82,7 +83,7 @@ def _end(process: psutil.Process) -> None:
 def progress(out: Path) -> list[Progress]:
     """Of each run that has begun below a folder."""
     with suppress(InputError):
-        return [stored_status(run, config).progress for run in find_runs(out) if (config := run.config())]
+        return [current_status(run, config).progress for run in find_runs(out) if (config := run.config())]
     return []
 
 

@@ -15,7 +15,8 @@ from echelon.orchestration.suites.planned import plan_suite
 from echelon.reports import report
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
-from echelon.runs.progress import STATUS, Evaluation, Progress, Status
+from echelon.runs.progress import Evaluation, Progress
+from echelon.runs.status import STATUS, Status
 from echelon.runs.stores import write
 
 STEPS, EVERY = 10_000_000, 100_000
@@ -39,7 +40,7 @@ def invent(folder: RunFolder, config: dict[str, Any], middle: float, rng: np.ran
     folder.create(config)
     place = folder.attempt(1) / "checkpoints" / "000001"
     arrays = {"tables": checkpoints.File.written(folder, place / "tables.safetensors", checkpoints.serialise(tables))}
-    checkpoints.commit(place, checkpoints.Checkpoint(progress=progress, arrays=arrays, episodes=[], metrics=[]))
+    checkpoints.commit(folder, place, checkpoints.Checkpoint(progress=progress, arrays=arrays, episodes=[], metrics=[]))
     status = Status(state="done", target_steps=STEPS, progress=progress)
     write(folder.attempt(1) / STATUS, status.model_dump_json().encode(), durable=False)
 

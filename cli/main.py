@@ -80,9 +80,9 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show how far each run has come."""
-    from ..runs import progress
+    from ..runs.status import status as read_runs
 
-    read = partial(progress.status, directory)
+    read = partial(read_runs, directory)
     if redis:
         from .. import orchestration
 
@@ -94,6 +94,19 @@ def status(
         return watch(lambda: read() if locate(directory).exists() else [], as_json)
     runs = read()
     typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_runs(runs)
+
+
+@app.command()
+def prune(
+    directory: Annotated[str, Argument(metavar="DIR|URI", help="A run, or a folder with runs below it.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be deleted.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Delete the replay of finished runs. They keep their weights and metrics, but cannot be extended."""
+    from .. import orchestration
+
+    runs = orchestration.prune(directory, dry_run)
+    typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_pruned(runs, dry_run)
 
 
 @app.command("list")

@@ -50,6 +50,7 @@ def reporting() -> Iterator[None]:
 def working() -> Iterator[None]:
     """Keep standard output for results, whatever environments and MuJoCo print, and say how to resume."""
     from ..orchestration import Interrupted
+    from ..orchestration.terminal import surviving_lost_output
 
     sys.path.append(str(Path.cwd()))  # for a task written as module:Id-v0
     results = os.dup(1)
@@ -59,10 +60,12 @@ def working() -> Iterator[None]:
     except Interrupted as stop:
         secret = any(word.startswith("--redis") for word in sys.argv)
         told = "." if secret else f":\n  echelon {shlex.join(sys.argv[1:])}"
-        typer.echo(f"{stop} To resume, run the same command{told}", err=True)
+        with surviving_lost_output():
+            print(f"{stop} To resume, run the same command{told}", file=sys.stderr, flush=True)
         raise typer.Exit(130) from None
     finally:
-        sys.stdout.flush()
+        with surviving_lost_output():
+            sys.stdout.flush()
         ctypes.CDLL(None).fflush(None)
         os.dup2(results, 1)
         os.close(results)

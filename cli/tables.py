@@ -9,12 +9,27 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from ..runs.errors import several
 from ..runs.progress import clock
 
 
 def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
-    errors = [f"{run['path']}: {run['error']}" for run in runs if run["error"]]
-    print("\n".join([*run_lines(runs), *errors]) if runs else "No runs.", flush=True)
+    notes = [f"{run['path']}: {note}" for run in runs for note in (run["error"], *run["changes"]) if note]
+    print("\n".join([*run_lines(runs), *notes]) if runs else "No runs.", flush=True)
+
+
+def show_pruned(runs: Sequence[Mapping[str, Any]], dry_run: bool) -> None:
+    for run in runs:
+        if run["kept"]:
+            print(f"Kept {run['path']}: {run['kept']}")
+    pruned = [run for run in runs if run["bytes"]]
+    if not pruned:
+        return print("No finished run has replay to delete.")
+    megabytes = sum(run["bytes"] for run in pruned) / 1e6
+    print(
+        f"{'Would delete' if dry_run else 'Deleted'} the replay of {several(len(pruned), 'run')}, {megabytes:,.1f} MB. "
+        "A pruned run cannot be extended with more --steps. Its weights, metrics and reports stay as they are."
+    )
 
 
 def run_lines(runs: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -44,6 +59,7 @@ def show_cost(cost: Mapping[str, Any], cores: int) -> None:
         ("time", f"about {hours:,.2f} core-hours, or {clock(hours * 3600 / cores)} on this machine's {cores} cores"),
         ("disk", f"about {cost['disk_bytes'] / 1e9:,.2f} GB"),
         *[("not here", cost["refused_here"])] * bool(cost["refused_here"]),
+        *(("would fail", refusal) for refusal in cost["refused_folders"].values()),
     ]
     _show(("suite", cost["name"]), rows)
 

@@ -58,6 +58,7 @@ def train(
 ) -> None:
     """Train a method on a task. The same command resumes the run, and more --steps extend it."""
     from .. import orchestration
+    from ..orchestration.terminal import surviving_lost_output
 
     with working():
         if config and len(config) > 1:
@@ -69,7 +70,8 @@ def train(
         return context.obj.send("train", address, method, task, **options)
     with working():
         run = orchestration.train(method, task, address=address, **options)
-    tables.show_runs([run.status])
+    with surviving_lost_output():
+        tables.show_runs([run.status])
 
 
 def suite(
@@ -89,6 +91,7 @@ def suite(
     """Do the runs of a suite. The same command skips those that are done, and resumes the others."""
     from .. import orchestration
     from ..orchestration.needs import cores
+    from ..orchestration.terminal import surviving_lost_output
 
     with working():
         pairs = settings({"steps": steps, "preset": preset, "device": device}, assignments)
@@ -104,7 +107,8 @@ def suite(
             runs = orchestration.suite(name, address=address, **options)
         except orchestration.SuiteFailed as error:
             runs, failure = error.runs, error
-    typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_runs(runs)
+    with surviving_lost_output():
+        print(json.dumps(runs, indent=1), flush=True) if as_json else tables.show_runs(runs)
     if failure:
         typer.echo(f"error: {failure}", err=True)
         raise typer.Exit(1)

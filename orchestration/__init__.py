@@ -13,10 +13,12 @@ from .method import Agent, Method
 from .methods.flat import FlatAgentSettings, flat_agent
 from .methods.hiro import HiroSettings, hiro
 from .methods.language import LanguageSettings, RoomsSettings, language
+from .pruning import prune
 from .run import Run, load
 from .settings import Settings
+from .signals import Interrupted
 from .suites.running import SuiteFailed, dry_run, suite
-from .training import Interrupted, train
+from .training import train
 from .watching import status
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "hiro",
     "language",
     "load",
+    "prune",
     "status",
     "suite",
     "train",

@@ -5,98 +5,106 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..learners.population import Population
 from ..runs.attempt import Attempt
 from ..runs.errors import RunError
 from ..runs.folder import RunFolder
-from ..runs.progress import Progress, Status
+from ..runs.progress import Evaluation, Progress
+from ..runs.status import Status
 from .crew import Together, dismissing, hire
 from .experiment import Experiment
 from .loop import Loop
 from .placement import Placement
 from .places import on_threads
 
-TRIES = 3  # with no new checkpoint in between, before a run has failed
-Place = Callable[[], AbstractContextManager[Placement]]  # called where the attempt is made
+Place = Callable[[], AbstractContextManager[Placement]]  # called in the process that makes the attempt
 
 
 @dataclass(frozen=True)
-class Order:
-    """One attempt to make."""
+class AttemptSpec:
+    """All that a driver needs in order to make one attempt."""
 
     experiment: Experiment
     folder: RunFolder
     number: int
-    locked: bool
-    began: float | None  # by time.monotonic, if its clock is running already
     collectors: int
     shards: int
     place: Place
-    suite: str | None  # the label of its Ray metrics, if it is on Ray
+    metrics_label: str | None  # the `suite` label of its Ray metrics, if it is on Ray
+    began: float | None = None  # by this machine's time.monotonic, if its clock is running already
 
 
 @dataclass
-class Report:
-    """How far an attempt has come. It has no status until the attempt has begun."""
+class AttemptNews:
+    """What has become of an attempt since its supervisor last asked."""
 
-    status: Status | None = None
+    status: Status | None = None  # None until the attempt has begun
     saved_steps: int = 0
+    evaluations: list[Evaluation] = field(default_factory=list)  # only the new ones
+    messages: list[str] = field(default_factory=list)  # for the user
     ended: bool = False
     error: RunError | None = None
 
-    def update(self, status: Status, saved_steps: int) -> None:
-        final = {id(each): each for each in status.progress.evaluations}  # these never change, and can be many
-        self.status, self.saved_steps = deepcopy(status, final), saved_steps
 
-
-def carry_out(
-    order: Order, tell: Callable[[Status, int], None], stop: Callable[[], bool], populations: Mapping[str, Population]
+def run_attempt(
+    spec: AttemptSpec,
+    tell: Callable[[AttemptNews], None],
+    stop: Callable[[], bool],
+    populations: Mapping[str, Population],
 ) -> None:
-    """Train until the run is done or `stop` says so. `tell` gets the status and the saved steps as they change."""
-    experiment = order.experiment
-    with _attempted(order) as attempt, ExitStack() as stack:
-        watchers: list[Callable[[], None]] = [lambda: tell(attempt.status, attempt.saved_steps)]
+    """Trains until the run is done or `stop` says so. `tell` gets news at the start, each round and at the end."""
+    experiment = spec.experiment
+    with _recorded(spec) as attempt, ExitStack() as stack:
+        if attempt.is_finished:
+            attempt.end("done")
+            return
+        observers = [_NewsWriter(attempt, tell).write]
+        observers[0]()
+        stack.callback(observers[0])
 
-        def show() -> None:
-            for watch in watchers:
-                watch()
-
-        def on_round() -> None:
-            attempt.report_round()
-            show()
-
-        show()
-        stack.callback(show)
-        placement, together = stack.enter_context(order.place()), None
-        if populations:
-            together = Together(stack.enter_context(on_threads(experiment)), populations)
-        crew = hire(placement, experiment, order.collectors, order.shards, attempt.path, together)
+        placement = stack.enter_context(spec.place())
+        together = Together(stack.enter_context(on_threads(experiment)), populations) if populations else None
+        crew = hire(placement, experiment, spec.collectors, spec.shards, attempt.path, together)
         stack.enter_context(dismissing([*crew.collectors, *crew.evaluators]))
-        if order.suite is not None:
-            from .monitor import monitored
+        if spec.metrics_label is not None:
+            from .monitor import monitored  # loads Ray
 
-            watchers.append(stack.enter_context(monitored(order.suite, attempt)))
-        attempt.report("done" if Loop(experiment, crew, attempt).run(on_round, stop) else "interrupted")
+            observers.append(stack.enter_context(monitored(spec.metrics_label, attempt)))
+
+        def end_round() -> None:
+            attempt.end_round()
+            for observer in observers:
+                observer()
+
+        finished = Loop(experiment, crew, attempt).run(end_round, stop)
+        attempt.end("done" if finished else "interrupted")
+
+
+class _NewsWriter:
+    def __init__(self, attempt: Attempt, tell: Callable[[AttemptNews], None]) -> None:
+        self._attempt = attempt
+        self._tell = tell
+        self._evaluations_told = len(attempt.progress.evaluations)
+
+    def write(self) -> None:
+        attempt = self._attempt
+        new = attempt.progress.evaluations[self._evaluations_told :]
+        self._evaluations_told += len(new)
+        self._tell(AttemptNews(attempt.running_status(), attempt.saved_steps, new))
 
 
 @contextmanager
-def _attempted(order: Order) -> Iterator[Attempt]:
-    """Records whatever error ends the block."""
-    experiment = order.experiment
+def _recorded(spec: AttemptSpec) -> Iterator[Attempt]:
+    """Begins the attempt, and records the error that ends the block, unless the run was done by then."""
+    experiment = spec.experiment
     fresh = Progress(agents=experiment.config()["agents"], steps=dict.fromkeys(experiment.method.tables, 0))
-    began = order.began or time.monotonic()
-    attempt = Attempt(order.folder, order.number, order.locked, fresh, experiment.settings.steps, began)
+    attempt = Attempt(spec.folder, spec.number, fresh, experiment.settings.steps, spec.began or time.monotonic())
     try:
         yield attempt
-    except KeyboardInterrupt:
-        if attempt.status.state != "done":
-            attempt.report("interrupted")
-        raise
     except Exception as error:
-        with suppress(OSError):  # the disk may be the cause
-            if attempt.status.state != "done":
-                attempt.report("failed", error)
+        with suppress(OSError, RunError):  # the disk may be the cause, or the folder gone
+            if attempt.ended_as != "done":
+                attempt.end("failed", error)
         raise

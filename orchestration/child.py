@@ -17,6 +17,7 @@ import cloudpickle
 from ..replay.remote import Remote
 from ..runs.errors import RunError
 from .placement import Host, ThreadPlacement, WorkerLost, unpacked, worker_environment
+from .terminal import surviving_lost_output
 
 
 class ChildPlacement:
@@ -83,11 +84,12 @@ def serve(descriptor: int, lifeline: int) -> None:
     try:
         name, make = connection.recv()
         host, answer = Host(name, partial(unpacked, make)), None
-        while True:
-            connection.send(answer)
-            try:
-                answer = host.call(*connection.recv())
-            except RunError as error:
-                answer = error
+        with surviving_lost_output():
+            while True:
+                connection.send(answer)
+                try:
+                    answer = host.call(*connection.recv())
+                except RunError as error:
+                    answer = error
     finally:
         os._exit(1)  # at once, whatever its other threads are doing

@@ -73,7 +73,7 @@ def hire(
     method = experiment.recipe.for_workers(experiment.method, s)
     unlogged = () if s.keep_episodes else method.on_policy
     replay = [
-        placement.host(f"shard-{i}", partial(Shard, i, shards, s.replay_steps, attempt / "episodes", unlogged))
+        placement.host(f"shard-{i}", partial(Shard, i, shards, s.replay_steps, attempt, unlogged))
         for i in range(shards)
     ]
     learners = {

@@ -1,44 +1,127 @@
-"""The worker that makes attempts, so that one which crashes or hangs does not take the command with it."""
+"""The driver runs attempts. In a process of its own, one that crashes or hangs does not take the command with it."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 from ..learners.population import Population
 from ..runs.errors import RunError
-from .attempts import Order, Report, carry_out
-from .placement import WorkerLost
+from .attempts import AttemptNews, AttemptSpec, Place, run_attempt
+from .clock import repeating
+from .local_ray import local_ray
+from .placement import Placement, WorkerLost
 
 DRIVER = "driver"
+_SUSPENDED_SECONDS = 3  # without a poll, after which the command is taken to be suspended
+
+
+def as_run_error(error: Exception) -> RunError:
+    if isinstance(error, RunError):
+        return error
+    wrapped = RunError(str(error) or repr(error))
+    wrapped.__cause__ = error
+    return wrapped
 
 
 class Driver:
-    """Several orders are the seeds of a population."""
+    """Makes attempts on threads, and is polled for their news. Several attempts are the seeds of a population."""
 
-    def __init__(self, orders: Sequence[Order]) -> None:
+    def __init__(self, specs: Sequence[AttemptSpec]) -> None:
         self._stop = threading.Event()
-        self._reports = [Report() for _ in orders]
-        first, slots = orders[0].experiment, [order.experiment.settings.population_slot for order in orders]
+        self._lock = threading.Lock()
+        self._news = [AttemptNews() for _ in specs]
+        first = specs[0].experiment
         size = first.settings.population_size
+        slots = [spec.experiment.settings.population_slot for spec in specs]
         populations = {name: Population(size, slots) for name in first.method.learners if size > 1}
-        for order, report in zip(orders, self._reports, strict=True):
-            threading.Thread(target=self._drive, args=[order, report, populations], daemon=True).start()
+        for index, spec in enumerate(specs):
+            threading.Thread(target=self._drive, args=[index, spec, populations], daemon=True).start()
 
-    def poll(self, stop: bool) -> list[Report]:
+    def poll(self, stop: bool) -> list[AttemptNews]:
+        """Returns each attempt's news since the last poll. With `stop`, they save and end after their round."""
         if stop:
             self._stop.set()
-        return self._reports
+        with self._lock:
+            news = self._news
+            self._news = [replace(each, evaluations=[], messages=[]) for each in news]
+        return news
 
-    def _stopping(self) -> bool:
+    def _should_stop(self) -> bool:
         return self._stop.is_set()
 
-    def _drive(self, order: Order, report: Report, populations: Mapping[str, Population]) -> None:
+    def _add_news(self, index: int, new: AttemptNews) -> None:
+        with self._lock:
+            news = self._news[index]
+            if new.status:
+                news.status = new.status
+                news.saved_steps = new.saved_steps
+            news.evaluations += new.evaluations
+            news.messages += new.messages
+            news.ended = new.ended
+            news.error = new.error
+
+    def _drive(self, index: int, spec: AttemptSpec, populations: Mapping[str, Population]) -> None:
+        last = AttemptNews(ended=True)
         try:
-            carry_out(order, report.update, self._stopping, populations)
+            run_attempt(spec, partial(self._add_news, index), self._should_stop, populations)
         except Exception as error:
-            report.error = (WorkerLost if isinstance(error, WorkerLost) else RunError)(str(error) or repr(error))
+            last.error = as_run_error(error)
         finally:
             for population in populations.values():
-                population.leave(order.experiment.settings.population_slot)
-            report.ended = True
+                population.leave(spec.experiment.settings.population_slot)
+            self._add_news(index, last)
+
+
+class ChildDriver(Driver):
+    """A driver in a child of the command. Ctrl-Z does not reach it, so it rests while it is not being polled."""
+
+    def __init__(self, specs: Sequence[AttemptSpec]) -> None:
+        self._polled = time.monotonic()
+        super().__init__(specs)
+
+    def poll(self, stop: bool) -> list[AttemptNews]:
+        self._polled = time.monotonic()
+        return super().poll(stop)
+
+    def _should_stop(self) -> bool:
+        while time.monotonic() - self._polled > _SUSPENDED_SECONDS:
+            time.sleep(0.1)
+        return super()._should_stop()
+
+
+class LocalRayDriver(ChildDriver):
+    """A driver that starts a local Ray for its attempt.
+
+    When a raylet is lost, Ray ends or stalls the process that started it. So that process is not the user's.
+    """
+
+    def __init__(self, specs: Sequence[AttemptSpec]) -> None:
+        (spec,) = specs
+        self._loss: WorkerLost | None = None
+        super().__init__([replace(spec, place=partial(self._on_own_ray, spec.folder.path.name, spec.place))])
+
+    def poll(self, stop: bool) -> list[AttemptNews]:
+        if self._loss:
+            raise self._loss
+        return super().poll(stop)
+
+    @contextmanager
+    def _on_own_ray(self, title: str, place: Place) -> Iterator[Placement]:
+        with local_ray(title, self._say), repeating(self._check_ray, 1), place() as placement:
+            yield placement
+
+    def _say(self, message: str) -> None:
+        self._add_news(0, AttemptNews(messages=[message]))
+
+    def _check_ray(self) -> None:
+        from .ray_placement import check_ray
+
+        try:
+            check_ray()
+        except WorkerLost as error:
+            self._loss = error

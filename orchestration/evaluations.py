@@ -31,7 +31,7 @@ class Evaluations:
 
     def latest_steps(self, agent: str) -> int:
         """The steps of an agent's newest evaluation, finished or not."""
-        begun: list[Evaluation | _Pending] = [*self._attempt.progress.evaluations, *self._pending]
+        begun: list[Evaluation | _Pending] = [*self._attempt.highlights.latest.values(), *self._pending]
         return next((each.steps for each in reversed(begun) if each.agent == agent), 0)
 
     def begin(self, agent: str, steps: int, weights: Weights, workers: Sequence[Remote]) -> None:
@@ -41,16 +41,15 @@ class Evaluations:
         """Record those that have finished, in order, and wait until no more than `most_pending` are left."""
         while self._pending and (len(self._pending) > most_pending or all(c.done() for c in self._pending[0].lanes)):
             first = self._pending.popleft()
-            self._attempt.progress.evaluations.append(evaluation := self._finished(first))
-            self._attempt.log(first.steps, {f"eval/{first.agent}/{k}": v for k, v in evaluation.outcomes.items()})
+            self._attempt.add_evaluation(self._finished(first))
             self._best[self._moment(first.agent, first.steps)] = first.weights
-            wanted = {self._moment(*best) for best in self._attempt.progress.best_steps().items()}
+            wanted = {self._moment(*best) for best in self._best_steps().items()}
             self._best = {moment: weights for moment, weights in self._best.items() if moment in wanted}
 
     def check_best(self, workers: Sequence[Remote]) -> None:
         """The best of many scores is partly luck, so play each agent's best weights again on fresh episodes."""
         progress = self._attempt.progress
-        bests = [(*best, self._best.get(self._moment(*best))) for best in progress.best_steps().items()]
+        bests = [(*best, self._best.get(self._moment(*best))) for best in self._best_steps().items()]
         begun = [self._begun(agent, steps, weights, workers, "best") for agent, steps, weights in bests if weights]
         progress.best = [self._finished(each) for each in begun]
 
@@ -68,6 +67,10 @@ class Evaluations:
                     self.begin(agent, int(steps), checkpoint.load(folder, name), workers)
                 case "best", steps, table:
                     self._best[f"{steps}.{table}"] = checkpoint.load(folder, name)
+
+    def _best_steps(self) -> dict[str, int]:
+        best = self._attempt.highlights.best
+        return {agent: best[agent].steps for agent in self._attempt.progress.agents if agent in best}
 
     def _moment(self, agent: str, steps: int) -> str:
         """Agents that count the same table's steps are evaluated on the same weights."""

@@ -44,18 +44,17 @@ class Loop:
         """Train to the end, or until `stop` says so. Returns whether the run is finished."""
         if self._attempt.checkpoint:
             self._restore()
-            self._progress.best = []
         else:
             self._take(self._learn())
             self._acting = self._weights
         saved = time.monotonic()
         while self._progress.main_steps < self._settings.steps:
             if stop():
-                self._save()
+                self._save_new_rounds()
                 return False
             if time.monotonic() - saved >= self._settings.checkpoint_seconds:
                 saved = time.monotonic()
-                self._save()
+                self._save_new_rounds()
             self._stages()
             self._round()
             on_round()
@@ -65,6 +64,7 @@ class Loop:
         self._evaluations.record(most_pending=0)
         self._evaluations.check_best([*self._crew.collectors, *self._crew.evaluators])
         self._attempt.log(self._progress.main_steps, {f"speed/cpu/{k}": v for k, v in self._crew.busy().items()})
+        self._progress.finished = True
         self._save()
         return True
 
@@ -139,9 +139,15 @@ class Loop:
             if steps // every > self._evaluations.latest_steps(name) // every:
                 self._evaluations.begin(name, steps, self._weights, workers)
 
+    def _save_new_rounds(self) -> None:
+        checkpoint = self._attempt.checkpoint
+        if checkpoint is None or checkpoint.progress.rounds < self._progress.rounds:
+            self._save()
+
     def _save(self) -> None:
         if self._method.on_policy:  # its round is in no log, so it has to be learned first
             self._take(self._learn())
+        self._attempt.check_newest()
         logs = [shard.call("seal") for shard in self._crew.shards]
         states = {name: learner.call("state") for name, learner in self._crew.learners.items()}
         tables = {

@@ -51,7 +51,7 @@ class _Monitor:
             _gauge(name).set(value, self._tags | dict(zip(SERIES[name][1], labels, strict=True)))
 
     def update(self) -> None:
-        progress, latest = self._attempt.progress, self._attempt.latest
+        progress, latest = self._attempt.running_status().progress, self._attempt.latest
         self._set("steps", progress.main_steps)
         self._set("steps_per_second", latest.get("speed/steps"))
         self._set("updates_per_second", latest.get("speed/updates"))

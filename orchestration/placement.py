@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from ..replay.remote import Remote
 from ..runs.errors import RunError, described
+from .clock import awake
 
 BUSY = "(busy)"
 _CLOSE_SECONDS = 5
@@ -155,6 +156,8 @@ class _ThreadCall:
         return self.future.done()
 
     def result(self) -> Any:
-        if not wait([self.future], self.timeout).done:
-            raise overdue(self.name, self.timeout)
+        deadline = awake() + self.timeout
+        while not wait([self.future], min(1, self.timeout)).done:
+            if awake() >= deadline:
+                raise overdue(self.name, self.timeout)
         return self.future.result()

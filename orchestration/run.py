@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property, partial
 from itertools import cycle
@@ -17,12 +18,12 @@ from ..actors.policy import Policy
 from ..actors.visits import cell_size
 from ..policies.mlp import Weights
 from ..runs import checkpoints
-from ..runs.checkpoints import Checkpoint
+from ..runs.checkpoints import Checkpoint, File
 from ..runs.errors import InputError, match, unknown
 from ..runs.folder import RunFolder, find_runs
 from ..runs.metrics import read_metrics
-from ..runs.progress import read_status
 from ..runs.randomness import keyed
+from ..runs.status import read_status
 from ..runs.stores import Location, Where, locate
 from .crew import dismissing, make_collector
 from .entry_points import entry_point
@@ -63,14 +64,15 @@ class Run:
     @property
     def metrics(self) -> pa.Table:
         """Columns: steps, seconds, name, value."""
-        checkpoint = checkpoints.latest(self._folder, episodes=False)
+        checkpoint = checkpoints.latest(self._folder, Checkpoint.files_to_read)
         return read_metrics(self.path / file.path for file in (checkpoint.metrics if checkpoint else []))
 
     @property
     def visits(self) -> dict[str, pa.Table]:
         """For each table, the steps spent in each cell. Columns: x and y of the cell's centre, and steps."""
         size = cell_size(self.config["reach"] or 0)
-        grids = {table: arrays["visits"].T for table, arrays in self._arrays("tables").items()}
+        tables = self._checkpoint(Checkpoint.files_to_read).load(self._folder, "tables")
+        grids = {table: arrays["visits"].T for table, arrays in tables.items()}
         return {
             t: pa.table({"x": (x + 0.5) * size, "y": (y + 0.5) * size, "steps": n}) for t, (x, y, n) in grids.items()
         }
@@ -78,7 +80,7 @@ class Run:
     @property
     def policies(self) -> dict[str, Policy]:
         """By agent."""
-        experiment, weights = self._experiment, self._arrays("weights")
+        experiment, weights = self._experiment, self._weights()
         agents = experiment.method.agents
         return {name: Policy(experiment.task_of(name), self._behaviour(name), weights) for name in agents}
 
@@ -124,7 +126,7 @@ class Run:
 
         path, name, experiment = destination(file), self._agent(agent), self._experiment
         rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
-        start = Start(self._arrays("weights"), Mode.EVALUATE, rng, range(1))
+        start = Start(self._weights(), Mode.EVALUATE, rng, range(1))
         behaviour, title = self._behaviour(name), f"{name} on {experiment.task.name}"
         timeout = self._timeout(timeout_seconds)
         with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
@@ -144,7 +146,7 @@ class Run:
             hint = others[0] if others else "`echelon train language Rooms6` trains one that does"
             raise InputError(f"the agent {name} proposes no instructions; {hint}")
         folder = locate(corrections) if corrections else self.path / "corrections"
-        return Guide(task, guided, self._arrays("weights"), seed, folder)
+        return Guide(task, guided, self._weights(), seed, folder)
 
     @cached_property
     def _experiment(self) -> Experiment:
@@ -166,13 +168,13 @@ class Run:
             raise InputError(unknown("agent", str(typed), agents))
         return name
 
-    def _checkpoint(self) -> Checkpoint:
-        if not (checkpoint := checkpoints.latest(self._folder, episodes=False)):
-            raise InputError(f"{self.path} has no checkpoint yet")
+    def _checkpoint(self, needs: Callable[[Checkpoint], list[File]] = Checkpoint.weights) -> Checkpoint:
+        if not (checkpoint := checkpoints.latest(self._folder, needs)):
+            raise InputError(f"{self.path} has no checkpoint")
         return checkpoint
 
-    def _arrays(self, name: str) -> Weights:
-        return self._checkpoint().load(self._folder, name)
+    def _weights(self) -> Weights:
+        return self._checkpoint().load(self._folder, "weights")
 
 
 @entry_point

@@ -1,18 +1,20 @@
-"""The status of runs, with what a Redis board knows of them."""
+"""The status of runs, with what Redis knows of them."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..runs import progress
+from ..runs.status import status as stored_entries
 from ..runs.stores import Where
+from .entry_points import entry_point
 
 
+@entry_point
 def status(directory: Where, redis: str | None = None) -> list[dict[str, Any]]:
     """One entry for each run at or below a folder. With `redis`, a run that a job holds also has its `holder`."""
-    entries = progress.status(directory)
+    entries = stored_entries(directory)
     if not redis:
         return entries
-    from .redis_board import with_live_progress
+    from .redis_leases import with_live_progress
 
     return with_live_progress(entries, redis)

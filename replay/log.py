@@ -7,24 +7,26 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from ..runs.stores import Location, writing
+from ..runs.stores import Location, naming_file, writing
 from .episodes import Array, Episodes
 
 
 class LogWriter:
     """Appends blocks to one file, which can be read once it is closed."""
 
-    def __init__(self, path: Location) -> None:
-        self.path = path
+    def __init__(self, attempt: Location, name: str) -> None:
+        self.path = attempt / "episodes" / name
         self.last_key = -1
         self._open = ExitStack()
-        self._file = self._open.enter_context(writing(path))
+        self._file = self._open.enter_context(writing(self.path, inside=attempt))
         self._writer: pa.ipc.RecordBatchFileWriter | None = None
 
     def append(self, key: int, episodes: Episodes) -> None:
         batch = pa.record_batch({name: _to_arrow(column) for name, column in episodes.columns.items()})
-        self._writer = self._writer or self._open.enter_context(pa.ipc.new_file(self._file, batch.schema))
-        self._writer.write_batch(batch, custom_metadata={"block": str(key)})
+        with naming_file(self.path):
+            if self._writer is None:
+                self._writer = self._open.enter_context(pa.ipc.new_file(self._file, batch.schema))
+            self._writer.write_batch(batch, custom_metadata={"block": str(key)})
         self.last_key = max(self.last_key, key)
 
     def close(self) -> None:
@@ -33,7 +35,7 @@ class LogWriter:
 
 def read_log(path: Location) -> Iterator[tuple[int, Episodes]]:
     """Each block's key and episodes."""
-    with path.open("rb") as source:
+    with naming_file(path), path.open("rb") as source:
         reader = pa.ipc.open_file(source)
         for number in range(reader.num_record_batches):
             batch, metadata = reader.get_batch_with_custom_metadata(number)

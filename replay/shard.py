@@ -13,12 +13,12 @@ from .windows import Cut, Windows
 
 
 class Shard:
-    """Shard `number` of `count`, which owns the blocks whose key % count is `number`."""
+    """Shard `number` of `count`, which owns the blocks whose key % count is `number`, and logs them in `attempt`."""
 
     def __init__(
-        self, number: int, count: int, replay_steps: int, log_folder: Location, unlogged: Container[str] = ()
+        self, number: int, count: int, replay_steps: int, attempt: Location, unlogged: Container[str] = ()
     ) -> None:
-        self._number, self._count, self._log_folder, self._unlogged = number, count, log_folder, unlogged
+        self._number, self._count, self._attempt, self._unlogged = number, count, attempt, unlogged
         # Room for last observations and the incoming round, so that a ring seldom has to grow.
         self._tables: dict[str, Ring] = defaultdict(lambda: Ring(int(1.05 * replay_steps / count)))
         self._logs: dict[str, LogWriter] = {}
@@ -33,7 +33,7 @@ class Shard:
         if table in self._unlogged:
             return
         if table not in self._logs:
-            self._logs[table] = LogWriter(self._log_folder / f"{table}-{key:09d}.arrow")
+            self._logs[table] = LogWriter(self._attempt, f"{table}-{key:09d}.arrow")
         self._logs[table].append(key, episodes)
 
     def gather(self, table: str, keys: Array, numbers: Array, later: Array, cut: Cut) -> Windows:

@@ -12,8 +12,10 @@ from ..actors.visits import cell_size
 from ..learners.settings import TD3Settings
 from ..runs.errors import InputError
 from ..runs.folder import RunFolder, find_runs
-from ..runs.progress import Evaluation, stored_status
+from ..runs.progress import Evaluation
+from ..runs.revision import Origin, changes
 from ..runs.schema import flatten
+from ..runs.status import status_with_history
 from ..runs.stores import Location, absolute, each, relative
 from .visits import Grids, read_visits
 
@@ -39,6 +41,21 @@ class Run:
     best: list[Evaluation] = field(default_factory=list)  # on fresh episodes
     visits: Grids = field(default_factory=dict)
     cell: float = 0  # the side of a cell of `visits`
+    origins: list[Origin] = field(default_factory=list)  # none until it has trained
+
+    @property
+    def revision(self) -> str:
+        """Of the learning code that trained it, such as "1", or "1+2" if that changed on the way."""
+        return "+".join(dict.fromkeys(str(origin.revision) for origin in self.origins))
+
+    @property
+    def precedence(self) -> tuple[Any, ...]:
+        """Of runs with the same settings and seed, the one with the highest counts: that of the newest code."""
+        if not self.origins:
+            return ()
+        first, last = self.origins[0], self.origins[-1]
+        # Among runs that recorded no revision, those that recorded their kernels are the newer ones.
+        return first.revision, last.revision, first.kernels is not None, self.steps, first.started
 
 
 def read_runs(top: Location, limit: int | None = None) -> list[Run]:
@@ -60,7 +77,7 @@ def read_runs(top: Location, limit: int | None = None) -> list[Run]:
 
 def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
     config = folder.stored()
-    status = stored_status(folder, config)
+    status = status_with_history(folder, config)
     progress, settings = status.progress, dict(config["settings"])
     task_settings = {key: value for key, value in _flatten(settings.pop("task", {})).items() if value is not None}
     for key, group in settings.items():
@@ -76,7 +93,7 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
     return Run(
         name=name,
         state=status.state,
-        note=status.error or "",
+        note=" ".join([*filter(None, [status.error]), *changes(progress.origins)]),
         method=str(config["method"]),
         task=str(config["task"]),
         seed=int(settings["seed"]),
@@ -89,6 +106,7 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
         complete=status.state == "done" or reached >= set(progress.agents),
         evaluations=within(progress.evaluations),
         best=within(progress.best),
+        origins=progress.origins,
         visits=read_visits(folder) if config["reach"] else {},
         cell=cell_size(config["reach"] or 0),
     )

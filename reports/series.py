@@ -28,6 +28,7 @@ _PLAIN = {
     ("language", "paper"): _PLAIN_LANGUAGE | {"hold": 0, "learned_end": False},
 }
 FINAL_SHARE = 0.2
+_REVISION = "revision"
 # These change when and where a run is trained and measured, and at most the rounding of what it learns.
 _INCIDENTAL = (
     *("seed", "steps", "checkpoint_seconds", "timeout_seconds", "keep_episodes", "eval_every", "eval_episodes"),
@@ -162,7 +163,8 @@ def arena_of(run: Run) -> Arena:
 
 def find_series(runs: list[Run]) -> list[Series]:
     """In the paper's order of tasks and methods."""
-    readable = [run for run in runs if run.method]
+    readable = _without_superseded([run for run in runs if run.method])
+    _mark_revisions(readable)
     scored = {arena_of(run) for run in readable if any("success" in each.outcomes for each in run.evaluations)}
     found = []
     for (method, preset), family in grouped(readable, lambda run: (run.method, arena_of(run).preset)).items():
@@ -171,8 +173,8 @@ def find_series(runs: list[Run]) -> list[Series]:
         variants = _variants(method, preset, configurations)
         for seeds, (arena, settings), variant in zip(groups, configurations, variants, strict=True):
             metric = "success" if arena in scored or arena.task in MAZES else "return"
-            distinct = _one_for_each_seed(seeds)
-            found += [Series(arena, method, variant, agent, metric, settings, distinct) for agent in distinct[0].agents]
+            seeds.sort(key=lambda run: run.seed or 0)
+            found += [Series(arena, method, variant, agent, metric, settings, seeds) for agent in seeds[0].agents]
     return sorted(found, key=lambda series: (arena_order(series.arena), label_order(series)))
 
 
@@ -199,15 +201,29 @@ def _identity(run: Run) -> tuple[Any, ...]:
     return arena_of(run), frozenset((key, value) for key, value in _settings([run]).items() if value)
 
 
-def _one_for_each_seed(runs: list[Run]) -> list[Run]:
-    """A copy of a run is no further evidence."""
-    longest = []
-    for copies in grouped(runs, lambda run: run.seed).values():
-        longest.append(kept := max(copies, key=lambda run: run.steps))
+def _without_superseded(runs: list[Run]) -> list[Run]:
+    """A copy of a run is no further evidence, and a rerun with newer code takes the place of the older run."""
+    counted = []
+    for copies in grouped(runs, lambda run: (run.method, _identity(run), run.seed)).values():
+        kept = max(copies, key=lambda run: run.precedence)
+        counted.append(kept)
         for run in copies:
             if run is not kept:
-                run.note = f"Not counted: {kept.name} has the same settings and seed. {run.note}".strip()
-    return sorted(longest, key=lambda run: run.seed or 0)
+                newer = "" if run.revision == kept.revision else ", and newer learning code"
+                run.note = f"Not counted: {kept.name} has the same settings and seed{newer}. {run.note}".strip()
+    return counted
+
+
+def _mark_revisions(runs: list[Run]) -> None:
+    """If there are several revisions, each becomes a setting, so that they are neither pooled nor compared.
+
+    A run that has not trained yet goes with the newest.
+    """
+    trained = [run for run in runs if run.origins]
+    if len({run.revision for run in trained}) > 1:
+        newest = max(trained, key=lambda run: run.precedence).revision
+        for run in runs:
+            run.settings[_REVISION] = run.revision or newest
 
 
 def _variants(method: str, preset: str, configurations: list[tuple[Arena, dict[str, Any]]]) -> Iterator[str]:
@@ -220,6 +236,7 @@ def _variants(method: str, preset: str, configurations: list[tuple[Arena, dict[s
         unsaid[key] = value if 2 * count > len(configurations) else ...
     if method in _SWEPT:  # its default depends on the method or the task, so it is always given
         unsaid[_SWEPT[method]] = ...
+    unsaid[_REVISION] = ...
     for _, settings in configurations:
         keys = sorted(varying | (unsaid.keys() & settings.keys()))
         yield " ".join(setting(key, settings.get(key)) for key in keys if (settings.get(key) or None) != unsaid[key])

@@ -12,50 +12,76 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from threadpoolctl import threadpool_info
 
 from . import checkpoints
 from .checkpoints import Checkpoint, File, Groups, Segment
+from .cleanup import delete_replaced, pruned_message
 from .errors import RunError
-from .folder import RunFolder, to_json
+from .folder import CONFIG, RunFolder, to_json
 from .metrics import Metric, read_rows, to_parquet
-from .progress import STATUS, Progress, State, Status
+from .progress import Evaluation, Highlights, Progress
+from .revision import REVISION, blas_kernels, continued, current_origin
+from .status import STATUS, State, Status, with_origins
 from .stores import Location, write
 
 _PACKAGES = ("echelon-rl", "gymnasium", "mujoco", "mujoco-core", "numpy", "ray", "torch")
-_STORE_REPORT_SECONDS = 5  # a write to an object store takes a good part of a round
-_SILENT_SECONDS = 60
+_STORE_STATUS_SECONDS = 5  # a write to an object store takes a good part of a round
+
+
+class TakenOver(RunError):
+    """Another process has begun a later attempt at the same run."""
 
 
 class Attempt:
     """Goes on from the newest whole checkpoint, and writes only below its own folder and to its own event file.
 
-    An attempt with a higher number takes the run over. It makes its folder before it reads a checkpoint, and
-    this one looks for such a folder before it deletes any, so a stale writer does no harm. `locked` says that
-    the run's file lock is held for it, which tells readers that it is alive.
+    An attempt with a higher number takes the run over. Its folder is made before it reads a checkpoint, and
+    this one looks for such a folder before it deletes anything, so a stale writer does no harm.
+
+    `began` is the time.monotonic() from which its seconds count.
     """
 
-    def __init__(
-        self, folder: RunFolder, number: int, locked: bool, fresh: Progress, target: int, began: float
-    ) -> None:
+    def __init__(self, folder: RunFolder, number: int, fresh: Progress, target_steps: int, began: float) -> None:
         from .events import EventFile  # loads protobuf
 
-        self.folder, self.path = folder, folder.attempt(number)
-        self.path.mkdir(parents=True)
-        self._own_and_older()
-        self.checkpoint = checkpoints.latest(folder)
-        self.progress = self.checkpoint.progress.model_copy(deep=True) if self.checkpoint else fresh
-        self.status = Status(
-            state="running", target_steps=target, resumed_from_steps=self.progress.main_steps, progress=self.progress
-        )
+        self.folder = folder
+        self.path = folder.attempt(number)
+        self._target_steps = target_steps
+        attempts = self.check_newest()
+        self.checkpoint = self._starting_checkpoint()
+        saved = with_origins(self.checkpoint.progress, attempts) if self.checkpoint else fresh
+        self.progress = saved.with_evaluations(saved.evaluations)
+        self.highlights = Highlights(saved.evaluations)
         self.latest: dict[str, float] = {}  # each metric's newest value
-        self._locked, self._reported = locked, time.monotonic()
-        self._clock_offset = self.progress.seconds - began
-        self._metrics: list[Metric] = []
-        self._numbers = count(1)
+        self._resumed_from_steps = saved.main_steps
+        if not self.is_finished:
+            self.progress.finished = False
+            self.progress.best = []
+            self.progress.origins = continued(saved.origins, current_origin(saved.main_steps))
+
+        self._clock_offset = saved.seconds - began
+        self.ended_as: State | None = None
+        self._manifest: File | None = None  # of the newest checkpoint that this attempt made
+        self._checkpoint_numbers = count(1)
+        self._unsaved_metrics: list[Metric] = []
+        self._metrics_for_events = list(self.checkpoint.metrics) if self.checkpoint else []
         self._events = EventFile(folder.path, self.path.name, time.time() - self.seconds)
-        write(self.path / "attempt.json", to_json({"resumed_from_steps": self.progress.main_steps, **_machine()}))
-        self.report("running")
+        record = {"resumed_from_steps": saved.main_steps, "revision": REVISION, **_machine()}
+        write(self.path / "attempt.json", to_json(record), inside=self.path)
+        self._write_running()
+
+    def _starting_checkpoint(self) -> Checkpoint | None:
+        """A run that has nothing left to train needs no replay."""
+        newest, _ = checkpoints.search(self.folder, Checkpoint.files_to_read)
+        if newest and newest.progress.has_finished(self._target_steps):
+            return newest
+        if self.folder.is_pruned():
+            raise RunError(pruned_message(self.folder))
+        return checkpoints.latest(self.folder)
+
+    @property
+    def is_finished(self) -> bool:
+        return self.progress.has_finished(self._target_steps)
 
     @property
     def seconds(self) -> float:
@@ -69,66 +95,114 @@ class Attempt:
     def log(self, steps: int, values: Mapping[str, float]) -> None:
         seconds = self.seconds
         self.latest |= values
-        self._metrics += [Metric(steps, seconds, name, float(value)) for name, value in values.items()]
+        self._unsaved_metrics += [Metric(steps, seconds, name, float(value)) for name, value in values.items()]
 
-    def report_round(self) -> None:
-        self.progress.seconds = self.seconds
-        if isinstance(self.path, Path) or time.monotonic() - self._reported >= _STORE_REPORT_SECONDS:
-            self._own_and_older()
-            self.report("running")
+    def add_evaluation(self, evaluation: Evaluation) -> None:
+        self.progress.evaluations.append(evaluation)
+        self.highlights.add(evaluation)
+        self.log(evaluation.steps, {f"eval/{evaluation.agent}/{k}": v for k, v in evaluation.outcomes.items()})
 
-    def report(self, state: State, error: BaseException | None = None) -> None:
-        status, gap = self.status, time.monotonic() - self._reported
-        self._reported += gap
-        status.state, status.error, self.progress.seconds = state, str(error) if error else None, self.seconds
-        status.alive_until = None if self._locked else time.time() + max(_SILENT_SECONDS, 3 * gap)
-        write(self.path / STATUS, status.model_dump_json().encode(), durable=state != "running")
+    def running_status(self) -> Status:
+        """Returns a snapshot whose size does not grow with the run's history."""
+        progress = self.progress.with_evaluations(self.highlights.for_summary())
+        progress.seconds = self.seconds
+        return self._status("running", progress, abridged=True)
+
+    def end_round(self) -> None:
+        if isinstance(self.path, Path) or time.monotonic() - self._status_written >= _STORE_STATUS_SECONDS:
+            self.check_newest()
+            self._write_running()
+
+    def end(self, state: State, error: BaseException | None = None) -> None:
+        """Records how the attempt ended, with no more progress than its checkpoint holds."""
+        if state == "done":
+            self._write_events([])
+        progress = self.checkpoint.progress if self.checkpoint else Progress.none(self.progress.agents)
+        status = self._status(state, progress, abridged=False)
+        status.error = str(error) if error else None
+        if self._manifest and self.checkpoint:
+            status.rests_on = [self._manifest, *self.checkpoint.weights()]
+        self._check_there()
+        write(self.path / STATUS, status.model_dump_json().encode(), inside=self.path)
+        self.ended_as = state
         if error:
-            write(self.path / "error.txt", "".join(traceback.format_exception(error)).encode())
+            write(self.path / "error.txt", "".join(traceback.format_exception(error)).encode(), inside=self.path)
 
     def commit(
         self, arrays: Mapping[str, Groups], logs: Sequence[tuple[str, int, Location]], first_keys: Mapping[str, int]
     ) -> None:
-        """Write a checkpoint, with the episode log from each table's first key on. The one before it stays."""
-        before, self.progress.seconds = self.checkpoint, self.seconds
-        number, folder = next(self._numbers), self.folder
-        place = self.path / "checkpoints" / f"{number:06d}"
+        """Writes a checkpoint, with the episode log from each table's first key on. The one before it stays."""
+        self.check_newest()
+        folder, before = self.folder, self.checkpoint
+        name = f"{next(self._checkpoint_numbers):06d}"
+        place = self.path / "checkpoints" / name
+        self.progress.seconds = self.seconds
+
         segments = [Segment(table=table, last_key=key, file=File.of(folder, path)) for table, key, path in logs]
-        segments = [*(before.episodes if before else []), *segments]
-        metrics = File.written(folder, self.path / "metrics" / f"{number:06d}.parquet", to_parquet(self._metrics))
-        self.checkpoint = Checkpoint(
-            progress=self.progress.model_copy(deep=True),
+        metrics = [File.written(folder, self.path / "metrics" / f"{name}.parquet", to_parquet(self._unsaved_metrics))]
+        if before:
+            segments = [*before.episodes, *segments]
+            metrics = [*before.metrics, *metrics]
+        checkpoint = Checkpoint(
+            progress=self.progress.with_evaluations(self.progress.evaluations),
             arrays={
-                name: File.written(folder, place / f"{name}.safetensors", checkpoints.serialise(groups))
-                for name, groups in arrays.items()
+                key: File.written(folder, place / f"{key}.safetensors", checkpoints.serialise(groups))
+                for key, groups in arrays.items()
             },
             episodes=[segment for segment in segments if segment.last_key >= first_keys[segment.table]],
-            metrics=[*(before.metrics if before else []), metrics],
+            metrics=metrics,
         )
-        checkpoints.commit(place, self.checkpoint)
-        rows, self._metrics = self._metrics, []
-        checkpoints.prune(folder, self._own_and_older(), [self.checkpoint, *([before] if before else [])])
-        inherited = before.metrics if before and number == 1 else []
-        self._events.add([*read_rows(folder.path / file.path for file in inherited), *rows])
+        self._manifest = checkpoints.commit(folder, place, checkpoint)
+        self.checkpoint = checkpoint
 
-    def _own_and_older(self) -> list[Location]:
+        delete_replaced(folder, self.check_newest(), [checkpoint, before] if before else [checkpoint])
+        self._write_events(self._unsaved_metrics)
+        self._unsaved_metrics = []
+
+    def check_newest(self) -> list[Location]:
+        """Returns the run's attempts, unless the run is gone or a later attempt has taken it over."""
+        self._check_there()
         attempts = self.folder.attempts()
         if self.path not in attempts:
-            raise RunError(f"{self.path} has been deleted")
+            raise RunError(f"{self.path} has been deleted or moved")
         if attempts[-1] != self.path:
-            raise RunError(f"another process has taken over {self.folder.path}")
+            raise TakenOver(f"another process has taken over {self.folder.path}")
         return attempts
+
+    def _check_there(self) -> None:
+        if not (self.folder.path / CONFIG).is_file():
+            raise RunError(f"{self.folder.path} has been deleted or moved, or has lost its {CONFIG}")
+
+    def _status(self, state: State, progress: Progress, abridged: bool) -> Status:
+        return Status(
+            state=state,
+            target_steps=self._target_steps,
+            resumed_from_steps=self._resumed_from_steps,
+            progress=progress,
+            abridged=abridged,
+        )
+
+    def _write_running(self) -> None:
+        self._status_written = time.monotonic()
+        write(self.path / STATUS, self.running_status().model_dump_json().encode(), durable=False, inside=self.path)
+
+    def _write_events(self, rows: Sequence[Metric]) -> None:
+        """An attempt's event file begins with the rows of the attempts before it."""
+        earlier = read_rows(self.folder.path / file.path for file in self._metrics_for_events)
+        self._metrics_for_events = []
+        if earlier or rows:
+            self._events.add([*earlier, *rows])
 
 
 def _machine() -> dict[str, object]:
-    """What rounding depends on."""
+    """What floating-point results depend on."""
     info = Path("/proc/cpuinfo").read_text().splitlines() if Path("/proc/cpuinfo").exists() else []
     names = [line.partition(":")[2].strip() for line in info if line.startswith("model name")]
     return {
         "system": platform.platform(),
         "cpu": names[0] if names else platform.processor(),
         "cpu_features": np.show_config("dicts")["SIMD Extensions"].get("found", []),
-        "blas_kernels": [each.get("architecture") for each in threadpool_info() if each["user_api"] == "blas"],
+        "blas_kernels": blas_kernels(),
         "cores": psutil.cpu_count(),
         "versions": {"python": platform.python_version()}
         | {name: found.version for name in _PACKAGES for found in distributions(name=name)},

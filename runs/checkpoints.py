@@ -1,26 +1,29 @@
-"""Checkpoints: immutable files, committed by a checksummed manifest that is written last."""
+"""Checkpoints: immutable files, committed by a checksummed manifest that is written last.
+
+A file is damaged if it is missing, or if it was read and its checksum differs. An I/O error says nothing about a
+file, so it is raised.
+"""
 
 from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel
 
 from .errors import RunError, warn
 from .folder import RunFolder, to_json
 from .progress import Progress
-from .stores import Location, relative, write
+from .stores import Location, names, naming_file, read_if_there, relative, write
 
-Groups = Mapping[str, Mapping[str, NDArray[Any]]]  # arrays by group and name
-_MANIFEST = "manifest.json"
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Groups = Mapping[str, Mapping[str, "NDArray[Any]"]]  # arrays by group and name
+MANIFEST = "manifest.json"
 _MOST_NAMED = 5
 
 
@@ -30,7 +33,7 @@ def _inside(path: str) -> str:
     return path
 
 
-class File(BaseModel):
+class File(BaseModel, frozen=True):
     path: Annotated[str, AfterValidator(_inside)]  # from the run folder
     sha256: str
 
@@ -40,12 +43,18 @@ class File(BaseModel):
 
     @staticmethod
     def written(folder: RunFolder, path: Location, data: bytes) -> File:
-        write(path, data)
-        return File(path=relative(path, folder.path), sha256=hashlib.sha256(data).hexdigest())
+        """Writes a file in the run folder, and reads it back."""
+        write(path, data, inside=folder.path)
+        file = File(path=relative(path, folder.path), sha256=hashlib.sha256(data).hexdigest())
+        if not file.intact(folder):
+            raise RunError(f"{path} does not hold what was just written to it; is the disk failing?")
+        return file
 
     def intact(self, folder: RunFolder) -> bool:
-        path = folder.path / self.path
-        return path.is_file() and _sha256(path) == self.sha256
+        try:
+            return _sha256(folder.path / self.path) == self.sha256
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return False
 
 
 class Segment(BaseModel):
@@ -62,10 +71,21 @@ class Checkpoint(BaseModel):
     episodes: list[Segment]
     metrics: list[File]
 
-    def files(self, episodes: bool = True) -> list[File]:
-        return [*self.arrays.values(), *self.metrics, *(segment.file for segment in self.episodes if episodes)]
+    def files(self) -> list[File]:
+        """Returns all that resuming needs."""
+        return [*self.arrays.values(), *self.metrics, *(segment.file for segment in self.episodes)]
+
+    def files_to_read(self) -> list[File]:
+        """Returns all that evaluating and reporting need."""
+        return [*self.weights(), *self.metrics, *(file for name, file in self.arrays.items() if name == "tables")]
+
+    def weights(self) -> list[File]:
+        """Returns all that acting needs."""
+        return [file for name, file in self.arrays.items() if name == "weights"]
 
     def load(self, folder: RunFolder, name: str) -> Groups:
+        import safetensors.numpy
+
         groups: dict[str, dict[str, NDArray[Any]]] = {}
         for key, array in safetensors.numpy.load((folder.path / self.arrays[name].path).read_bytes()).items():
             group, _, part = key.rpartition("/")
@@ -74,75 +94,75 @@ class Checkpoint(BaseModel):
 
 
 def serialise(groups: Groups) -> bytes:
-    """A safetensors file. Equal arrays give equal bytes."""
+    """Returns a safetensors file. Equal arrays give equal bytes."""
+    import numpy as np  # `status` reads checkpoints too, and starts faster without it
+    import safetensors.numpy
+
     flat = {f"{group}/{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
     return safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in flat.items()})
 
 
-def commit(place: Location, checkpoint: Checkpoint) -> None:
+def commit(folder: RunFolder, place: Location, checkpoint: Checkpoint) -> File:
+    """Writes the manifest, from which on the checkpoint counts."""
     content = checkpoint.model_dump()
-    write(place / _MANIFEST, to_json({"sha256": _digest(content), "checkpoint": content}))
+    return File.written(folder, place / MANIFEST, to_json({"sha256": _digest(content), "checkpoint": content}))
 
 
-def latest(folder: RunFolder, episodes: bool = True) -> Checkpoint | None:
-    """The newest checkpoint whose files, with or without the episode log, are intact. Damage is logged.
+def search(
+    folder: RunFolder, needs: Callable[[Checkpoint], list[File]] = Checkpoint.files
+) -> tuple[Checkpoint | None, list[str]]:
+    """Returns the newest checkpoint whose needed files are intact, and the damaged files that were met on the way.
 
     Metrics that no whole checkpoint has are left out, since nothing else depends on them.
     """
     damaged: list[str] = []
-    found = None
-    for path, checkpoint in manifests(folder.attempts()):
-        bad = [file for file in checkpoint.files(episodes) if not file.intact(folder)] if checkpoint else []
-        damaged += [str(folder.path / file.path) for file in bad] if checkpoint else [str(path)]
-        if checkpoint and not bad:
-            found = checkpoint
-            break
-        if checkpoint and not found and all(file in checkpoint.metrics for file in bad):
-            found = checkpoint.model_copy(update={"metrics": [file for file in checkpoint.metrics if file not in bad]})
-    names = ", ".join(list(dict.fromkeys(damaged))[:_MOST_NAMED])
-    if damaged and not found:
+    lacking_metrics = None
+    for manifest, checkpoint in manifests(folder.attempts()):
+        if checkpoint is None:
+            damaged.append(str(manifest))
+            continue
+        bad = [file for file in needs(checkpoint) if not file.intact(folder)]
+        if not bad:
+            return checkpoint, damaged
+        damaged += [str(folder.path / file.path) for file in bad]
+        if lacking_metrics is None and all(file in checkpoint.metrics for file in bad):
+            intact = [file for file in checkpoint.metrics if file not in bad]
+            lacking_metrics = checkpoint.model_copy(update={"metrics": intact})
+    return lacking_metrics, damaged
+
+
+def latest(folder: RunFolder, needs: Callable[[Checkpoint], list[File]] = Checkpoint.files) -> Checkpoint | None:
+    """As `search`, but it warns of damage, and raises `RunError` if damage leaves no checkpoint."""
+    checkpoint, damaged = search(folder, needs)
+    if not damaged:
+        return checkpoint
+    named = ", ".join(list(dict.fromkeys(damaged))[:_MOST_NAMED])
+    if checkpoint is None:
         raise RunError(
-            f"no checkpoint is whole; missing or damaged: {names}. Restore that, or train into another --out"
+            f"no checkpoint is whole; missing or damaged: {named}. Restore that, or train into another --out"
         )
-    if damaged and found:
-        warn(f"Missing or damaged: {names}. Using what is whole, at {found.progress.main_steps:,} steps.")
-    return found
+    warn(f"Missing or damaged: {named}. Using what is whole, at {checkpoint.progress.main_steps:,} steps.")
+    return checkpoint
 
 
-def prune(folder: RunFolder, attempts: list[Location], kept: list[Checkpoint]) -> None:
-    """Delete these attempts' other checkpoints, and every episode and metrics file that `kept` does not need."""
-    for path, checkpoint in list(manifests(attempts)):  # manifests first, so that a crash leaves none dangling
-        if not checkpoint or checkpoint.arrays not in [each.arrays for each in kept]:
-            path.unlink(missing_ok=True)
-    needed = {folder.path / file.path for checkpoint in kept for file in checkpoint.files()}
-    for attempt in attempts:
-        for pattern in ("checkpoints/*/*.safetensors*", "episodes/*.arrow*", "metrics/*.parquet*"):
-            for path in attempt.glob(pattern):
-                if path not in needed and not _linked_out(path, folder):
-                    path.unlink(missing_ok=True)
-        for place in attempt.glob("checkpoints/*/"):
-            with suppress(OSError):  # an attempt that has been taken over may still be at work
-                if not any(place.iterdir()):
-                    place.rmdir()
-
-
-def _linked_out(path: Location, folder: RunFolder) -> bool:
-    """A folder that someone shared may hold links."""
-    return isinstance(path, Path) and not path.resolve().is_relative_to(Path(str(folder.path)).resolve())
-
-
-def manifests(attempts: list[Location]) -> Iterator[tuple[Location, Checkpoint | None]]:
-    """Newest first, with None for a damaged one."""
+def manifests(attempts: Sequence[Location]) -> Iterator[tuple[Location, Checkpoint | None]]:
+    """Yields each manifest's path and checkpoint, newest first, with None for a damaged one."""
     for attempt in reversed(attempts):
-        paths: list[Location] = list(attempt.glob(f"checkpoints/*/{_MANIFEST}"))
-        for path in sorted(paths, key=str, reverse=True):
-            try:
-                manifest = json.loads(path.read_bytes())
-                whole = _digest(manifest["checkpoint"]) == manifest["sha256"]
-                checkpoint = Checkpoint.model_validate(manifest["checkpoint"]) if whole else None
-            except (OSError, ValueError, KeyError, TypeError):
-                checkpoint = None
-            yield path, checkpoint
+        for number in reversed(names(attempt / "checkpoints")):
+            path = attempt / "checkpoints" / number / MANIFEST
+            content = read_if_there(path)
+            if content is not None:
+                yield path, _parsed(content)
+
+
+def _parsed(content: bytes) -> Checkpoint | None:
+    try:
+        manifest = json.loads(content)
+        if _digest(manifest["checkpoint"]) != manifest["sha256"]:
+            return None
+        return Checkpoint.model_validate(manifest["checkpoint"])
+    except (ValueError, KeyError, TypeError):
+        return None
 
 
 def _digest(content: Any) -> str:
@@ -150,5 +170,5 @@ def _digest(content: Any) -> str:
 
 
 def _sha256(path: Location) -> str:
-    with path.open("rb") as file:
+    with naming_file(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]

@@ -11,7 +11,7 @@ import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from .metrics import Metric
-from .stores import Location, write
+from .stores import Location, naming_file, write
 
 
 class EventFile:
@@ -26,12 +26,13 @@ class EventFile:
         self._path = run / "tensorboard" / f"{attempt}.tfevents"
         # START makes TensorBoard forget what it read in earlier files.
         opening = Event(wall_time=began, file_version="brain.Event:2")
-        self._data = _record(opening) + _record(Event(wall_time=began, session_log=SessionLog(status=SessionLog.START)))
+        start = Event(wall_time=began, session_log=SessionLog(status=SessionLog.START))
+        self._data = bytearray(_record(opening) + _record(start))
 
     def add(self, rows: Iterable[Metric]) -> None:
         self._data += b"".join(map(_record, self._events(rows)))
         if not isinstance(self._path, Path):  # TensorBoard fails on an object that shrinks, so earlier ones stay
-            return write(self._path, self._data)
+            return write(self._path, bytes(self._data))
         self._path.parent.mkdir(exist_ok=True)
         if not self._written:
             self._written = True
@@ -39,7 +40,8 @@ class EventFile:
                 if path.stem.isdecimal() and int(path.stem) <= self._attempt:
                     path.unlink(missing_ok=True)  # not truncated: a folder that someone shared may hold links
                     path.touch()  # TensorBoard's Python reader never gets past a file that is gone
-        with self._path.open("ab") as file:  # in place, or TensorBoard would go on reading the one it has open
+        # In place, or TensorBoard would go on reading the one that it has open.
+        with naming_file(self._path), self._path.open("ab") as file:
             file.write(self._data[file.tell() :])
             file.flush()
             os.fsync(file.fileno())

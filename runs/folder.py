@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from .errors import InputError
-from .stores import PARTIAL, Location, each, write
+from .stores import PARTIAL, Location, each, names, read_if_there, write
 
 FORMAT = 1
 CONFIG = "run.json"
-JOB_LOCK = "job.lock"
-LOCK = "run.lock"
+MARKER = "run.lock"  # an empty file, which tells a run from other programs' folders that have a run.json
+PRUNED = "pruned.json"  # says that the run's episodes were deleted on purpose
+_ATTEMPTS = "attempts"
 
 
 class _Settings(BaseModel):
@@ -47,14 +47,15 @@ class RunFolder:
     def config(self) -> dict[str, Any] | None:
         """The experiment that this folder holds, or None if it is free for a new one."""
         file = self.path / CONFIG
-        if not file.is_file():
-            names = {path.name for path in self.path.iterdir()} if self.path.is_dir() else set()
-            if CONFIG not in names:  # or another job has just made it
-                if self.path.is_file() or any(not name.endswith((LOCK, JOB_LOCK, PARTIAL)) for name in names):
-                    raise InputError(f"{self.path} is neither a run nor an empty folder")
+        content = read_if_there(file)
+        if content is None:
+            found = names(self.path)
+            if CONFIG not in found:
+                self._check_free(found)
                 return None
+            content = file.read_bytes()  # another job has just made it
         try:
-            config = json.loads(file.read_bytes())
+            config = json.loads(content)
             newer = config["format"] > FORMAT
             if not newer:
                 _Config.model_validate(config)
@@ -67,52 +68,42 @@ class RunFolder:
             raise InputError(f"{file} has format {config['format']}, and this release reads {FORMAT}; upgrade Echelon")
         return config
 
+    def _check_free(self, found: list[str]) -> None:
+        """What is left of a run that was deleted while it trained does not keep a new one out."""
+        strange = [name for name in found if name not in (_ATTEMPTS, "tensorboard")]
+        if self.path.is_file() or any(not name.endswith((".lock", PARTIAL)) for name in strange):
+            if MARKER not in found:
+                raise InputError(f"{self.path} is neither a run nor an empty folder")
+        elif not any(names(attempt / "checkpoints") for attempt in self.attempts()):
+            return
+        raise InputError(f"{self.path / CONFIG} is missing; restore it, or move the folder away")
+
     def stored(self) -> dict[str, Any]:
         """The config of a run that is known to have been here."""
         if not (config := self.config()):
-            raise InputError(f"{self.path} has been deleted")
+            raise InputError(f"{self.path} has been deleted or moved")
         return config
 
     def create(self, config: dict[str, Any]) -> None:
         try:
+            write(self.path / MARKER, b"", durable=False)
             write(self.path / CONFIG, to_json({"format": FORMAT, **config}))
-            if isinstance(self.path, Path):
-                (self.path / LOCK).touch()
-            else:
-                write(self.path / LOCK, b"")
         except OSError as error:
             raise InputError(f"cannot write to {self.path}: {error.strerror or error}") from error
 
     def attempts(self) -> list[Location]:
         """The attempts' folders, oldest first."""
-        found: list[Location] = [path for path in self.path.glob("attempts/*") if path.name.isdecimal()]
-        return sorted(found, key=lambda path: int(path.name))
+        numbers = [name for name in names(self.path / _ATTEMPTS) if name.isdecimal()]
+        return [self.path / _ATTEMPTS / name for name in sorted(numbers, key=int)]
 
     def attempt(self, number: int) -> Location:
-        return self.path / "attempts" / f"{number:04d}"
+        return self.path / _ATTEMPTS / f"{number:04d}"
 
     def newest_attempt(self) -> int:
         return max((int(attempt.name) for attempt in self.attempts()), default=0)
 
-    def lock(self, seconds: float) -> BaseFileLock | None:
-        """The lock of a folder on a disk, unless another process has it. The system frees it when its holder ends."""
-        assert isinstance(self.path, Path)
-        lock = FileLock(self.path / LOCK, thread_local=False)
-        try:
-            lock.acquire(timeout=seconds)
-        except Timeout:
-            return None
-        return lock
-
-    def is_locked(self) -> bool:
-        if not isinstance(self.path, Path):
-            return False
-        try:
-            if lock := self.lock(seconds=0):
-                lock.release()
-        except OSError:  # a read-only copy
-            return False
-        return lock is None
+    def is_pruned(self) -> bool:
+        return read_if_there(self.path / PRUNED) is not None
 
 
 def find_runs(directory: Location) -> list[RunFolder]:
@@ -130,8 +121,11 @@ def find_runs(directory: Location) -> list[RunFolder]:
 
 
 def _look(folder: Location) -> tuple[bool, list[Location]]:
-    """Whether a folder is a run, and if not, the folders in it."""
-    names = {path.name for path in folder.glob("*")}
-    if CONFIG in names and names & {LOCK, "attempts"}:
+    """Returns whether a folder is a run, and if not, the folders in it. A run may have lost one of its files."""
+    try:
+        found = set(names(folder))
+    except PermissionError:  # such as lost+found
+        return False, []
+    if len(found & {CONFIG, MARKER, _ATTEMPTS}) >= 2:
         return True, []
     return False, [path for path in folder.glob("*/") if not (isinstance(path, Path) and path.is_symlink())]

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, model_validator
 
-from .errors import InputError
-from .folder import RunFolder, find_runs
-from .stores import Where, each, locate, write
+from .revision import Origin
 
-SOLVED = 0.8
-STATUS = "status.json"
-State = Literal["waiting", "running", "interrupted", "done", "failed"]
+SOLVED = 0.8  # the success at which a task counts as solved
 
 
 class Evaluation(BaseModel):
@@ -22,6 +18,33 @@ class Evaluation(BaseModel):
     steps: int  # of the agent's table, when its weights were taken
     seconds: float  # when the result was in
     outcomes: dict[str, float]  # means over the episodes: "return", "success" if the task defines it, ...
+
+
+class Highlights:
+    """Each agent's latest, best and first solved evaluation, kept current at a cost that does not grow."""
+
+    def __init__(self, evaluations: Iterable[Evaluation]) -> None:
+        self.latest: dict[str, Evaluation] = {}
+        self.best: dict[str, Evaluation] = {}  # by success, then by return, and of equal ones the latest
+        self.first_solved: dict[str, Evaluation] = {}
+        for evaluation in evaluations:
+            self.add(evaluation)
+
+    def add(self, evaluation: Evaluation) -> None:
+        agent = evaluation.agent
+        self.latest[agent] = evaluation
+        if agent not in self.best or _rank(evaluation) >= _rank(self.best[agent]):
+            self.best[agent] = evaluation
+        if evaluation.outcomes.get("success", 0) >= SOLVED:
+            self.first_solved.setdefault(agent, evaluation)
+
+    def for_summary(self) -> list[Evaluation]:
+        """Returns the few evaluations that give the same `Progress.summary` as all of them."""
+        return [*self.first_solved.values(), *self.latest.values()]
+
+
+def _rank(evaluation: Evaluation) -> tuple[float, float]:
+    return evaluation.outcomes.get("success", 0), evaluation.outcomes.get("return", 0)
 
 
 class Progress(BaseModel):
@@ -34,11 +57,15 @@ class Progress(BaseModel):
     weights_sha256: str | None = None
     evaluations: list[Evaluation] = []
     best: list[Evaluation] = []  # at the end, each agent's best weights on fresh episodes
+    finished: bool = False  # every step has had its updates, and the last evaluations are in
+    origins: list[Origin] = []
 
     @model_validator(mode="after")
     def _consistent(self) -> Progress:
         if not (self.agents and self.steps.keys() >= set(self.agents.values())):
             raise ValueError("an agent's table has no steps")
+        if self.best:  # older runs do not say that they are finished
+            self.finished = True
         return self
 
     @staticmethod
@@ -49,16 +76,19 @@ class Progress(BaseModel):
     def main_steps(self) -> int:
         return self.steps[next(iter(self.agents.values()))]
 
-    def best_steps(self) -> dict[str, int]:
-        """Those of each agent's best evaluation: by success, then by return, and of equal ones the latest."""
-        ranked = sorted(self.evaluations, key=lambda each: (each.outcomes.get("success", 0), each.outcomes["return"]))
-        steps = {each.agent: each.steps for each in ranked}
-        return {agent: steps[agent] for agent in self.agents if agent in steps}
+    def has_finished(self, steps: int) -> bool:
+        return self.finished and self.main_steps >= steps
+
+    def with_evaluations(self, evaluations: Iterable[Evaluation]) -> Progress:
+        """Returns an independent copy that has these evaluations. They never change, so they are not copied."""
+        copy = self.model_copy(update={"evaluations": []}).model_copy(deep=True)
+        copy.evaluations = list(evaluations)
+        return copy
 
     def summary(self, agent: str) -> dict[str, Any]:
-        evaluations = [evaluation for evaluation in self.evaluations if evaluation.agent == agent]
-        latest = evaluations[-1].outcomes if evaluations else {}
-        solved = next((e for e in evaluations if e.outcomes.get("success", 0) >= SOLVED), None)
+        highlights = Highlights(self.evaluations)
+        latest = highlights.latest[agent].outcomes if agent in highlights.latest else {}
+        solved = highlights.first_solved.get(agent)
         return {
             "steps": self.steps[self.agents[agent]],
             "success": latest.get("success"),
@@ -66,75 +96,6 @@ class Progress(BaseModel):
             "solved_at_steps": solved.steps if solved else None,
             "solved_at_seconds": solved.seconds if solved else None,
         }
-
-
-class Status(BaseModel):
-    """An attempt's latest word, rewritten after every round."""
-
-    state: State
-    target_steps: int
-    resumed_from_steps: int = 0
-    error: str | None = None
-    alive_until: float | None = None  # Unix time, for an attempt that holds no file lock
-    progress: Progress
-
-    def reached(self, steps: int) -> bool:
-        return self.state == "done" and self.progress.main_steps >= steps
-
-    def summary(self) -> dict[str, Any]:
-        agents = {agent: self.progress.summary(agent) for agent in self.progress.agents}
-        return {
-            **self.model_dump(exclude={"progress", "alive_until"}),
-            **next(iter(agents.values())),
-            **self.progress.model_dump(include={"seconds", "updates", "rows_sampled", "weights_sha256"}),
-            "agents": agents,
-        }
-
-
-def stored_status(folder: RunFolder, config: dict[str, Any]) -> Status:
-    """The word of the newest attempt that has spoken."""
-    status = Status(state="waiting", target_steps=config["settings"]["steps"], progress=Progress.none(config["agents"]))
-    for attempt in reversed(folder.attempts()):
-        try:
-            status = Status.model_validate_json((attempt / STATUS).read_bytes())
-            break
-        except (FileNotFoundError, ValueError):  # the attempt died before it spoke, or a power cut emptied the file
-            status.state = "interrupted"
-    if status.state == "running" and not (
-        time.time() < status.alive_until if status.alive_until else folder.is_locked()
-    ):
-        status.state = "interrupted"
-    return status
-
-
-def close_attempt(folder: RunFolder, number: int, status: Status, state: State, error: str | None) -> None:
-    """Record how an attempt ended on its behalf, since it may have died."""
-    closed = status.model_copy(update={"state": state, "error": error})
-    write(folder.attempt(number) / STATUS, closed.model_dump_json().encode())
-
-
-def read_status(folder: RunFolder) -> dict[str, Any]:
-    """One run's entry in `echelon status --json`."""
-    config = folder.stored()
-    identity = {"path": str(folder.path), "seed": config["settings"]["seed"]}
-    summary = stored_status(folder, config).summary()
-    return {key: config[key] for key in ("method", "task", "repeatable")} | identity | summary
-
-
-def status_entry(folder: RunFolder) -> dict[str, Any]:
-    """A run that cannot be read is listed as failed, with the reason."""
-    try:
-        return read_status(folder)
-    except (InputError, OSError) as error:
-        unread = Status(state="failed", target_steps=0, error=str(error), progress=Progress.none({"": ""}))
-        unknown = dict.fromkeys(("method", "task", "repeatable", "seed")) | {"path": str(folder.path)}
-        return unknown | unread.summary() | {"agents": {}}
-
-
-def status(directory: Where) -> list[dict[str, Any]]:
-    """One entry for each run at or below a folder."""
-    top = locate(directory)
-    return each(status_entry, find_runs(top), top)
 
 
 def clock(seconds: float) -> str:

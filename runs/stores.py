@@ -21,6 +21,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 PARTIAL = ".partial"
 _REQUESTS_AT_ONCE = 16
+# The options of pyarrow's stores that are known to hold no secret. A URI ends up in logs and in a job's metadata.
+_HARMLESS_OPTIONS = {
+    *("region", "scheme", "endpoint_override", "allow_bucket_creation", "allow_bucket_deletion", "allow_delayed_open"),
+    *("smart_defaults", "tls_ca_dir_path", "tls_ca_file_path", "tls_verify_certificates"),  # S3
+    *("location", "project_id", "retry_limit_seconds"),  # Google Cloud Storage
+    *("background_writes", "blob_storage_authority", "credential_kind", "dfs_storage_authority", "enable_tls"),  # Azure
+    *("buffer_size", "default_block_size", "replication", "user"),  # HDFS
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -51,6 +59,9 @@ class StorePath:
 
     def is_dir(self) -> bool:
         return self._store.get_file_info(self._key).type.name == "Directory"
+
+    def size(self) -> int:
+        return self._store.get_file_info(self._key).size
 
     def iterdir(self) -> list[StorePath]:
         return self.glob("*")
@@ -118,8 +129,7 @@ def locate(where: Where) -> Location:
         return where
     if not (isinstance(where, str) and re.match(r"\s*\w\w+:/", where)):
         return expanded(where)
-    if re.search(r"://[^/]*:.*@", where):
-        raise InputError("a key in a URI would end up in logs; put it in the environment, as in AWS_SECRET_ACCESS_KEY")
+    _refuse_secrets(where.strip())
     try:
         uri = urlsplit(where.strip())
         if "://" not in where or (uri.scheme == "file" and uri.netloc):
@@ -131,6 +141,20 @@ def locate(where: Where) -> Location:
     return StorePath(uri._replace(path=quote(unquote(uri.path), "/=,")).geturl())
 
 
+def _refuse_secrets(uri: str) -> None:
+    """No message may repeat a part of the URI that could be a secret."""
+    cure = "it would end up in logs. Put keys in the environment, as in AWS_SECRET_ACCESS_KEY"
+    if re.search(r":/+[^/]*:.*@", uri):
+        raise InputError(f"a URI may not hold a key: {cure}")
+    if "#" in uri:
+        raise InputError("a URI may not hold a #; in a folder's name, write it as %23")
+    for option in filter(None, uri.partition("?")[2].split("&")):
+        name, equals, value = option.partition("=")
+        if name not in _HARMLESS_OPTIONS or re.search(r"[@?;=]", unquote(value)):
+            shown = f'the option "{name}"' if equals and re.fullmatch(r"[A-Za-z_-]{1,24}", name) else "an option"
+            raise InputError(f"{shown} of the URI is not known to be harmless, and if it holds a key, {cure}")
+
+
 def absolute(path: Location) -> Location:
     return path.resolve() if isinstance(path, Path) else path
 
@@ -139,33 +163,82 @@ def relative(path: Location, folder: Location) -> str:
     return "/".join(path.parts[len(folder.parts) :])
 
 
-@contextmanager
-def writing(path: Location, durable: bool = True) -> Iterator[BinaryIO]:
-    """A file that appears at the end of the block. A durable one also survives a power cut."""
-    if isinstance(path, StorePath):
-        with path.open("wb") as stream:
-            yield stream
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+def names(folder: Location) -> list[str]:
+    """Returns the sorted names in a folder, or none if there is no such folder. Unlike `glob`, it hides no error."""
     try:
-        with partial.open("wb") as file:
-            yield file
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
-    except BaseException as error:
-        with suppress(OSError):
-            partial.unlink()
-        if isinstance(error, OSError) and error.errno:
+        return sorted(path.name for path in folder.iterdir())
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def size(file: Location) -> int:
+    return file.stat().st_size if isinstance(file, Path) else file.size()
+
+
+def read_if_there(path: Location) -> bytes | None:
+    """Returns None if there is no such file. Any other error is raised, since it says nothing about the file."""
+    try:
+        with naming_file(path):
+            return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+@contextmanager
+def naming_file(path: Location) -> Iterator[None]:
+    """Gives an error such as a full disk the name of the file that met it."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno:
             error.filename = str(path)
         raise
 
 
-def write(path: Location, data: bytes, durable: bool = True) -> None:
-    with writing(path, durable) as file:
+@contextmanager
+def writing(path: Location, durable: bool = True, inside: Location | None = None) -> Iterator[BinaryIO]:
+    """Opens a file that appears at the end of the block. A durable one also survives a power cut.
+
+    Missing folders are made, but never the folder `inside` itself: if that was moved or deleted, it stays gone.
+    """
+    if isinstance(path, StorePath):
+        with path.open("wb") as stream:
+            yield stream
+        return
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL}")
+    try:
+        with naming_file(path):
+            _make_folders(path, inside)
+            with partial.open("wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
+
+
+def _make_folders(file: Path, inside: Location | None) -> None:
+    if inside is None:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        return
+    for folder in reversed(file.parents):
+        if len(folder.parts) > len(inside.parts):
+            folder.mkdir(exist_ok=True)
+
+
+def write(path: Location, data: bytes, durable: bool = True, inside: Location | None = None) -> None:
+    with writing(path, durable, inside) as file:
         file.write(data)
+
+
+def remove_if_empty(folder: Location) -> None:
+    with suppress(OSError):  # someone else may have just filled or removed it
+        if not names(folder):
+            folder.rmdir()
 
 
 def each(function: Callable[[T], R], items: Iterable[T], at: Location) -> list[R]:

@@ -118,7 +118,8 @@ def task_for(method):
 def tiny_run(out, method="hiro", task=None, settings=None, **placement):
     task = task or task_for(method)
     placement.setdefault("in_process", True)
-    return train(method, task, out=out, settings=tiny(method, **settings or {}), progress=False, **placement)
+    placement.setdefault("progress", False)
+    return train(method, task, out=out, settings=tiny(method, **settings or {}), **placement)
 
 
 def essence(run):
@@ -174,7 +175,7 @@ def power_cut(after):
             raise OSError("the power went")
         return real(path, target)
 
-    with patch.object(Path, "replace", replace), pytest.raises((RunError, OSError), match="the power went"):
+    with patch.object(Path, "replace", replace), pytest.raises((RunError, InputError, OSError), match="the power went"):
         yield
 
 

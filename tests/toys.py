@@ -84,7 +84,9 @@ class Faulty(Reach):
                 sys.exit()
             if self.fault == "shape":
                 observation["observation"] = np.zeros(3)
-            if self.fault == "slow":
+            if self.fault == "chatter":
+                print("step", flush=True)
+            if self.fault in ("slow", "chatter"):
                 time.sleep(0.003)
             if self.fault == "hang":
                 while self.trigger.exists():

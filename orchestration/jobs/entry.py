@@ -11,14 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from ...runs import checkpoints
+from ...runs.checkpoints import Checkpoint, File
 from ...runs.errors import InputError, RunError
-from ...runs.folder import CONFIG, RunFolder, find_runs
+from ...runs.folder import CONFIG, MARKER, PRUNED, RunFolder, find_runs
 from ...runs.stores import Location, locate, relative
 from ..joining import joined
 from ..ray_internals import logs_folder
+from ..signals import Interrupted
 from ..suites.declared import Suite
 from ..suites.running import run_suite
-from ..training import Interrupted, train
+from ..training import train
 from .parcel import ORDERS, PACKED
 
 _OFFER_SECONDS = 6 * 3600
@@ -60,18 +62,25 @@ def _pack(out: Location, archive: Path, episodes: bool) -> None:
                     tar.addfile(entry, file)
 
 
+def _all_but_episodes(checkpoint: Checkpoint) -> list[File]:
+    return [*checkpoint.arrays.values(), *checkpoint.metrics]
+
+
 def _files(run: RunFolder, episodes: bool) -> list[Location]:
     """A run with its newest checkpoint, which stays for at least one more interval if the run is live."""
-    files = [run.path / CONFIG, run.path / "run.lock", *run.path.glob("attempts/*/*.json")]
+    files = [run.path / CONFIG, run.path / MARKER]
+    files += [*run.path.glob("attempts/*/attempt.json"), *run.path.glob("attempts/*/status.json")]
     files += [*run.path.glob("attempts/*/error.txt"), *run.path.glob("*.parquet"), *run.path.glob("*/*.parquet")]
+    files += [run.path / PRUNED]
+    needs = Checkpoint.files if episodes and not run.is_pruned() else _all_but_episodes
     try:
-        checkpoint = checkpoints.latest(run, episodes)
+        checkpoint = checkpoints.latest(run, needs)
     except RunError:  # its manifests come without their files, so that opening it tells what is damaged
         checkpoint = None
         files += run.path.glob("attempts/*/checkpoints/*/manifest.json")
     if checkpoint:
         weights = checkpoint.arrays["weights"].path
-        names = [weights.replace("weights.safetensors", "manifest.json"), *(f.path for f in checkpoint.files(episodes))]
+        names = [weights.replace("weights.safetensors", "manifest.json"), *(f.path for f in needs(checkpoint))]
         files += [run.path / name for name in names]
     return [file for file in files if file.is_file()]
 

@@ -9,7 +9,10 @@ from functools import cache, partial
 from typing import Any
 
 from ...envs.catalogue import task_maker
+from ...runs.cleanup import pruned_message
 from ...runs.errors import InputError
+from ...runs.folder import RunFolder
+from ...runs.status import saved_status
 from ..driver import DRIVER
 from ..experiment import Experiment, assemble, run_name
 from ..limits import check_limits
@@ -30,9 +33,33 @@ class PlannedRun:
     def own(self) -> dict[str, Any]:
         return {"seed": self.seed, "population_slot": self.slot}
 
+    def experiment(self) -> Experiment:
+        settings = self.configuration.settings
+        if (settings.seed, settings.population_slot) == (self.seed, self.slot):
+            return self.configuration
+        return self.configuration.with_settings(**self.own)
+
     def config(self) -> dict[str, Any]:
         config = self.configuration.config()
         return config | {"settings": config["settings"] | self.own}
+
+    def stored_config(self, folder: RunFolder) -> dict[str, Any] | None:
+        """Returns the config in the run's folder, or None if the folder is free. Another experiment is refused."""
+        stored = folder.config()
+        if stored and (differing := self.configuration.differences(stored, **self.own)):
+            raise InputError(f"{folder.path} holds another experiment: {'; '.join(differing)}. Choose another --out")
+        return stored
+
+    def is_done(self, folder: RunFolder) -> bool:
+        """Raises `InputError` if the run is not done, and could not be trained in this folder."""
+        stored = self.stored_config(folder)
+        if stored is None:
+            return False
+        status = saved_status(folder, stored)
+        steps = self.configuration.settings.steps
+        if not status.progress.has_finished(steps) and folder.is_pruned():
+            raise InputError(pruned_message(folder))
+        return status.reached(steps)
 
 
 @dataclass(frozen=True)

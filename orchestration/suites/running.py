@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
 from ...runs.errors import InputError, RunError, several
 from ...runs.folder import RunFolder
-from ...runs.progress import status_entry, stored_status
+from ...runs.status import status_entry
 from ...runs.stores import Location, Where, absolute, each, locate
-from ..attempts import TRIES
-from ..boards import plain_board
 from ..cluster import Cluster
-from ..display import console
+from ..display import Say, SuiteDisplay, speaker
+from ..entry_points import entry_point
 from ..joining import check_lasting, chosen_address, in_ray_job, joined
+from ..leases import LeaseStore, folder_leases
 from ..local_ray import local_ray
 from ..machine import check_disk, check_machine
 from ..overrides import Pairs, as_pairs
 from ..placement import WorkerLost
-from ..signals import stop_requests
-from ..training import Interrupted, check_same
+from ..signals import Interrupted, children_ignoring_hangups, stop_requests
+from ..supervisor import TRIES, Supervisor
+from ..terminal import surviving_lost_output
 from .declared import Suite, read_suite
 from .estimate import estimate
 from .planned import Launch, PlannedRun, plan_suite
-from .scheduler import Scheduler
 from .sites import OnCluster, ThisMachine
 
 
@@ -39,16 +39,17 @@ class SuiteFailed(RunError):
         self.runs = runs
 
 
+@entry_point
 def dry_run(
     suite: str | PathLike[str], *, out: Where | None = None, settings: Pairs = (), **keys: Any
 ) -> dict[str, Any]:
     """Check every run of a suite and estimate the cost of those that are not done. Nothing is written."""
     declared = read_suite(str(suite), as_pairs(settings, keys))
     launches, place = plan_suite(declared), absolute(locate(out or "results"))
-    left, names = _survey(launches, place)[0], [run.name for launch in launches for run in launch.runs]
-    cost, refusal = estimate(left), None
+    survey, names = _survey(launches, place), [run.name for launch in launches for run in launch.runs]
+    cost, refusal = estimate(survey.left), None
     try:
-        for launch in _kinds(left):
+        for launch in _kinds(survey.left):
             _check_fits(launch)
         check_disk(cost.disk_bytes, place)
     except InputError as error:
@@ -57,7 +58,8 @@ def dry_run(
         "name": declared.name,
         "runs": names,
         "repeated": sum(grid.size for grid in declared.grids) - len(names),
-        "done": len(names) - cost.runs,
+        "done": len(survey.done),
+        "refused_folders": survey.refusals,
         "core_hours": cost.core_seconds / 3600,
         "disk_bytes": round(cost.disk_bytes),
         "largest": {"cpus": cost.largest.cpus, "gpus": cost.largest.gpus, "memory_bytes": round(cost.largest.memory)},
@@ -65,6 +67,7 @@ def dry_run(
     }
 
 
+@entry_point
 def suite(
     suite: str | PathLike[str],
     *,
@@ -87,7 +90,7 @@ def suite(
 def run_suite(
     declared: Suite, out: Where | None, in_process: bool, address: str | None, redis: str | None, progress: bool
 ) -> list[dict[str, Any]]:
-    address, say = chosen_address(address, in_process), console(progress).print
+    address, say = chosen_address(address, in_process), speaker(progress)
     if in_ray_job():
         check_lasting(out)
     place = absolute(locate(out or "results"))
@@ -96,40 +99,60 @@ def run_suite(
         try:
             _check_fits(seeds[0], in_process)
         except InputError:
-            if _survey(seeds, place)[0]:  # runs that were done elsewhere need no room
+            if _survey(seeds, place).left:  # runs that were done elsewhere need no room
                 raise
 
     launches = plan_suite(declared) if address else plan_suite(declared, fits)
-    left, new = _survey(launches, place)
-    cost = estimate(left)
+    survey = _survey(launches, place)
+    survey.check_any_can_run()
+    cost = estimate(survey.left)
     check_disk(cost.disk_bytes, place)
     folders = [RunFolder(place / run.name) for launch in launches for run in launch.runs]
-    say(f"Suite {declared.name}: {several(len(folders), 'run')} in {place}, {cost.runs:,} still to do.")
-    failed: dict[str, str] = {}
-    with ExitStack() as stack:
-        if left:
-            if redis:
-                from ..redis_board import redis_board
-
-                opened = stack.enter_context(redis_board(redis, declared.lease_seconds, say))
-            cluster = stack.enter_context(joined(address, declared.name, place, say)) if address else None
-            if cluster:
-                cluster.check_fits([(launch.name, launch.needs(1)) for launch in _kinds(left)])
-            board = opened if redis else stack.enter_context(plain_board(place))
-            each(lambda run: _create(run, place), new, place)
-            scheduler = Scheduler(declared.name, left, place, board, say)
-            with suppress(KeyboardInterrupt):
-                _schedule(scheduler, declared.name, cluster, in_process, say)
-            failed = scheduler.failed
-            if scheduler.unfinished:
-                raise Interrupted(f"Stopped, with {several(len(scheduler.unfinished), 'run')} still to do in {place}.")
+    with surviving_lost_output():
+        say(f"Suite {declared.name}: {several(len(folders), 'run')} in {place}, {cost.runs:,} still to do.")
+        failures = _see_through(declared, survey, place, in_process, address, redis, say) if survey.left else {}
+    causes = survey.refusals | failures
     runs = each(status_entry, folders, place)
     for run, folder in zip(runs, folders, strict=True):
-        if folder.path.name in failed:
-            run |= {"state": "failed", "error": failed[folder.path.name]}  # though another job may be trying it again
+        if folder.path.name in causes:
+            run |= {"state": "failed", "error": causes[folder.path.name]}  # though another job may be trying it again
     if any(run["state"] != "done" for run in runs):
         raise SuiteFailed(runs)
     return runs
+
+
+def _see_through(
+    declared: Suite,
+    survey: _Survey,
+    place: Location,
+    in_process: bool,
+    address: str | None,
+    redis: str | None,
+    say: Say,
+) -> dict[str, str]:
+    """Returns the cause of each run that has failed."""
+    with ExitStack() as stack:
+        leases: LeaseStore = stack.enter_context(folder_leases(declared.lease_seconds))
+        if redis:
+            from ..redis_leases import redis_leases
+
+            leases = stack.enter_context(redis_leases(redis, leases, declared.lease_seconds, say))
+        cluster = stack.enter_context(joined(address, declared.name, place, say)) if address else None
+        if cluster:
+            patience = max(launch.configuration.settings.timeout_seconds for launch in survey.left)
+            cluster.check_fits([(launch.name, launch.needs(1)) for launch in _kinds(survey.left)], patience)
+        _create_folders(survey, place)
+        for name, refusal in survey.refusals.items():
+            say(f"{name}: failed: {refusal}")
+        display = SuiteDisplay(sum(len(launch.runs) for launch in survey.left), say)
+        supervisor = Supervisor(
+            declared.name, survey.left, lambda run: RunFolder(place / run.name), leases, display, unattended=True
+        )
+        with suppress(KeyboardInterrupt):
+            _supervise(supervisor, declared.name, cluster, in_process, say)
+    if supervisor.unfinished:
+        raise Interrupted(f"Stopped, with {several(len(supervisor.unfinished), 'run')} still to do in {place}.")
+    return {name: failure.cause for name, failure in supervisor.failures.items()}
 
 
 def _kinds(launches: Sequence[Launch]) -> list[Launch]:
@@ -142,39 +165,75 @@ def _check_fits(launch: Launch, in_process: bool = False) -> None:
     check_machine(launch.needs(launch.collectors or 1), processes=bool(launch.collectors) and not in_process)
 
 
-def _survey(launches: Sequence[Launch], place: Location) -> tuple[list[Launch], list[PlannedRun]]:
-    """The launches without the runs that are done, and the runs that have no folder yet."""
+@dataclass
+class _Survey:
+    """What a suite finds in its folder."""
+
+    launches: Sequence[Launch]
+    new: list[PlannedRun] = field(default_factory=list)  # which have no folder yet
+    done: set[str] = field(default_factory=set)
+    refusals: dict[str, str] = field(default_factory=dict)  # by run, why it cannot be trained in its folder
+
+    @property
+    def left(self) -> list[Launch]:
+        """The launches without the runs that are done or refused."""
+        settled = self.done | self.refusals.keys()
+        launches = [replace(each, runs=tuple(r for r in each.runs if r.name not in settled)) for each in self.launches]
+        return [launch for launch in launches if launch.runs]
+
+    def check_any_can_run(self) -> None:
+        """One bad folder fails its run alone, but a suite with nothing else is refused."""
+        if self.refusals and not (self.left or self.done):
+            raise InputError(self.refusals[min(self.refusals)])
+
+
+def _survey(launches: Sequence[Launch], place: Location) -> _Survey:
     if place.is_file():
         raise InputError(f"{place} is a file, and --out takes a folder")
+    survey = _Survey(launches)
 
-    def done(run: PlannedRun) -> bool | None:
+    def look(run: PlannedRun) -> None:
         folder = RunFolder(place / run.name)
-        stored = check_same(folder, run.configuration, **run.own)
-        return stored_status(folder, stored).reached(run.configuration.settings.steps) if stored else None
+        try:
+            if not folder.config():
+                survey.new.append(run)
+            elif run.is_done(folder):
+                survey.done.add(run.name)
+        except InputError as error:
+            survey.refusals[run.name] = str(error)
+        except OSError:
+            pass  # the store may answer by the time that it is this run's turn
 
-    runs = [run for launch in launches for run in launch.runs]
-    found = dict(zip((run.name for run in runs), each(done, runs, place), strict=True))
-    left = [replace(launch, runs=tuple(run for run in launch.runs if not found[run.name])) for launch in launches]
-    return [launch for launch in left if launch.runs], [run for run in runs if found[run.name] is None]
+    each(look, [run for launch in launches for run in launch.runs], place)
+    return survey
 
 
-def _create(run: PlannedRun, place: Location) -> None:
-    if not check_same(folder := RunFolder(place / run.name), run.configuration, **run.own):
-        folder.create(run.config())
+def _create_folders(survey: _Survey, place: Location) -> None:
+    def create(run: PlannedRun) -> None:
+        folder = RunFolder(place / run.name)
+        try:
+            if not run.stored_config(folder):  # another job may have made it
+                folder.create(run.config())
+        except (InputError, OSError) as error:
+            survey.refusals[run.name] = str(error)
+
+    each(create, survey.new, place)
+    survey.check_any_can_run()
 
 
-def _schedule(
-    scheduler: Scheduler, name: str, cluster: Cluster | None, in_process: bool, say: Callable[[str], None]
-) -> None:
+def _supervise(supervisor: Supervisor, name: str, cluster: Cluster | None, in_process: bool, say: Say) -> None:
     if cluster or in_process:
         with stop_requests(say) as stop:
-            return scheduler.run(OnCluster(cluster) if cluster else ThisMachine(on_ray=False), stop, lambda: None)
+            return supervisor.run(OnCluster(cluster) if cluster else ThisMachine(on_ray=False), stop)
     for tries in range(1, TRIES + 1):
-        with local_ray(name, say), stop_requests(say) as stop:
+        with ExitStack() as stack:
+            with children_ignoring_hangups():
+                stack.enter_context(local_ray(name, say))
+            stop = stack.enter_context(stop_requests(say))
             from ..ray_placement import check_ray
 
             try:
-                return scheduler.run(ThisMachine(on_ray=True), stop, check_ray)
+                return supervisor.run(ThisMachine(on_ray=True), stop, check_ray)
             except WorkerLost as error:
                 if tries == TRIES:
                     raise

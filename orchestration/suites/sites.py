@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Protocol
 
+from ...runs.errors import several
 from ...runs.hardware import available_memory, cores
-from ..attempts import Place
+from ..active_launch import ActiveLaunch, InlineLaunch, PolledLaunch
+from ..attempts import AttemptSpec, Place
 from ..cluster import Cluster
+from ..driver import ChildDriver, Driver, LocalRayDriver
+from ..local_ray import has_ray
 from ..machine import gpus
 from ..needs import Need, collectors_for
-from ..placement import Placement
 from ..places import in_children, on_actors, on_threads
 from ..reservation import Reservation
 from .planned import Launch, PlannedRun
@@ -27,9 +30,9 @@ class Room(Protocol):
 
     def ready(self) -> bool: ...
 
-    def for_driver(self) -> AbstractContextManager[Placement]: ...
-
     def for_workers(self, run: PlannedRun) -> Place: ...
+
+    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch: ...
 
     def close(self) -> None: ...
 
@@ -108,10 +111,10 @@ class _LocalRoom:
     def ready(self) -> bool:
         return True
 
-    def for_driver(self) -> AbstractContextManager[Placement]:
+    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
         if self._machine.on_ray:
-            return on_actors(self._launch.configuration, self._launch.name, gpu=self._gpu)
-        return in_children(self._launch.configuration, self._gpu)
+            return PolledLaunch(specs, on_actors(self._launch.configuration, self._launch.name, gpu=self._gpu), Driver)
+        return PolledLaunch(specs, in_children(self._launch.configuration, self._gpu), ChildDriver)
 
     def for_workers(self, run: PlannedRun) -> Place:
         if self._with_actors:
@@ -122,13 +125,48 @@ class _LocalRoom:
         self._machine.release(self._need, self._gpu)
 
 
+class WholeMachine:
+    """This machine, for a single run. With `on_ray`, that is the program's own Ray, or one that the driver starts."""
+
+    def __init__(self, on_ray: bool) -> None:
+        self.on_ray = on_ray
+
+    def has_room(self, launch: Launch, asked: int) -> bool:
+        return True
+
+    def ask(self, launch: Launch, unfinished: int) -> Room:
+        return _WholeMachineRoom(launch, self.on_ray)
+
+
+class _WholeMachineRoom:
+    def __init__(self, launch: Launch, on_ray: bool) -> None:
+        self._experiment = launch.configuration
+        self._on_ray = on_ray
+        self.collectors = launch.collectors or collectors_for(self._experiment, cores())
+
+    def ready(self) -> bool:
+        return True
+
+    def for_workers(self, run: PlannedRun) -> Place:
+        return partial(on_actors, self._experiment, run.name) if self._on_ray else partial(on_threads, self._experiment)
+
+    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
+        if self._on_ray and not has_ray():
+            return PolledLaunch(specs, in_children(self._experiment), LocalRayDriver)
+        return InlineLaunch(specs)
+
+    def close(self) -> None:
+        return
+
+
 class OnCluster:
     """Ray packs the launches, on whatever nodes it has by then. The last runs get more collectors."""
 
     on_ray = True
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, say: Callable[[str], None] = lambda _: None) -> None:
         self._cluster = cluster
+        self._say = say
 
     def has_room(self, launch: Launch, asked: int) -> bool:
         return asked < _MOST_ASKED
@@ -137,6 +175,7 @@ class OnCluster:
         experiment = launch.configuration
         spare = collectors_for(experiment, int(self._cluster.size.cpus) // unfinished)
         collectors = launch.collectors or max(spare, len(experiment.method.behaviours))
+        self._say(f"Waiting for room on the cluster for {several(collectors, 'collector')}.")
         return _ClusterRoom(self._cluster, launch, collectors)
 
 
@@ -145,8 +184,9 @@ class _ClusterRoom(Reservation):
         super().__init__(cluster, launch.name, launch.needs, collectors, launch.configuration.settings.timeout_seconds)
         self._launch = launch
 
-    def for_driver(self) -> AbstractContextManager[Placement]:
-        return on_actors(self._launch.configuration, self._launch.name, self.group, self.needs)
+    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
+        placement = on_actors(self._launch.configuration, self._launch.name, self.group, self.needs)
+        return PolledLaunch(specs, placement, Driver)
 
     def for_workers(self, run: PlannedRun) -> Place:
         return partial(on_actors, self._launch.configuration, run.name, self.group, self.needs, f"{run.seed}/")

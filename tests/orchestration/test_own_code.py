@@ -12,7 +12,6 @@ import torch
 from threadpoolctl import threadpool_info
 
 from echelon.orchestration import InputError, load, rehearsal, train
-from echelon.orchestration.entry_points import entry_point
 from echelon.orchestration.methods import METHODS
 from echelon.orchestration.own_code import holds_own_code
 from echelon.runs.errors import unknown
@@ -71,7 +70,7 @@ def test_the_callers_process_is_left_as_it_was(tmp_path, unusual_torch, method):
     observation, _ = gymnasium.make(REACH).reset(seed=0)
     before = process_state()
     settings = tiny(method, steps=360)
-    entry_point(train)(method, REACH, out=tmp_path, settings=settings, in_process=True, progress=False)
+    train(method, REACH, out=tmp_path, settings=settings, in_process=True, progress=False)
     assert process_state() == before
     run = load(tmp_path, allow_import=True)
     run.evaluate(episodes=1)
@@ -150,7 +149,7 @@ def test_numpys_integers_are_integers(undisturbed):
 @pytest.mark.parametrize("arguments", [{"progress": print}, {"in_process": "maybe"}, {"settings": "seed=1"}])
 def test_a_wrong_argument_to_train_is_refused(tmp_path, arguments):
     with pytest.raises(InputError, match=f"train: {next(iter(arguments))} must be"):
-        entry_point(train)("hiro", REACH, out=tmp_path, **arguments)
+        train("hiro", REACH, out=tmp_path, **arguments)
 
 
 @pytest.mark.parametrize(

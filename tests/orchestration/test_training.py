@@ -70,10 +70,10 @@ def test_the_best_weights_are_played_again_on_fresh_episodes_also_after_a_resume
 def test_a_crash_at_any_write_loses_and_doubles_nothing(tmp_path):
     settings = {"steps": 900, "eval_every": 180, "replay_steps": 360, **EVERY_ROUND}
     expected = essence(tiny_run(tmp_path / "whole", settings=settings))
-    for writes in range(1, 45, 2):
+    for writes in range(3, 47, 2):
         with power_cut(writes):
             tiny_run(tmp_path / str(writes), settings=settings)
-        assert status(tmp_path / str(writes))[0]["state"] == "interrupted"
+        assert status(tmp_path / str(writes))[0]["state"] in ("interrupted", "waiting")
         assert essence(tiny_run(tmp_path / str(writes), settings=settings)) == expected
 
 
@@ -129,7 +129,7 @@ def test_without_a_whole_checkpoint_the_run_stops_and_nothing_is_lost(tmp_path):
     before = snapshot(tmp_path)
     with pytest.raises(RunError, match=r"damaged: .*weights.safetensors"):
         tiny_run(tmp_path, settings={"steps": 2000})
-    assert snapshot(tmp_path) == before
+    assert snapshot(tmp_path).items() >= before.items() and status(tmp_path)[0]["state"] == "failed"
 
 
 @pytest.mark.parametrize(("keep", "keys"), [(False, range(48, 60)), (True, range(60))])
@@ -214,10 +214,14 @@ def test_a_faulty_environment_stops_the_run_by_name_and_the_last_checkpoint_resu
     trigger, task = tmp_path / "trigger", "tests.toys:Faulty-v0"
     settings = {"task.args.fault": fault, "task.args.trigger": str(trigger), "eval_every": 5000, "timeout_seconds": 3}
     commit = checkpoints.commit
+
+    def commit_then_break(folder, place, checkpoint):
+        if checkpoint.progress.rounds == 2:
+            trigger.touch()
+        return commit(folder, place, checkpoint)
+
     with monkeypatch.context() as patch, pytest.raises(RunError, match=message):
-        patch.setattr(
-            checkpoints, "commit", lambda place, new: (commit(place, new), new.progress.rounds == 2 and trigger.touch())
-        )
+        patch.setattr(checkpoints, "commit", commit_then_break)
         tiny_run(tmp_path / "run", task=task, settings=settings | EVERY_ROUND, collectors=1)
     (failed,) = status(tmp_path)
     assert failed["state"] == "failed" and message in failed["error"]

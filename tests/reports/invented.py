@@ -6,7 +6,9 @@ import numpy as np
 
 from echelon.reports.findings import Findings
 from echelon.reports.records import read_runs
-from echelon.runs.progress import Evaluation, Progress, Status
+from echelon.runs.progress import Evaluation, Progress
+from echelon.runs.revision import Origin
+from echelon.runs.status import Status
 
 _HIRO = {"c_train": 10, "c_expl": 10, "shared_network": False, "low": {"tau": 0.02}}
 _FLAT = {"c_rew": 3, "flat": {"tau": 0.02, "steps_per_update": 12}}
@@ -21,7 +23,9 @@ METHODS = {
 EVERY = 100_000
 
 
-def invent(top, method, task, curve, *, name=None, state="done", error=None, best=(), visits=None, **settings):
+def invent(
+    top, method, task, curve, *, name=None, state="done", error=None, best=(), visits=None, revisions=(1,), **settings
+):
     """`curve` has the success or the outcomes of each evaluation, or is a dict of such lists by agent."""
     own, agents = METHODS.get(method, METHODS["td3"])
     curves = curve if isinstance(curve, dict) else dict.fromkeys(agents, curve)
@@ -44,6 +48,7 @@ def invent(top, method, task, curve, *, name=None, state="done", error=None, bes
             agents=agents,
             steps=dict.fromkeys(agents.values(), steps),
             evaluations=[_evaluation(agent, *each) for agent in curves for each in enumerate(curves[agent], 1)],
+            origins=[Origin(steps=i * EVERY, revision=each, kernels="Zen") for i, each in enumerate(revisions)],
             best=[_evaluation(next(iter(agents)), *each) for each in best],
         )
         (folder / "attempts/0001").mkdir(parents=True)

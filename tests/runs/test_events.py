@@ -21,7 +21,10 @@ from echelon.runs.progress import Progress
 
 def begin(path, number):
     fresh = Progress(agents={"agent": "table"}, steps={"table": 0})
-    return Attempt(RunFolder(path), number, True, fresh, 100, time.monotonic())
+    folder = RunFolder(path)
+    stores.write(path / "run.json", b"{}")
+    folder.attempt(number).mkdir(parents=True)
+    return Attempt(folder, number, fresh, 100, time.monotonic())
 
 
 def commit(attempt, *steps):
@@ -89,7 +92,7 @@ def test_a_store_gets_the_same_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(stores, "_opened", lambda uri: (pyarrow.fs.LocalFileSystem(), str(tmp_path)))
     for folder in ("tensorboard", *(f"attempts/000{n}/{f}" for n in (1, 2) for f in ("metrics", "checkpoints/000001"))):
         (tmp_path / folder).mkdir(parents=True)  # an object store needs no folders
-    monkeypatch.setattr(Attempt, "_own_and_older", lambda self: [self.path])
+    monkeypatch.setattr(Attempt, "check_newest", lambda self: [self.path])
     for number in (1, 2):
         commit(begin(stores.StorePath("store://run"), number), number)
     assert [event.step for event in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tensors("loss")] == [1, 2]

@@ -144,8 +144,30 @@ def test_a_suite_takes_up_a_run_of_train_and_refuses_a_folder_with_another_exper
     trained.path.rename(trained.path.with_name(cost["runs"][1]))
     before = snapshot(tmp_path)
     with pytest.raises(InputError, match="holds another experiment: seed is 0 there and 1 here"):
-        suite(file, seeds=2, progress=False)
+        suite(file, seeds=[1], progress=False)
     assert snapshot(tmp_path) == before
+
+
+def test_bad_folders_fail_their_own_runs_and_no_other(tmp_path):
+    out, file = tmp_path / "out", suite_file(tmp_path / "s.toml", seeds=6, steps=180)
+    damaged, lacking, foreign, plain_file, another, _ = (out / name for name in dry_run(file, out=out)["runs"])
+    tiny_run(damaged, settings={"steps": 180})
+    for copy in (lacking, another):
+        shutil.copytree(damaged, copy)
+    (damaged / "run.json").write_text("{")
+    (lacking / "run.json").unlink()
+    foreign.mkdir()
+    (foreign / "thesis.tex").write_text("years of work")
+    plain_file.write_text("notes")
+    before = snapshot(out)
+    assert len(dry_run(file, out=out)["refused_folders"]) == 5
+    with pytest.raises(SuiteFailed) as failure:
+        suite(file, out=out, in_process=True, progress=False)
+    *bad, sound = failure.value.runs
+    causes = ["run.json is damaged", "run.json is missing", "neither a run", "neither a run", "another experiment"]
+    assert [cause in run["error"] for cause, run in zip(causes, bad, strict=True)] == [True] * 5
+    assert sound["state"] == "done" and snapshot(out).items() >= before.items()
+    assert [run["state"] for run in status(out)] == ["failed", "failed", "done", "done"]
 
 
 def test_a_run_with_no_whole_checkpoint_fails_with_that_cause(tmp_path, monkeypatch):

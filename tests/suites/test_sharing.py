@@ -8,9 +8,9 @@ from contextlib import closing
 import psutil
 import pytest
 
-from echelon.orchestration import InputError, RunError, load, status
-from echelon.orchestration.boards import plain_board
-from echelon.orchestration.redis_board import PASSWORD, RedisBoard, connect
+from echelon.orchestration import InputError, RunError, load, prune, status
+from echelon.orchestration.leases import FolderLeases
+from echelon.orchestration.redis_leases import PASSWORD, RedisLeases, connect
 from echelon.runs import checkpoints
 from echelon.runs.attempt import Attempt
 from echelon.runs.folder import RunFolder
@@ -110,7 +110,12 @@ def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job,
 
 def test_a_stale_writer_deletes_nothing_that_the_new_one_needs(tmp_path):
     folder = RunFolder(tiny_run(tmp_path, settings={"checkpoint_seconds": 1e-6}).path)
-    stale, new = (Attempt(folder, n, False, Progress.none({"hiro": "hrl"}), 2000, 0) for n in (2, 3))
+
+    def begin(number):
+        folder.attempt(number).mkdir()
+        return Attempt(folder, number, Progress.none({"hiro": "hrl"}), 2000, 0)
+
+    stale, new = begin(2), begin(3)
     for _ in range(3):
         with pytest.raises(RunError, match="taken over"):
             stale.commit({}, [], {"hrl": 99})
@@ -118,17 +123,30 @@ def test_a_stale_writer_deletes_nothing_that_the_new_one_needs(tmp_path):
     new.commit({}, [], {"hrl": 0})
     assert checkpoints.latest(folder) == new.checkpoint
     with pytest.raises(RunError, match="taken over"):
-        Attempt(folder, 0, False, new.progress, 2000, 0)
+        begin(0)
 
 
-def test_a_lease_is_one_holders_until_it_expires_and_later_attempts_have_higher_numbers(tmp_path, redis):
-    folder, (one, other) = RunFolder(tmp_path), (RedisBoard(redis.url, 1, print) for _ in range(2))
-    first = wait_until(lambda: one.claim(folder))
-    assert other.claim(folder) is None
-    second = wait_until(lambda: other.claim(folder))
-    one.renew()
-    first.release()
-    assert first.lost and second.number > first.number and one.taken(folder)
+def test_studies_share_a_redis_whose_user_may_do_nothing_dangerous(tmp_path, redis):
+    connect(redis.url)[0].execute_command("ACL SETUSER modest on >word ~* +@all -@dangerous")
+    url = f"redis://modest:word@127.0.0.1:{redis.port}/0"
+    one, other = (RedisLeases(url, FolderLeases(30), 30, print) for _ in range(2))
+    ours, theirs = RunFolder(tmp_path / "ours/run"), RunFolder(tmp_path / "theirs/run")
+    ours.path.mkdir(parents=True)
+    theirs.path.mkdir(parents=True)
+    (tmp_path / "mount").symlink_to(tmp_path / "ours")
+    lease = one.claim(ours)
+    assert lease and other.claim(theirs)
+    assert other.is_taken(RunFolder(tmp_path / "mount/run")) and len(one.client.keys("echelon:run:*")) == 2
+    one.release(lease)
+    assert other.claim(ours)
+
+
+def test_while_redis_is_down_the_folders_keep_jobs_apart(tmp_path, redis):
+    said = []
+    one, other = (RedisLeases(redis.url, FolderLeases(30), 30, said.append) for _ in range(2))
+    redis.close()
+    assert one.claim(RunFolder(tmp_path)) and other.claim(RunFolder(tmp_path)) is None
+    assert len(said) == 2 and "go on without it" in said[0]
 
 
 def test_a_wrong_password_or_a_dead_redis_is_named_and_the_password_is_not(tmp_path, redis, monkeypatch):
@@ -138,29 +156,29 @@ def test_a_wrong_password_or_a_dead_redis_is_named_and_the_password_is_not(tmp_p
     assert status(tmp_path, f"redis://127.0.0.1:{redis.port}") == []
     connect(redis.url)[0].config_set("min-replicas-to-write", 1)
     with pytest.raises(InputError, match="cannot hold leases"):
-        RedisBoard(redis.url, 1, print)
+        RedisLeases(redis.url, FolderLeases(1), 1, print)
     redis.close()
     with pytest.raises(InputError, match=f"cannot reach Redis at 127.0.0.1:{redis.port}") as down:
         status(tmp_path, redis.url)
     assert "hunter2" not in str(refused.value) and redis.password not in str(down.value)
 
 
-def test_without_redis_s3_takes_one_job_at_a_time_and_a_killed_run_resumes(tmp_path, background, s3, undisturbed):
+def test_on_s3_a_run_takes_one_process_at_a_time_and_a_killed_run_resumes(tmp_path, background, s3, undisturbed):
     out = s3("my runs/é")
     slow = slowed(tmp_path / "slow")
     words, keys = ["train", "hiro", slow.pop("tasks"), "--out", out, "--in-process"], LONG | slow
     first = background(*words, settings=tiny(**keys))
     reaches(out, 0)
-    wait_until(lambda: checkpoints.latest(RunFolder(load(out).path), episodes=False))
+    wait_until(lambda: checkpoints.search(RunFolder(load(out).path))[0])
     first.kill()
     second = background(*words, "--shards=2", settings=tiny(**keys))
     wait_until(lambda: len(RunFolder(load(out).path).attempts()) == 2)
-    with pytest.raises(InputError, match="only with --redis"):
+    with pytest.raises(InputError, match="another process is training"):
         tiny_run(out, task=words[2], settings=keys)
-    with plain_board(locate(s3("my runs"))) as board:  # a suite's, one folder up
-        assert board.claim(RunFolder(locate(out))) is None
+    assert FolderLeases(30).claim(RunFolder(locate(out))) is None
     (tmp_path / "slow").unlink()
     assert finish(second).returncode == 0
     assert essence(load(out)) == undisturbed[0] and load(out).status["resumed_from_steps"] > 0
     assert len(load(out).path.glob("attempts/*/checkpoints/*/manifest.json")) == 2
+    assert prune(out)[0]["bytes"] > 0 and not load(out).path.glob("attempts/*/episodes/*")
     assert json.loads(finish(background("eval", out, "--import", "--json")).stdout)["trained_steps"] == LONG["steps"]
