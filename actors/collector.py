@@ -61,7 +61,7 @@ class Collector:
         rng = keyed(self._settings.seed, "stage", table)
         played = stage.source(Start(weights, Mode.EXPLORE, rng, range(stage.episodes)))
         for name, content in (stage.files(played.episodes) if stage.files else {}).items():
-            write(folder / name, content)  # every attempt would write the same
+            write(folder / name, content, inside=folder)  # every attempt would write the same
         return self._store(table, 0, 0, played, 0)
 
     def evaluate(

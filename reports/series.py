@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..envs.mazes import MAZES
-from ..runs.progress import SOLVED
+from ..runs.progress import SOLVED, Evaluation
 from .records import SLACK, Run
 from .statistics import Array
 from .wording import natural, setting
@@ -135,14 +135,16 @@ class Series:
         return roles.get(kind, self.agent)
 
     def _curve(self, run: Run) -> Curve | None:
-        own, best = (
-            [each for each in evaluations if each.agent == self.agent and self.metric in each.outcomes]
-            for evaluations in (run.evaluations, run.best)
-        )
+        own = [each for each in run.evaluations if each.agent == self.agent]
+        best = [each for each in run.best if each.agent == self.agent]
         if not own:
             return None
-        steps, seconds, values = np.array([(each.steps, each.seconds, each.outcomes[self.metric]) for each in own]).T
-        return Curve(run, steps, seconds, values, best[0].outcomes[self.metric] if best else None)
+        steps, seconds, values = np.array([(each.steps, each.seconds, self._value(each)) for each in own]).T
+        return Curve(run, steps, seconds, values, self._value(best[0]) if best else None)
+
+    def _value(self, evaluation: Evaluation) -> float:
+        """A task may tell of success only when it comes, so an evaluation without a word of it had none."""
+        return evaluation.outcomes.get(self.metric, 0.0)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:

@@ -11,13 +11,13 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from . import checkpoints
 from .checkpoints import Checkpoint, File, Groups, Segment
 from .cleanup import delete_replaced, pruned_message
 from .errors import RunError
 from .folder import CONFIG, RunFolder, to_json
+from .hardware import cores
 from .metrics import Metric, read_rows, to_parquet
 from .progress import Evaluation, Highlights, Progress
 from .revision import REVISION, blas_kernels, continued, current_origin
@@ -203,7 +203,7 @@ def _machine() -> dict[str, object]:
         "cpu": names[0] if names else platform.processor(),
         "cpu_features": np.show_config("dicts")["SIMD Extensions"].get("found", []),
         "blas_kernels": blas_kernels(),
-        "cores": psutil.cpu_count(),
+        "cores": cores(),
         "versions": {"python": platform.python_version()}
         | {name: found.version for name in _PACKAGES for found in distributions(name=name)},
     }

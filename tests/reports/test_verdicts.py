@@ -199,3 +199,9 @@ def test_revisions_are_neither_pooled_nor_compared_and_a_rerun_replaces_its_olde
     notes = {run.name: run.note for run in found.runs}
     assert "rerun has the same settings and seed, and newer" in notes["old"] and "revision 1 to 2" in notes["mixed"]
     assert not any(verdict.comparisons for verdict in found.verdicts)
+
+
+def test_a_seed_whose_task_never_told_of_success_counts_as_a_failure(tmp_path):
+    invent(tmp_path, "td3", "Game-v0", [{"return": 1, "success": 1}] * 5, seed=0)
+    invent(tmp_path, "td3", "Game-v0", [{"return": 0}] * 5, seed=1)
+    assert [score.final for score in findings(tmp_path).scores] == [0.5]

@@ -30,7 +30,7 @@ def begin(path, number):
 def commit(attempt, *steps):
     for each in steps:
         attempt.log(each, {"loss": each / 2})
-    attempt.commit({}, [], {})
+    attempt.commit({"weights": {}}, [], {})
     return attempt
 
 

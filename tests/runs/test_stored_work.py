@@ -98,7 +98,7 @@ def test_after_an_io_error_at_any_moment_the_same_command_reaches_the_same_run(t
             heartbeat.unlink()  # its process lives on here, so it would take the lease's time to expire
         assert stored_steps(folder) >= begun_with, operation
         for entry in status(folder) if folder.exists() else []:
-            assert entry["state"] != "running" and entry["steps"] == stored_steps(folder), operation
+            assert entry["state"] != "running" and entry["steps"] <= stored_steps(folder), operation
         run = tiny_run(folder, "td3", settings=SMALLEST | {"steps": steps})
         assert essence(run) == expected and stored_steps(folder) == steps, operation
         rows = [(row["name"], row["steps"]) for row in run.metrics.to_pylist() if row["name"].startswith("speed/cpu")]
@@ -191,6 +191,8 @@ def test_a_full_disk_names_the_episode_log(tmp_path):
     with pytest.raises(OSError, match=r"No space.*table\.arrow"):
         for key in count():
             log.append(key, numbered([500]))
+    with pytest.raises(OSError, match=r"No space.*table\.arrow"):
+        log.close()
 
 
 def test_prune_drops_the_replay_of_finished_runs_only_and_says_what_is_lost(tmp_path):

@@ -120,7 +120,7 @@ def test_a_stale_writer_deletes_nothing_that_the_new_one_needs(tmp_path):
         with pytest.raises(RunError, match="taken over"):
             stale.commit({}, [], {"hrl": 99})
     assert all(file.intact(folder) for file in new.checkpoint.files())
-    new.commit({}, [], {"hrl": 0})
+    new.commit({"weights": {}}, [], {"hrl": 0})
     assert checkpoints.latest(folder) == new.checkpoint
     with pytest.raises(RunError, match="taken over"):
         begin(0)
