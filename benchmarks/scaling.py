@@ -13,7 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 from echelon.orchestration import needs
-from echelon.orchestration.attempts import Order, carry_out
+from echelon.orchestration.attempts import AttemptSpec, run_attempt
 from echelon.orchestration.crew import make_collector
 from echelon.orchestration.needs import cores
 from echelon.orchestration.placement import Placement
@@ -89,8 +89,9 @@ def driver(effort: Effort) -> Iterator[Comparison]:
     # Two dispatchers, each with one collector that plays the lanes of all that it would have on a cluster.
     with scratch() as out, on_ray() as placement, patch.object(needs, "COLLECTORS_PER_DISPATCHER", 1):
         (folder := RunFolder(out)).create(planned.config())
-        order = Order(planned, folder, 1, False, None, 2, 1, lambda: nullcontext(_Repeating(placement)), "")
-        carry_out(order, lambda *_: clock.append(time.process_time()), lambda: len(clock) > rounds + 1, {})
+        (out / "attempts/0001").mkdir(parents=True)
+        spec = AttemptSpec(planned, folder, 1, 2, 1, lambda: nullcontext(_Repeating(placement)), "")
+        run_attempt(spec, lambda *_: clock.append(time.process_time()), lambda: len(clock) > rounds + 1, {})
     costs = [(after - before) / lanes for before, after in pairwise(clock[1 : rounds + 2])]
     note = f"All of the driver's work in a round of {lanes} lanes, of which a dispatcher takes {lanes // 2}"
     yield Comparison("The driver's CPU time for one lane of AntMaze", "ms", [1000 * cost for cost in costs], note=note)
