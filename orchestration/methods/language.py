@@ -34,9 +34,6 @@ class RoomsSettings(Settings):
     replay_steps: int = fixed(0)
     warmup_steps: int = fixed(0)
     action_range: float = fixed(1)
-    split: Literal["geometry"] = "geometry"
-    """How layouts are held out. A stored run without this key began under a split by colours, and reports keep it
-    apart."""
     controller: PPOSettings = PPOSettings()
 
 

@@ -20,8 +20,6 @@ from echelon.orchestration.experiment import plan
 from echelon.orchestration.overrides import given
 from echelon.orchestration.suites.declared import Suite
 from echelon.orchestration.suites.planned import plan_suite
-from echelon.reports.records import read_runs
-from echelon.reports.series import find_series
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
 from tests.rigs import command, essence, experiment, finish, play, power_cut, start, tiny_run
@@ -221,18 +219,6 @@ def test_a_file_of_held_out_layouts_alone_trains_nothing(tmp_path):
     file = users_file(tmp_path / "held.parquet", evaluation_states(FLOORS["Rooms4"], np.random.default_rng(0), 2))
     with pytest.raises(RunError, match=r"every row of .*held\.parquet is on a held-out layout"):
         tiny_run(tmp_path / "run", "language", settings={"corrections_file": file})
-
-
-def test_a_run_that_records_no_split_resumes_and_is_never_pooled_with_one_that_does(tmp_path):
-    config = tiny_run(tmp_path / "old", "language").path / "run.json"
-    stored = json.loads(config.read_text())
-    assert stored["settings"].pop("split") == "geometry"
-    config.write_text(json.dumps(stored))
-    assert load(tmp_path / "old").evaluate(episodes=2)["episodes"] == 2
-    assert tiny_run(tmp_path / "old", "language", settings={"steps": 1500}).status["resumed_from_steps"]
-    tiny_run(tmp_path / "new", "language", settings={"seed": 1})
-    series = [each for each in find_series(read_runs(tmp_path)) if each.main]
-    assert len(series) == 2 and all("split" in each.label for each in series)
 
 
 def test_a_config_or_suite_finds_its_data_beside_it_and_a_job_takes_it_along(shown, tmp_path, monkeypatch):
