@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := actors cli envs guidance learners orchestration policies replay reports runs
+LINKS := .venv/links
+PACKAGES := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py)))
 
 PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 
@@ -28,14 +29,15 @@ programs:
 	  [ -z "$$missing" ] || { echo "Installing for the tests:$$missing"; [ "$$(id -u)" = 0 ] || sudo=sudo; \
 	  $$sudo apt-get update -qq && $$sudo apt-get install -qq -y --no-install-recommends $$missing >/dev/null; }
 
-# mypy checks nothing unless it sees the folders as one namespace, so it gets them under a link named echelon.
+# The import rules and mypy have to see the folders as they are installed, so they get a tree of links.
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports --no-cache --no-logo
-	links=$$(mktemp -d) && trap 'rm -r "$$links"' EXIT && ln -s "$(CURDIR)" "$$links/echelon" && cd "$$links" && \
-	  echelon/$(BIN)/mypy --config-file echelon/pyproject.toml --cache-dir echelon/.mypy_cache \
-	  $(addprefix -p echelon.,$(PACKAGES) benchmarks)
+	rm -rf $(LINKS) && mkdir -p $(LINKS)/echelon
+	ln -s $(abspath api/__init__.py $(PACKAGES)) $(LINKS)/echelon
+	ln -s $(abspath benchmarks) $(LINKS)
+	cd $(LINKS) && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
+	cd $(LINKS) && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p echelon -p benchmarks
 
 setup: .venv/installed
 

@@ -9,10 +9,11 @@ from typing import Protocol
 
 import numpy as np
 
-from ..envs.task import Array, State, Subgoals
-from ..policies.inputs import Inputs
-from ..policies.mlp import Published, Weights
-from ..policies.subgoals import carry
+from echelon.core.arrays import Array
+from echelon.envs.task import State, Subgoals
+from echelon.policies.inputs import Inputs
+from echelon.policies.mlp import NumpyMLP, Weights
+from echelon.policies.subgoals import carry
 
 WARMUP_NOISE = 1.0
 
@@ -61,7 +62,7 @@ class Flat:
 
     def members(self, start: Start) -> Callable[[State, Array | int], Array]:
         """A function of a state and of the member that acts in each environment."""
-        network, each = Published(start.weights[self.network]), np.arange(len(start.episodes))
+        network, each = NumpyMLP(start.weights[self.network]), np.arange(len(start.episodes))
         noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[start.mode]
 
         def actions(state: State, member: Array | int) -> Array:

@@ -4,18 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ..envs.task import Array, Envs, Task
-from ..policies.mlp import Weights
-from ..replay.index import Block
-from ..replay.remote import Remote
-from ..runs.randomness import keyed
-from ..runs.stores import Location, write
-from .behaviours import Behaviour, Mode, Start
-from .lane import Played, join_outcomes, play_lane
-from .settings import LaneSettings
-from .stages import Stage
-from .visits import NO_VISITS, visits
+from echelon.actors.behaviours import Behaviour, Mode, Start
+from echelon.actors.lane import Played, join_outcomes, play_lane
+from echelon.actors.settings import LaneSettings
+from echelon.actors.stages import Stage
+from echelon.actors.visits import NO_VISITS, visits
+from echelon.core.arrays import Array
+from echelon.core.randomness import keyed
+from echelon.core.remote import Remote
+from echelon.core.storage import Location, write
+from echelon.envs.task import Envs, Task
+from echelon.policies.mlp import Weights
+from echelon.replay.index import Block
+from echelon.replay.shard import Shard
+
+
+class LaneSpec(NamedTuple):
+    """One lane to play. With the weights and the run's seed, it decides every step of the lane's episodes."""
+
+    table: str
+    round: int
+    number: int  # among the round's lanes of this table
+    mode: Mode
+    first_key: int  # the table no longer needs the blocks before this one
 
 
 @dataclass(frozen=True)
@@ -42,18 +55,19 @@ class Collector:
         agents: Mapping[str, Role],
         stages: Mapping[str, Stage],
         settings: LaneSettings,
-        shards: Sequence[Remote],
+        shards: Sequence[Remote[Shard]],
     ) -> None:
         self._behaviours, self._agents, self._stages = behaviours, agents, stages
         self._settings, self._shards = settings, shards
         self._envs: dict[tuple[int, int], Envs] = {}  # by task and batch size
 
-    def collect(self, table: str, round: int, lane: int, weights: Weights, steps: int, first_key: int) -> Receipt:
-        """Play a lane into `table`, which has received `steps` so far and no longer needs blocks before `first_key`."""
-        s, role = self._settings, self._behaviours[table]
-        mode = Mode.WARM_UP if steps < s.warmup_steps else Mode.EXPLORE
-        start = Start(weights, mode, keyed(s.seed, "collect", table, round, lane), range(s.lane_envs))
-        return self._store(table, round * s.lanes + lane, round, self._play(role, start, s.lane_steps), first_key, role)
+    def collect(self, lane: LaneSpec, weights: Weights) -> Receipt:
+        """Plays a lane, and stores its episodes in a shard."""
+        settings, role = self._settings, self._behaviours[lane.table]
+        rng = keyed(settings.seed, "collect", lane.table, lane.round, lane.number)
+        played = self._play(role, Start(weights, lane.mode, rng, range(settings.lane_envs)), settings.lane_steps)
+        key = lane.round * settings.lanes + lane.number
+        return self._store(lane.table, key, lane.round, played, lane.first_key, role)
 
     def stage(self, table: str, weights: Weights, folder: Location) -> Receipt:
         """Fill a stage's table, and write its files in the run's folder."""
@@ -86,7 +100,7 @@ class Collector:
         self, table: str, key: int, round: int, played: Played, first_key: int, role: Role | None = None
     ) -> Receipt:
         episodes = played.episodes
-        stored = self._shards[key % len(self._shards)].call("insert", table, key, episodes, first_key)
+        stored = self._shards[key % len(self._shards)].call(Shard.insert, table, key, episodes, first_key)
         block = Block(key, round, len(episodes.starts(decisions=False)), len(episodes.starts(decisions=True)))
         receipt = Receipt(block, played.outcomes, visits(role.task, episodes) if role else NO_VISITS)
         stored.result()

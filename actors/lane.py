@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..envs.task import Array, Envs, State, Step, Task, finite
-from ..replay.episodes import Episodes
-from .behaviours import Behaviour, Mode, Start
+from echelon.actors.behaviours import Behaviour, Mode, Start
+from echelon.core.arrays import Array
+from echelon.envs.task import Envs, State, Step, Task, finite
+from echelon.replay.episodes import Episodes
 
 COUNTED = "count."  # a behaviour's column with this prefix is summed over each episode, as an outcome
 

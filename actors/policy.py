@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..envs.task import Array, Task, to_bounds
-from ..policies.mlp import Weights
-from ..runs.errors import InputError
-from .behaviours import Behaviour, Mode, Start
+from echelon.actors.behaviours import Behaviour, Mode, Start
+from echelon.core.arrays import Array
+from echelon.core.errors import InputError
+from echelon.envs.task import Task
+from echelon.policies.mlp import Weights
 
 
 class Policy:
@@ -36,6 +37,4 @@ class Policy:
             raise InputError(f"a policy takes one observation of {self._task.name}, as Gymnasium gives it") from error
         action = self._act(self._step, state)["action"][0]
         self._step += 1
-        if self._task.discrete:
-            return int(action)
-        return to_bounds(action, self._task.action_low, self._task.action_high)
+        return self._task.actions.for_environment(action)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..runs.schema import Count, PositiveShare, Section, Whole
+from echelon.core.settings import Count, Section, Whole
 
 
 class LaneSettings(Section):
@@ -14,7 +14,3 @@ class LaneSettings(Section):
     """Environments that a lane steps as one batch."""
     lane_steps: Count = 2500
     """A lane plays whole episodes in all its environments until it has this many steps."""
-    warmup_steps: Whole = 10_000
-    """Rounds that begin before this many steps explore with σ = 1."""
-    action_range: PositiveShare = 0.6
-    """The share of the task's action range that policies use. At full torque the ant often flips."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ..envs.task import Task
-from ..replay.episodes import Episodes
-from .behaviours import Behaviour, Start
-from .lane import Played, play_lane
+from echelon.actors.behaviours import Behaviour, Start
+from echelon.actors.lane import Played, play_lane
+from echelon.envs.task import Task
+from echelon.replay.episodes import Episodes
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..envs.task import Array, State, Subgoals
-from ..policies.inputs import Inputs
-from ..policies.mlp import Published
-from ..policies.subgoals import carry
-from .behaviours import Act, Behaviour, Flat, Mode, Start
+from echelon.actors.behaviours import Act, Behaviour, Flat, Mode, Start
+from echelon.core.arrays import Array
+from echelon.envs.task import State, Subgoals
+from echelon.policies.inputs import Inputs
+from echelon.policies.mlp import NumpyMLP
+from echelon.policies.subgoals import carry
 
 Choose = Callable[[State], Array]  # a member for each environment
 
@@ -58,7 +59,7 @@ class Greedy:
     epsilon: float
 
     def __call__(self, start: Start) -> Choose:
-        q, rng = Published(start.weights[self.network]), start.rng
+        q, rng = NumpyMLP(start.weights[self.network]), start.rng
         epsilon = {Mode.WARM_UP: 1, Mode.EXPLORE: self.epsilon, Mode.EVALUATE: 0}[start.mode]
 
         def choose(state: State) -> Array:

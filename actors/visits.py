@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..envs.task import Array, Task
-from ..replay.episodes import Episodes
+from echelon.core.arrays import Array
+from echelon.envs.task import Task
+from echelon.replay.episodes import Episodes
 
 NO_VISITS = np.zeros((0, 3), np.int64)
 

@@ -18,8 +18,8 @@ import typer
 from pydantic_core import to_json
 from threadpoolctl import threadpool_limits
 
+from echelon.core.errors import InputError
 from echelon.runs.attempt import _machine
-from echelon.runs.errors import InputError
 
 from .comparison import HEADER, Comparison, Effort, Unavailable
 from .peers.installed import versions

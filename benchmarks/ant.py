@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from echelon.envs.maze_batch import MazeBatch
-from echelon.envs.maze_model import PHYSICS_STEPS
-from echelon.envs.mazes import EPISODE_STEPS, MAZES
-from echelon.envs.task import Array
+from echelon.core.arrays import Array
+from echelon.core.hardware import cores
+from echelon.envs.mazes.batch import MazeBatch
+from echelon.envs.mazes.maze import EPISODE_STEPS, MAZES
+from echelon.envs.mazes.model import PHYSICS_STEPS
 from echelon.orchestration import load
-from echelon.orchestration.needs import cores
 from echelon.runs.progress import SOLVED
 
 from .comparison import Comparison, Effort, figure

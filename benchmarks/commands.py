@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from echelon.orchestration.methods import METHODS
-from echelon.orchestration.recipes import find_recipe
+from echelon.methods.registry import METHODS
+from echelon.orchestration import RoomsSettings
+from echelon.orchestration.config.recipes import find_recipe
 
 from .comparison import Comparison, Effort
 from .processes import echelon, on_cores, scratch, timed
@@ -40,7 +41,7 @@ def _seconds(method: str, task: str, settings: Mapping[str, object], python: boo
 
 def methods(effort: Effort) -> Iterator[Comparison]:
     for method in effort.size([*METHODS], ["hiro", "ppo"]):
-        task = "Rooms6" if find_recipe(method).settings.discrete else "AntMaze"
+        task = "Rooms6" if issubclass(find_recipe(method).settings, RoomsSettings) else "AntMaze"
         for steps in effort.size(_SIZES[task][:], (5000,)):
             settings = {"steps": steps, "eval_episodes": _EPISODES}
             turns = [

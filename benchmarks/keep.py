@@ -11,10 +11,10 @@ from pathlib import Path
 
 import typer
 
+from echelon.core.storage import Location, absolute, relative, write
 from echelon.reports import visits
 from echelon.runs.folder import CONFIG, MARKER, RunFolder, find_runs
 from echelon.runs.status import status_with_history
-from echelon.runs.stores import Location, absolute, relative, write
 
 
 def _done(run: RunFolder) -> bool:

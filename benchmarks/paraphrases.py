@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from echelon.guidance.understanding import understand
+from echelon.methods.language.understanding.reading import understand
 
 HELD_OUT = Path(__file__).with_name("paraphrases.tsv")
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from echelon.runs.errors import InputError
+from echelon.core.errors import InputError
 from echelon.runs.folder import find_runs
 from echelon.runs.progress import Progress
 from echelon.runs.status import current_status

@@ -10,14 +10,14 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from echelon.orchestration.suites.declared import read_suite
-from echelon.orchestration.suites.planned import plan_suite
+from echelon.core.storage import write
+from echelon.orchestration.suites.planning import plan_suite
+from echelon.orchestration.suites.reading import read_suite
 from echelon.reports import report
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
 from echelon.runs.progress import Evaluation, Progress
 from echelon.runs.status import STATUS, Status
-from echelon.runs.stores import write
 
 STEPS, EVERY = 10_000_000, 100_000
 

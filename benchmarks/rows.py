@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 
-from echelon.runs.errors import InputError, unknown
+from echelon.core.errors import InputError, unknown
 
 from .comparison import Comparison, Effort
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from echelon.envs.task import Array
+from echelon.core.arrays import Array
 from echelon.learners.network import Network, Setup
-from echelon.orchestration.experiment import Experiment
+from echelon.orchestration.config.experiment import Experiment
 from echelon.replay.mixing import Mixer
 
 from .comparison import Comparison, Effort
@@ -116,7 +116,7 @@ def shards(effort: Effort) -> Iterator[Comparison]:
 
 
 def table_size(effort: Effort) -> Iterator[Comparison]:
-    lane, usual = Lanes(_ant()).episodes, effort.size(_ant().settings.replay_steps, 50_000)
+    lane, usual = Lanes(_ant()).episodes, effort.size(_ant().settings.table_capacity, 50_000)
     (network,) = _ant().method.networks.values()
     sides, sizes = [], []
     for steps in (usual, 10 * usual):

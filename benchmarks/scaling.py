@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count, pairwise
 from statistics import median
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
-from echelon.orchestration import needs
-from echelon.orchestration.attempts import AttemptSpec, run_attempt
-from echelon.orchestration.crew import make_collector
-from echelon.orchestration.needs import cores
-from echelon.orchestration.placement import Placement
-from echelon.replay.remote import Remote
+from echelon.actors.behaviours import Mode
+from echelon.actors.collector import Collector, LaneSpec
+from echelon.core.hardware import cores
+from echelon.core.remote import Remote
+from echelon.orchestration.config import needs
+from echelon.orchestration.placement.host import Placement, T
+from echelon.orchestration.training.attempt import AttemptSpec, run_attempt
+from echelon.orchestration.training.seed_batch import SeedBatch
+from echelon.orchestration.training.workers import make_collector
 from echelon.replay.shard import Shard
 from echelon.runs.folder import RunFolder
 
@@ -33,12 +36,15 @@ def collectors(effort: Effort) -> Iterator[Comparison]:
     s, weights, (table,) = planned.settings, initial_weights(planned), planned.method.tables
     counts = sorted({2, cores(), *(2**power for power in range(cores().bit_length()))})
     with scratch() as folder, on_ray() as placement:
-        shard = placement.host("shard", partial(Shard, 0, 1, s.replay_steps, folder))
+        shard = placement.host("shard", partial(Shard, 0, 1, s.table_capacity, folder))
         make = partial(make_collector, planned, [shard])
         workers = [placement.host(f"collector-{i}", make, stateless=True) for i in range(counts[-1])]
 
         def play(n: int) -> int:
-            calls = [each.call("collect", table, next(keys), 0, weights, s.warmup_steps, 0) for each in workers[:n]]
+            calls = [
+                each.call(Collector.collect, LaneSpec(table, next(keys), 0, Mode.EXPLORE, 0), weights)
+                for each in workers[:n]
+            ]
             return sum(call.result().block.steps for call in calls)
 
         rates = effort.rates(*(partial(play, n) for n in counts))
@@ -52,20 +58,20 @@ class _Repeating:
 
     placement: Placement
 
-    def host(self, name: str, make: Callable[[], object], stateless: bool = False, gpu: bool = False) -> Remote:
+    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         return self.placement.host(name, partial(_repeating, make) if "collector" in name else make, stateless, gpu)
 
     @staticmethod
-    def share(value: object) -> object:
+    def share(value: T) -> T:
         import ray
 
-        return ray.put(value)
+        return cast(T, ray.put(value))  # Ray fetches it before the call
 
     def close(self) -> None:
         self.placement.close()
 
 
-def _repeating(make: Callable[[], Any]) -> object:
+def _repeating(make: Callable[[], Any]) -> Any:
     collector = make()
     play = collector._play
 
@@ -91,7 +97,9 @@ def driver(effort: Effort) -> Iterator[Comparison]:
         (folder := RunFolder(out)).create(planned.config())
         (out / "attempts/0001").mkdir(parents=True)
         spec = AttemptSpec(planned, folder, 1, 2, 1, lambda: nullcontext(_Repeating(placement)), "")
-        run_attempt(spec, lambda *_: clock.append(time.process_time()), lambda: len(clock) > rounds + 1, {})
+        run_attempt(
+            spec, lambda *_: clock.append(time.process_time()), lambda: len(clock) > rounds + 1, SeedBatch([planned])
+        )
     costs = [(after - before) / lanes for before, after in pairwise(clock[1 : rounds + 2])]
     note = f"All of the driver's work in a round of {lanes} lanes, of which a dispatcher takes {lanes // 2}"
     yield Comparison("The driver's CPU time for one lane of AntMaze", "ms", [1000 * cost for cost in costs], note=note)

@@ -13,10 +13,10 @@ from typing import Annotated
 
 import typer
 
+from echelon.core.hardware import cores
 from echelon.orchestration import dry_run, load, status
-from echelon.orchestration.needs import cores
-from echelon.orchestration.suites.declared import read_suite
-from echelon.orchestration.suites.planned import plan_suite
+from echelon.orchestration.suites.planning import plan_suite
+from echelon.orchestration.suites.reading import read_suite
 from echelon.runs.folder import RunFolder
 
 app = typer.Typer(add_completion=False)

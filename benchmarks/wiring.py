@@ -11,30 +11,33 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from echelon.actors.behaviours import Mode
+from echelon.actors.collector import LaneSpec
+from echelon.core.remote import Remote
 from echelon.learners.learner import Learner
 from echelon.learners.network import Network
-from echelon.learners.population import Population, Seat
-from echelon.orchestration.crew import make_collector
-from echelon.orchestration.experiment import Experiment, plan
-from echelon.orchestration.local_ray import local_ray
-from echelon.orchestration.overrides import from_pairs
-from echelon.orchestration.placement import Placement
+from echelon.learners.population import Population, SeedSlot
+from echelon.orchestration.config.experiment import Experiment
+from echelon.orchestration.config.overrides import from_pairs
+from echelon.orchestration.config.planning import plan
+from echelon.orchestration.placement.host import Placement
+from echelon.orchestration.ray.local import local_ray
+from echelon.orchestration.training.workers import make_collector
 from echelon.policies.mlp import Weights
 from echelon.replay.episodes import Episodes
 from echelon.replay.index import Block, TableIndex
-from echelon.replay.remote import Remote
 from echelon.replay.shard import Shard
 
 _TIMEOUT_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class Direct:
+class Direct(Remote[Any]):
     """A worker on the calling thread, so that its time is counted."""
 
     worker: object
 
-    def call(self, method: str, *args: Any) -> Future[Any]:
+    def send(self, method: str, *args: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_result(getattr(self.worker, method)(*args))
         return future
@@ -47,7 +50,7 @@ def experiment(method: str, task: str, settings: Mapping[str, Any] = {}) -> Expe
 @contextmanager
 def on_ray() -> Iterator[Placement]:
     with local_ray("benchmarks"):
-        from echelon.orchestration.ray_placement import RayPlacement
+        from echelon.orchestration.ray.actors import RayPlacement
 
         with closing(RayPlacement("benchmarks", _TIMEOUT_SECONDS)) as placement:
             yield placement
@@ -63,12 +66,13 @@ class Lanes:
 
     def __init__(self, planned: Experiment) -> None:
         self._collector, self._rounds = make_collector(planned, [Direct(self)]), count()
-        self._table, self._warmup = next(iter(planned.method.behaviours)), planned.settings.warmup_steps
+        self._table = next(iter(planned.method.behaviours))
         self._weights = initial_weights(planned)
         self.play()
 
     def play(self) -> int:
-        return self._collector.collect(self._table, next(self._rounds), 0, self._weights, self._warmup, 0).block.steps
+        lane = LaneSpec(self._table, next(self._rounds), 0, Mode.EXPLORE, first_key=0)
+        return self._collector.collect(lane, self._weights).block.steps
 
     def insert(self, table: str, key: int, episodes: Episodes, first_key: int) -> None:
         self.episodes = episodes
@@ -76,7 +80,7 @@ class Lanes:
 
 @dataclass(frozen=True)
 class Replay:
-    shards: Sequence[Remote]
+    shards: Sequence[Remote[Shard]]
     tables: Mapping[str, TableIndex]
 
 
@@ -92,7 +96,7 @@ def filled(
     blocks = [Block(key, key, size, decisions) for key in range(steps // size)]
     for table in tables:
         for block in blocks:
-            hosted[block.key % shards].call("insert", table, block.key, lane, 0).result()
+            hosted[block.key % shards].call(Shard.insert, table, block.key, lane, 0).result()
     return Replay(hosted, dict.fromkeys(tables, TableIndex().after(blocks, steps)))
 
 
@@ -100,12 +104,12 @@ def learning(network: Network, replay: Replay, updates: int, device: str = "cpu"
     """A function that does one round of so many updates, sampling included, and gives those of all agents."""
     population, rounds = Population(seeds, range(seeds)), count(1)
     learners = [
-        Learner({"network": network}, replay.shards, seed, device, Seat(population, seed) if seeds > 1 else None)
+        Learner({"network": network}, replay.shards, seed, device, SeedSlot(population, seed) if seeds > 1 else None)
         for seed in range(seeds)
     ]
 
     def learn() -> int:
-        steps = dict.fromkeys(replay.tables, round(next(rounds) * updates * network.settings.steps_per_update))
+        steps = dict.fromkeys(replay.tables, round(next(rounds) * updates * network.settings.pace))
         if seeds == 1:
             learners[0].learn(replay.tables, steps)
         else:

@@ -1,3 +1,3 @@
-from .main import app
+from echelon.cli.main import app
 
 app(prog_name="echelon")

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from ..runs.errors import InputError, RunError, several
-from .options import Import, Json
+from echelon.cli.options import Import, Json
+from echelon.core.errors import InputError, RunError, several
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from ..orchestration.guiding import Guide, Turn
+    from echelon.methods.language.guide import Guide, Turn
 
 _HELP = (
     "Press Enter to accept the proposal, or tell me in your own words to open a door, pick up the key or go to the "
@@ -39,7 +39,7 @@ def guide(
     """Instruct the rooms agent in your own words, one line at a time."""
     from rich.console import Console
 
-    from ..orchestration import load
+    from echelon.orchestration import load
 
     if not sys.stdin:
         raise InputError("standard input is closed, and the instructions come from there")
@@ -54,7 +54,7 @@ def guide(
 
 
 def _converse(session: Guide, console: Console, as_json: bool) -> None:
-    from .grid import drawn
+    from echelon.methods.language.text_view import drawn
 
     if typing := sys.stdin.isatty():
         import readline  # noqa: F401  # which gives `input` editing and a history

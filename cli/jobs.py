@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from . import tables
-from .options import Json
+from echelon.cli import tables
+from echelon.cli.options import Json
 
 if TYPE_CHECKING:
-    from ..orchestration import Jobs
+    from echelon.orchestration import Jobs
 
 app = typer.Typer(help="Follow, stop and fetch the jobs on a cluster.", no_args_is_help=True, rich_markup_mode=None)
 Dashboard = Annotated[str, Option(metavar="URL", envvar="RAY_API_SERVER_ADDRESS", help="The cluster's dashboard.")]
@@ -21,7 +21,7 @@ Job = Annotated[str, Argument(help="An id from `echelon jobs list`.")]
 
 
 def _jobs(address: str) -> Jobs:
-    from ..orchestration import Jobs
+    from echelon.orchestration import Jobs
 
     return Jobs(address)
 

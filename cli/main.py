@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from . import guide, jobs, report, tables, training
-from .options import Import, Json, Redis, reporting, working
+from echelon.cli import guide, jobs, report, tables, training
+from echelon.cli.options import Import, Json, Redis, reporting, working
 
 app = typer.Typer(
     help="Fast, repeatable hierarchical reinforcement learning on Ray.",
@@ -27,6 +27,7 @@ submit = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 for commands in (app, submit):
     commands.command()(training.train)
     commands.command()(training.suite)
+app.command()(training.resume)
 app.command()(guide.guide)
 app.command()(report.report)
 app.add_typer(submit, name="submit")
@@ -65,7 +66,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Evaluate a run's newest checkpoint on fresh episodes."""
-    from ..orchestration import load
+    from echelon.orchestration import load
 
     with working():
         result = load(run, allow_import).evaluate(agent, episodes, seed, video, timeout_seconds)
@@ -80,16 +81,16 @@ def status(
     as_json: Json = False,
 ) -> None:
     """Show how far each run has come."""
-    from ..runs.status import status as read_runs
+    from echelon.runs.status import status as read_runs
 
     read = partial(read_runs, directory)
     if redis:
-        from .. import orchestration
+        from echelon import orchestration
 
         read = partial(orchestration.status, directory, redis)
     if watched:
-        from ..runs.stores import locate
-        from .watch import watch
+        from echelon.cli.watch import watch
+        from echelon.core.storage import locate
 
         return watch(lambda: read() if locate(directory).exists() else [], as_json)
     runs = read()
@@ -103,7 +104,7 @@ def prune(
     as_json: Json = False,
 ) -> None:
     """Delete the replay of finished runs. They keep their weights and metrics, but cannot be extended."""
-    from .. import orchestration
+    from echelon import orchestration
 
     runs = orchestration.prune(directory, dry_run)
     typer.echo(json.dumps(runs, indent=1)) if as_json else tables.show_pruned(runs, dry_run)
@@ -112,6 +113,6 @@ def prune(
 @app.command("list")
 def list_all(as_json: Json = False) -> None:
     """List the methods, tasks and suites."""
-    from ..orchestration import catalogue
+    from echelon.orchestration import catalogue
 
     typer.echo(json.dumps(catalogue(), indent=1)) if as_json else tables.show_catalogue(catalogue())

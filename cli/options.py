@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from ..runs.errors import InputError, RunError
+from echelon.core.errors import InputError, RunError
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Import = Annotated[bool, Option("--import", help="Run the user's code that the run names.")]
@@ -22,13 +22,15 @@ Steps = Annotated[str | None, Option(metavar="N", help="Steps to train for, such
 Preset = Annotated[str | None, Option(metavar="fast|paper", help="The defaults; fast by default.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; repeatable.")]
 Device = Annotated[str | None, Option(metavar="auto|cpu|cuda", help="Where learners run.")]
+Collectors = Annotated[int | None, Option(metavar="N", help="By default one a lane, as cores allow.")]
+Shards = Annotated[int, Option(metavar="N", help="Replay shards.")]
 InProcess = Annotated[bool, Option("--in-process", help="Use no Ray.")]
 Address = Annotated[str | None, Option(metavar="HOST:PORT|auto", help="The Ray cluster that this machine is in.")]
 Redis = Annotated[str | None, Option(metavar="URL", help="The Redis through which jobs share a suite.")]
 
 
 def settings(flags: Mapping[str, str | None], assignments: list[str] | None) -> list[tuple[str, Any]]:
-    from ..orchestration.typed import parse_assignment
+    from echelon.orchestration.config.toml import parse_assignment
 
     texts = [*(f"{key}={value}" for key, value in flags.items() if value is not None), *(assignments or [])]
     return [parse_assignment(text) for text in texts]
@@ -49,8 +51,8 @@ def reporting() -> Iterator[None]:
 @contextmanager
 def working() -> Iterator[None]:
     """Keep standard output for results, whatever environments and MuJoCo print, and say how to resume."""
-    from ..orchestration import Interrupted
-    from ..orchestration.terminal import surviving_lost_output
+    from echelon.core.terminal import surviving_lost_output
+    from echelon.orchestration import Interrupted
 
     sys.path.append(str(Path.cwd()))  # for a task written as module:Id-v0
     results = os.dup(1)

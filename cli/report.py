@@ -14,6 +14,6 @@ def report(
     steps: Annotated[str | None, Option(metavar="N", help="Leave out later evaluations, as in 1.5M.")] = None,
 ) -> None:
     """Write a page of curves, scores and verdicts, with its figures and numbers, and print its path."""
-    from .. import reports
+    from echelon import reports
 
     typer.echo(reports.report(directory, out, steps=steps))

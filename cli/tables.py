@@ -9,8 +9,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from ..runs.errors import several
-from ..runs.progress import clock
+from echelon.core.errors import several
+from echelon.runs.progress import clock
 
 
 def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:

@@ -10,9 +10,24 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..runs.errors import InputError
-from . import tables
-from .options import Address, Assignments, Device, InProcess, Json, Preset, Redis, Steps, settings, working
+from echelon.cli import tables
+from echelon.cli.options import (
+    Address,
+    Assignments,
+    Collectors,
+    Device,
+    Import,
+    InProcess,
+    Json,
+    Preset,
+    Redis,
+    Shards,
+    Steps,
+    settings,
+    working,
+)
+from echelon.core.errors import InputError
+from echelon.core.terminal import surviving_lost_output
 
 
 @dataclass(frozen=True)
@@ -25,8 +40,8 @@ class Submission:
     follow: bool
 
     def send(self, kind: str, address: str | None, *names: str, **options: Any) -> None:
-        from ..orchestration import Jobs
-        from .jobs import show_logs
+        from echelon.cli.jobs import show_logs
+        from echelon.orchestration import Jobs
 
         with working():
             if address not in (None, "auto"):
@@ -51,14 +66,13 @@ def train(
     config: Annotated[list[Path] | None, Option(metavar="FILE.toml", help="A file of settings.")] = None,
     assignments: Assignments = None,
     device: Device = None,
-    collectors: Annotated[int | None, Option(metavar="N", help="By default one a lane, as cores allow.")] = None,
-    shards: Annotated[int, Option(metavar="N", help="Replay shards.")] = 1,
+    collectors: Collectors = None,
+    shards: Shards = 1,
     address: Address = None,
     in_process: InProcess = False,
 ) -> None:
     """Train a method on a task. The same command resumes the run, and more --steps extend it."""
-    from .. import orchestration
-    from ..orchestration.terminal import surviving_lost_output
+    from echelon import orchestration
 
     with working():
         if config and len(config) > 1:
@@ -72,6 +86,32 @@ def train(
         run = orchestration.train(method, task, address=address, **options)
     with surviving_lost_output():
         tables.show_runs([run.status])
+
+
+def resume(
+    run: Annotated[str, Argument(metavar="RUN", help="A run folder.")],
+    steps: Steps = None,
+    allow_import: Import = False,
+    collectors: Collectors = None,
+    shards: Shards = 1,
+    address: Address = None,
+    in_process: InProcess = False,
+) -> None:
+    """Go on with a run under the settings that it stores, whatever today's defaults are."""
+    from echelon import orchestration
+
+    with working():
+        resumed = orchestration.resume(
+            run,
+            steps=steps,
+            allow_import=allow_import,
+            collectors=collectors,
+            shards=shards,
+            address=address,
+            in_process=in_process,
+        )
+    with surviving_lost_output():
+        tables.show_runs([resumed.status])
 
 
 def suite(
@@ -89,9 +129,8 @@ def suite(
     as_json: Json = False,
 ) -> None:
     """Do the runs of a suite. The same command skips those that are done, and resumes the others."""
-    from .. import orchestration
-    from ..orchestration.needs import cores
-    from ..orchestration.terminal import surviving_lost_output
+    from echelon import orchestration
+    from echelon.core.hardware import cores
 
     with working():
         pairs = settings({"steps": steps, "preset": preset, "device": device}, assignments)

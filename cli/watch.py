@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from . import tables
+from echelon.cli import tables
 
 _RETRY_SECONDS = 3  # for which a failed attempt may look like the end
 _ORDER = ("running", "failed", "interrupted", "waiting", "done")

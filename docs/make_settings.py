@@ -10,15 +10,17 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from echelon.envs.settings import MazeSettings, OutsideSettings
-from echelon.orchestration.experiment import plan
-from echelon.orchestration.limits import MOST, MOST_CELLS, MOST_UPDATES, MOST_WORKERS
-from echelon.orchestration.methods import METHODS
-from echelon.orchestration.methods.language import MOST_EPISODES
-from echelon.orchestration.overrides import fields, from_pairs
-from echelon.orchestration.recipes import find_recipe
-from echelon.orchestration.settings import ADJUSTABLE
-from echelon.runs.schema import Section, flatten
+from echelon.core.settings import Section, fields, flatten
+from echelon.envs.gym.settings import GymSettings
+from echelon.envs.mazes.drawn import MOST_CELLS
+from echelon.envs.mazes.settings import MazeSettings
+from echelon.methods.language.method import MOST_EPISODES
+from echelon.methods.registry import METHODS
+from echelon.orchestration.config.limits import MOST, MOST_UPDATES, MOST_WORKERS
+from echelon.orchestration.config.overrides import from_pairs
+from echelon.orchestration.config.planning import plan
+from echelon.orchestration.config.recipes import find_recipe
+from echelon.runs.identity import ADJUSTABLE
 
 INTRODUCTION = f"""# Settings
 
@@ -64,6 +66,8 @@ def description(section: type[Section], key: str) -> str:
     name, _, rest = key.partition(".")
     if rest:
         return description(section.model_fields[name].annotation, rest)  # type: ignore[arg-type]
+    if name not in section.model_fields:
+        return description(next(type(part) for part in section.parts().values() if name in fields(type(part))), name)
     for parent in [each for each in section.__mro__ if issubclass(each, Section)]:
         for field, below in pairwise(ast.parse(inspect.getsource(parent)).body[0].body):
             if isinstance(field, ast.AnnAssign) and field.target.id == name and isinstance(below, ast.Expr):
@@ -114,7 +118,7 @@ def page() -> str:
             lines.append(f"| `{key}` | {meaning}{only} | {' | '.join([first, *(c * (c != first) for c in others)])} |")
         lines.append("")
     lines += rooms(rows)
-    for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", OutsideSettings)):
+    for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", GymSettings)):
         lines += [f"## {title}\n", "| key | meaning |", "|---|---|"]
         lines += [*(f"| `task.{key}` | {description(section_of_task, key)} |" for key in fields(section_of_task)), ""]
     limits = {f"`{key}`": most for key, most in MOST.items()} | LIMITS

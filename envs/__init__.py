@@ -2,15 +2,18 @@
 
 import gymnasium
 
-from .mazes import EPISODE_STEPS, MAZES
-from .rooms.floor import FLOORS
-from .task import Task
+from echelon.envs.mazes.maze import EPISODE_STEPS, MAZES
+from echelon.envs.rooms.floor import FLOORS
+from echelon.envs.task import Task
 
 __all__ = ["Task"]
 
 for _name in MAZES:
     gymnasium.register(
-        f"echelon/{_name}-v0", f"{__name__}.maze_env:MazeEnv", max_episode_steps=EPISODE_STEPS, kwargs={"name": _name}
+        f"echelon/{_name}-v0",
+        f"{__name__}.mazes.gym_env:MazeEnv",
+        max_episode_steps=EPISODE_STEPS,
+        kwargs={"name": _name},
     )
 for _name in FLOORS:
     gymnasium.register(f"echelon/{_name}-v0", f"{__name__}.rooms.real:RoomsEnv", kwargs={"name": _name})

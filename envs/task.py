@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from echelon.core.arrays import Array
+from echelon.envs.spaces import ActionSpace
 
 
 class State(NamedTuple):
@@ -80,13 +80,13 @@ class Task:
     """A task's sizes and meaning, apart from any simulator."""
 
     name: str
-    family: Literal["ant", "point", "rooms", "outside"]  # which defaults suit it
     observation_size: int
-    action_low: Array  # empty in the rooms, where an action is a number
-    action_high: Array
+    goal_size: int  # 0 for a task without goals
+    actions: ActionSpace
     episode_steps: int  # the time limit, or for a task without one an estimate
     make: Callable[[int], Envs]
     read: Callable[[Any], State]  # one Gymnasium observation, as a batch of one
+    fixed_length: bool = False  # every episode lasts `episode_steps`
     goals: Goals | None = None
     subgoals: Subgoals | None = None
     body: Body | None = None
@@ -103,26 +103,12 @@ class Task:
         return self.own_limit or self.episode_steps
 
     @property
-    def discrete(self) -> bool:
-        return self.family == "rooms"
-
-    @property
     def action_size(self) -> int:
-        return self.action_low.size
-
-    @property
-    def goal_size(self) -> int:
-        return len(self.goals.achieved) if self.goals else int(self.discrete)
+        return self.actions.size
 
     def blank(self) -> State:
         """A batch of one state of zeros, for finding sizes."""
         return State(np.zeros((1, self.observation_size), np.float32), np.zeros((1, self.goal_size), np.float32))
-
-
-def to_bounds(action: Array, low: Array, high: Array) -> Array:
-    """Map a flat action within ±1 onto [low, high]. Both ends are reached exactly, and never passed."""
-    share = (action.reshape(low.shape).astype(np.float64) + 1) / 2
-    return np.clip((1 - share) * low + share * high, low, high).astype(low.dtype)
 
 
 def same_rewards(paid: Array, computed: Array) -> Array:
@@ -135,3 +121,9 @@ def finite(task: str, state: State) -> State:
         if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()
             raise FloatingPointError(f"{task} gave a non-finite {name}")
     return state
+
+
+def minus_distance(achieved: Array, goal: Array) -> Array:
+    """−‖goal − achieved‖, for positions [..., d]."""
+    offset = goal - achieved
+    return -np.sqrt(np.vecdot(offset, offset))

@@ -1,9 +1,9 @@
 """Algorithms, the views that feed them, and the learner that runs them."""
 
-from .network import Algorithm, Network, Setup, Transitions, View
-from .settings import FlatSettings, LowSettings, NetworkSettings
-from .tally import Tally
-from .views import SubgoalSteps, TaskSteps
+from echelon.learners.algorithms.tally import Tally
+from echelon.learners.network import Algorithm, Network, Setup, Transitions, View
+from echelon.learners.settings import FlatSettings, LowSettings, NetworkSettings
+from echelon.learners.views.transitions import SubgoalSteps, TaskSteps
 
 __all__ = [
     "Algorithm",

@@ -7,21 +7,21 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from ..envs.task import Array
-from ..policies.mlp import Weights
-from ..replay.index import TableIndex
-from ..replay.mixing import Mixer
-from ..replay.remote import Remote
-from ..replay.sampler import request_batches, request_round
-from ..replay.windows import Windows
-from ..runs.randomness import keyed
-from .network import Network, Round, Setup
-from .population import Seat
+from echelon.core.arrays import Array
+from echelon.core.randomness import keyed
+from echelon.core.remote import Remote
+from echelon.learners.network import Network, Round, Setup
+from echelon.learners.population import SeedSlot
+from echelon.policies.mlp import Weights
+from echelon.replay.index import TableIndex
+from echelon.replay.mixing import Mixer
+from echelon.replay.sampler import request_batches, request_round
+from echelon.replay.shard import Shard
+from echelon.replay.windows import Windows
 
 # Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
 _BURST_ROWS = 8192
@@ -52,10 +52,10 @@ class Learner:
     def __init__(
         self,
         networks: Mapping[str, Network],
-        shards: Sequence[Remote],
+        shards: Sequence[Remote[Shard]],
         seed: int,
         device: str,
-        seat: Seat | None = None,
+        seat: SeedSlot | None = None,
     ) -> None:
         self._networks, self._shards, self._seed = networks, shards, seed
         shared: dict[Any, Any] = {}
@@ -108,7 +108,7 @@ class Learner:
         """Request the bursts one by one. The networks take turns, by how far behind each is."""
         plan = []
         for order, (name, network) in enumerate(self._networks.items()):
-            pace = Fraction(str(network.settings.steps_per_update))
+            pace = network.settings.pace
             owed = network.settings.owed(steps[next(iter(network.mix))])
             size = max(1, _BURST_ROWS // (network.settings.batch * network.members))
             if network.settings.on_policy:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..envs.task import Array
-from ..policies.mlp import Arrays, Weights
-from ..replay.windows import Cut, Windows
-from .normalised import Normalised
-from .settings import NetworkSettings, ValueSettings
+from echelon.core.arrays import Array
+from echelon.learners.algorithms.normalised import Normalised
+from echelon.learners.settings import RoleSettings, Schedule
+from echelon.policies.mlp import Arrays, Weights
+from echelon.replay.windows import Windows, WindowSpec
 
 if TYPE_CHECKING:
-    from .population import Seat
-    from .trained import Descent
+    from echelon.learners.models.trainable import Descent
+    from echelon.learners.population import SeedSlot
 
 
 class Transitions(NamedTuple):
@@ -40,7 +40,7 @@ class View(Protocol):
     """How one network reads replay."""
 
     @property
-    def cut(self) -> Cut: ...
+    def cut(self) -> WindowSpec: ...
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -75,50 +75,34 @@ class Setup:
     rng: np.random.Generator
     device: str
     shared: dict[Any, Any]  # one for all of the learner's networks
-    seat: Seat | None = None  # the run's place in a population of seeds
+    seat: SeedSlot | None = None  # the run's place in a population of seeds
     seeds: int = 1  # that the algorithm trains side by side
 
 
 def td3_algorithm(network: Network, setup: Setup) -> Algorithm:
-    from .td3 import TD3
+    from echelon.learners.algorithms.td3 import TD3
 
     return _assembled(TD3, network, setup)
 
 
 def dqn_algorithm(network: Network, setup: Setup) -> Algorithm:
-    from .dqn import DoubleDQN
+    from echelon.learners.algorithms.dqn import DoubleDQN
 
     return _assembled(DoubleDQN, network, setup)
-
-
-def ppo_algorithm(network: Network, setup: Setup) -> Algorithm:
-    from .ppo import PPO
-
-    return PPO(network, setup)
-
-
-def generator_algorithm(network: Network, setup: Setup) -> Algorithm:
-    from .supervised import GeneratorTraining
-
-    return GeneratorTraining(network, setup)
-
-
-def imitation_algorithm(network: Network, setup: Setup) -> Algorithm:
-    from .supervised import Imitation
-
-    return Imitation(network, setup)
 
 
 def _assembled(make: Callable[[Network, Setup], Descent], network: Network, setup: Setup) -> Algorithm:
     algorithm: Algorithm = setup.seat.take(make, network, setup) if setup.seat else make(network, setup)
     settings = network.settings
-    assert isinstance(settings, ValueSettings)
-    return Normalised(algorithm, network.view.sizes[0], settings.reward_scale) if settings.normalise else algorithm
+    assert isinstance(settings, RoleSettings)
+    if settings.model.normalise:
+        return Normalised(algorithm, network.view.sizes[0], settings.view.reward_scale)
+    return algorithm
 
 
 @dataclass(frozen=True)
 class Network:
-    settings: NetworkSettings
+    settings: Schedule
     view: View
     mix: Mapping[str, float]  # each table's share of a batch. The first table's steps set the pace of updates
     algorithm: Callable[[Network, Setup], Algorithm] = td3_algorithm

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..envs.task import Array
-from ..policies.mlp import Arrays
-from .network import Network, Setup, Transitions
+from echelon.core.arrays import Array
+from echelon.learners.network import Network, Setup, Transitions
+from echelon.policies.mlp import Arrays
 
 if TYPE_CHECKING:
-    from .trained import Descent
+    from echelon.learners.models.trainable import Descent
 
 _PATIENCE_SECONDS = 2  # a seed that is late may itself be waiting for another of its learners
 
@@ -90,7 +90,7 @@ class Population:
             self._waiting.remove(burst)
 
 
-class Seat:
+class SeedSlot:
     """One learner's place in a population."""
 
     def __init__(self, population: Population, slot: int) -> None:
@@ -104,11 +104,13 @@ class Seat:
 class _Seated:
     """An algorithm that keeps its own state, and lends it to the population for each burst."""
 
-    def __init__(self, seat: Seat, make: Callable[[Network, Setup], Descent], network: Network, setup: Setup) -> None:
+    def __init__(
+        self, seat: SeedSlot, make: Callable[[Network, Setup], Descent], network: Network, setup: Setup
+    ) -> None:
         self._population, self.slot, self.number = seat.population, seat.slot, seat.networks
         self.own = make(network, setup)
         self.make_stack = partial(make, network, replace(setup, shared={}, seeds=seat.population.size))
-        self.pace, self._rows = network.settings.steps_per_update, network.members * network.settings.batch
+        self.pace, self._rows = network.settings.pace, network.members * network.settings.batch
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
         updates = range(first_update, first_update + len(batches.reward) // self._rows)

@@ -1,4 +1,7 @@
-"""Settings of the learners. The defaults are the `fast` preset's for the ant."""
+"""Settings of the networks. The defaults are the `fast` preset's for the ant.
+
+A role, such as `low`, is made of a model, an algorithm and a view, and its keys are those of its three parts.
+"""
 
 from __future__ import annotations
 
@@ -7,50 +10,67 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from ..runs.schema import Count, NonNegative, Positive, PositiveShare, Section, Share, Whole, fixed
+from echelon.core.settings import Composed, Count, NonNegative, Positive, PositiveShare, Section, Share, Whole
 
-_Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
+Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
 
 
-class NetworkSettings(Section):
+class Schedule(Composed):
+    """What the learner needs to know of any network: the size of its batches, and when its updates are due."""
+
     on_policy: ClassVar[bool] = False  # it learns from the whole newest round, and from nothing older
 
     batch: Count = 128
     """Rows per update."""
+
+    @property
+    def pace(self) -> Fraction:
+        """Environment steps between two updates, or 0 if they all come at once."""
+        raise NotImplementedError
+
+    def owed(self, steps: int) -> int:
+        """Returns all the updates that are due once the network's first table has received so many steps."""
+        return steps // self.pace
+
+
+class NetworkSettings(Schedule):
+    """A network that is updated at a fixed ratio to the environment steps."""
+
     steps_per_update: Positive = 12
     """Environment steps for each update."""
 
-    def owed(self, steps: int) -> int:
-        """All the updates that are due once the network's first table has received so many steps."""
-        return steps // Fraction(str(self.steps_per_update))
+    @property
+    def pace(self) -> Fraction:
+        return Fraction(str(self.steps_per_update))
 
 
-class ValueSettings(NetworkSettings):
-    hidden: _Widths = (128, 128)
+# Models
+
+
+class MLPSettings(Section):
+    hidden: Widths = (128, 128)
     """Widths of the hidden layers."""
     layer_norm: bool = True
     """Normalise the critics' hidden layers, without gain or bias."""
     normalise: bool = False
     """Standardise the inputs, and bring the reward's root mean square to `reward_scale`."""
-    gamma: Share = 0.998
-    """The discount."""
+
+
+# Algorithms
+
+
+class CriticSettings(Section):
+    """How a Q-function learns. Double DQN needs no more."""
+
     loss: Literal["huber", "squared"] = "huber"
     """The critics' loss. Huber's heeds rare large errors too little where episodes end by a fall."""
     critic_lr: Positive = 1e-3
     """Adam's learning rate for the critics."""
     tau: PositiveShare = 0.02
-    """How far the targets move at each of their updates."""
-    reward: Literal["progress", "plain"] = "progress"
-    """`progress` pays for getting nearer. `plain` is the task's reward, or minus the distance to a subgoal."""
-    distance_cost: NonNegative = 0.005
-    """With `progress`, each step also costs this much of the distance left, which sharpens the choice near a goal."""
-    reward_scale: Positive = 1
-    """Factor on the reward."""
-    relabel: Share = 0.5
-    """Share of rows that get another goal or subgoal."""
+    """How far the target networks move at each of their updates."""
 
 
-class TD3Settings(ValueSettings):
+class TD3Settings(CriticSettings):
     action_in_second_layer: bool = False
     """The action enters the critics' second layer as well as their first."""
     actor_lr: Positive = 1e-3
@@ -67,88 +87,87 @@ class TD3Settings(ValueSettings):
     """Bound on that noise."""
     saturation_penalty: NonNegative = 1e-3
     """Weight of the actor's mean squared output before its tanh."""
-    noise: NonNegative = 0.2
-    """σ of the exploration noise, on actions or subgoals within ±1."""
 
 
-class FlatSettings(TD3Settings):
+# Views
+
+
+class RewardSettings(Section):
+    """What every view of transitions needs."""
+
+    gamma: Share = 0.998
+    """The discount."""
+    reward: Literal["progress", "plain"] = "progress"
+    """`progress` pays for getting nearer. `plain` is the task's reward, or minus the distance to a subgoal."""
+    distance_cost: NonNegative = 0.005
+    """With `progress`, each step also costs this much of the distance left, which sharpens the choice near a goal."""
+    reward_scale: Positive = 1
+    """Factor on the reward."""
+    relabel: Share = 0.5
+    """Share of rows that get another goal or subgoal."""
+
+
+class TaskStepsSettings(RewardSettings):
     discount_once: bool = False
     """Add up a window's rewards as they are and discount once, in place of once a step."""
 
 
-class LowSettings(TD3Settings):
-    gamma: Share = 0.95
-    distance_cost: NonNegative = 0
-    reward_scale: Positive = 5
+class SubgoalStepsSettings(RewardSettings):
     c_rew: Count = 3
     """Steps of reward in a target."""
 
 
-class DecisionSettings(ValueSettings):
-    steps_per_update: Positive = 24
-    gamma: Share = 0.98
-    tau: PositiveShare = 0.05
+class DecisionsSettings(RewardSettings):
     gamma_steps: Whole = 10
     """A window of c steps is discounted once, by gamma^(c / gamma_steps), or by gamma if this is 0."""
 
 
-class HighSettings(DecisionSettings, TD3Settings):
-    actor_lr: Positive = 3e-4
-    saturation_penalty: NonNegative = 1e-2
+# Roles
+
+
+class RoleSettings(NetworkSettings):
+    """A network that learns a value function from replay."""
+
+    model: MLPSettings = MLPSettings()
+    algorithm: CriticSettings = CriticSettings()
+    view: RewardSettings = RewardSettings()
+
+
+class FlatSettings(RoleSettings):
+    """An agent that drives the motors toward the task's reward."""
+
+    algorithm: TD3Settings = TD3Settings()
+    view: TaskStepsSettings = TaskStepsSettings()
+    noise: NonNegative = 0.2
+    """σ of the exploration noise, on actions within ±1."""
+
+
+class LowSettings(RoleSettings):
+    """An agent that drives the motors toward a subgoal."""
+
+    algorithm: TD3Settings = TD3Settings()
+    view: SubgoalStepsSettings = SubgoalStepsSettings(gamma=0.95, distance_cost=0, reward_scale=5)
+    noise: NonNegative = 0.2
+    """σ of the exploration noise, on actions within ±1."""
+
+
+class HighSettings(RoleSettings):
+    """An agent that sets subgoals."""
+
+    steps_per_update: Positive = 24
+    algorithm: TD3Settings = TD3Settings(tau=0.05, actor_lr=3e-4, saturation_penalty=1e-2)
+    view: DecisionsSettings = DecisionsSettings(gamma=0.98)
     noise: NonNegative = 0.3
+    """σ of the exploration noise, on subgoals within ±1."""
     correction: bool = False
     """Replace each stored subgoal by the one that best explains the stored actions today."""
 
 
-class ChooserSettings(DecisionSettings):
+class ChooserSettings(RoleSettings):
+    """An agent that picks which option acts."""
+
+    steps_per_update: Positive = 24
+    algorithm: CriticSettings = CriticSettings(tau=0.05)
+    view: DecisionsSettings = DecisionsSettings(gamma=0.98)
     epsilon: Share = 0.5
     """The chance that an option is picked at random while exploring."""
-
-
-class PPOSettings(NetworkSettings):
-    on_policy = True
-
-    batch: Count = 512
-    steps_per_update: Positive = 256
-    """Environment steps for each update. A round is gone through `batch` / `steps_per_update` times."""
-    hidden: _Widths = (128, 128)
-    """Widths of the hidden layers."""
-    lr: Positive = 3e-3
-    """Adam's learning rate at the start."""
-    anneal_steps: Count = 2_000_000
-    """The rate falls along a line that would reach zero after this many steps."""
-    final_lr_share: Share = 0.05
-    """It stops falling at this share of `lr`."""
-    gamma: Share = 0.97
-    """The discount."""
-    gae_lambda: Share = 0.9
-    """λ of the advantage estimate."""
-    clip: PositiveShare = 0.2
-    """How far a move's probability may change, as a share, before its row stops counting."""
-    entropy: NonNegative = 0.02
-    """Weight of the entropy bonus."""
-    value_weight: NonNegative = 2
-    """Weight of the value's squared error."""
-
-
-class SupervisedSettings(NetworkSettings):
-    steps_per_update: float = fixed(0)
-    updates: Whole = 0
-    """Updates in all."""
-    lr: Positive = 3e-3
-    """Adam's learning rate at the start. It falls to zero."""
-
-    def owed(self, steps: int) -> int:
-        return self.updates if steps else 0
-
-
-class GeneratorSettings(SupervisedSettings):
-    batch: Count = 64
-    updates: Count = 1000
-    hidden: _Widths = (64, 64)
-    """Widths of the hidden layers."""
-
-
-class ImitationSettings(SupervisedSettings):
-    updates: Whole = 0
-    """Updates of the controller on the demonstrations' actions, before PPO begins."""

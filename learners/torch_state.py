@@ -57,3 +57,11 @@ def fresh_torch(seed: int) -> Iterator[None]:
         torch.set_default_dtype(dtype_before)
         for generator, state in zip(generators, states, strict=True):
             generator.set_state(state)
+
+
+def prepare_learner_thread(threads: int, device: str) -> None:
+    """What this sets holds only for the calling thread, which has to be the one that serves the learner's calls."""
+    if device == "cuda":
+        torch.cuda.current_device()  # starts CUDA, so that its generators are there to be seeded
+    set_own_threads(threads)
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are many times slower

@@ -1,25 +1,19 @@
 """Training and reading runs, running suites and jobs, and declaring methods."""
 
-import sys
-
-from ..runs.errors import InputError, RunError
-
-if sys.platform == "win32":  # before the imports that would fail there
-    raise InputError("Echelon does not run on Windows, which lacks POSIX signals and file locks; install it in WSL 2")
-
-from .jobs.client import Jobs
-from .listing import catalogue
-from .method import Agent, Method
-from .methods.flat import FlatAgentSettings, flat_agent
-from .methods.hiro import HiroSettings, hiro
-from .methods.language import LanguageSettings, RoomsSettings, language
-from .pruning import prune
-from .run import Run, load
-from .settings import Settings
-from .signals import Interrupted
-from .suites.running import SuiteFailed, dry_run, suite
-from .training import train
-from .watching import status
+from echelon.core.errors import InputError, RunError
+from echelon.core.signals import Interrupted
+from echelon.methods.flat import FlatAgentSettings, flat_agent
+from echelon.methods.hiro import HiroSettings, hiro
+from echelon.methods.language.method import LanguageSettings, RoomsSettings, language
+from echelon.methods.method import Agent, Method
+from echelon.methods.settings import Settings
+from echelon.orchestration.jobs.client import Jobs
+from echelon.orchestration.listing import catalogue
+from echelon.orchestration.live_status import status
+from echelon.orchestration.pruning import prune
+from echelon.orchestration.run import Run, load
+from echelon.orchestration.suites.running import SuiteFailed, dry_run, suite
+from echelon.orchestration.train_and_resume import resume, train
 
 __all__ = [
     "Agent",
@@ -42,6 +36,7 @@ __all__ = [
     "language",
     "load",
     "prune",
+    "resume",
     "status",
     "suite",
     "train",

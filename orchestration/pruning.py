@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..runs.cleanup import delete_episodes, episode_bytes
-from ..runs.errors import InputError
-from ..runs.folder import RunFolder, find_runs
-from ..runs.status import saved_status
-from ..runs.stores import Where, each, locate
-from .entry_points import entry_point
-from .leases import LeaseStore, folder_leases
+from echelon.core.entry_points import entry_point
+from echelon.core.errors import InputError
+from echelon.core.storage import Where, each, locate
+from echelon.orchestration.leases.folders import LeaseStore, folder_leases
+from echelon.runs.cleanup import delete_episodes, episode_bytes
+from echelon.runs.folder import RunFolder, find_runs
+from echelon.runs.status import saved_status
 
 
 @entry_point

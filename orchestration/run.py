@@ -5,37 +5,40 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property, partial
-from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from ..actors.behaviours import Behaviour, Mode, Start
-from ..actors.collector import evaluation_lanes, mean_outcomes
-from ..actors.guided import Guided
-from ..actors.policy import Policy
-from ..actors.visits import cell_size
-from ..policies.mlp import Weights
-from ..runs import checkpoints
-from ..runs.checkpoints import Checkpoint, File
-from ..runs.errors import InputError, match, unknown
-from ..runs.folder import RunFolder, find_runs
-from ..runs.metrics import read_metrics
-from ..runs.randomness import keyed
-from ..runs.status import read_status
-from ..runs.stores import Location, Where, locate
-from .crew import dismissing, make_collector
-from .entry_points import entry_point
-from .experiment import Experiment, reopen
-from .limits import MOST
-from .needs import cores
-from .own_code import ContainedBehaviour, SeededBehaviour
-from .placement import ThreadPlacement, naming, overdue
-from .signals import deadline
+from echelon.actors.behaviours import Behaviour, Mode, Start
+from echelon.actors.collector import evaluation_lanes, mean_outcomes
+from echelon.actors.policy import Policy
+from echelon.actors.visits import cell_size
+from echelon.core.entry_points import entry_point
+from echelon.core.errors import InputError, match, unknown
+from echelon.core.hardware import cores
+from echelon.core.randomness import keyed
+from echelon.core.remote import overdue
+from echelon.core.signals import deadline
+from echelon.core.storage import Location, Where, locate
+from echelon.methods.language.behaviours import Guided
+from echelon.methods.user_code import ContainedBehaviour, SeededBehaviour
+from echelon.orchestration.config.experiment import Experiment
+from echelon.orchestration.config.limits import MOST
+from echelon.orchestration.config.planning import reopen
+from echelon.orchestration.placement.host import naming
+from echelon.orchestration.placement.threads import ThreadPlacement
+from echelon.orchestration.training.evaluations import PendingEvaluation
+from echelon.orchestration.training.workers import closing_environments, make_collector
+from echelon.policies.mlp import Weights
+from echelon.runs import checkpoints
+from echelon.runs.checkpoints import Checkpoint, File
+from echelon.runs.folder import RunFolder, find_runs
+from echelon.runs.metrics import read_metrics
+from echelon.runs.status import read_status
 
 if TYPE_CHECKING:
-    from .guiding import Guide
+    from echelon.methods.language.guide import Guide
 
 
 class Run:
@@ -109,10 +112,8 @@ class Run:
         lanes, make = evaluation_lanes(experiment.task, episodes), partial(make_collector, experiment, [])
         with closing(ThreadPlacement(self._timeout(timeout_seconds))) as threads:
             workers = [threads.host(f"evaluator-{i}", make) for i in range(min(cores(), len(lanes)))]
-            with dismissing(workers):
-                pairs = zip(lanes, cycle(workers))
-                calls = [worker.call("evaluate", name, weights, ("afterwards", seed), lane) for lane, worker in pairs]
-                outcomes = mean_outcomes([call.result() for call in calls])
+            with closing_environments(workers):
+                outcomes = PendingEvaluation.start(name, weights, ("afterwards", seed), lanes, workers).outcomes()
         trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
 
@@ -121,8 +122,8 @@ class Run:
         self, file: Where, agent: str | None = None, seed: int = 0, timeout_seconds: float | None = None
     ) -> dict[str, float]:
         """Film the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and give its outcomes."""
-        from ..reports.video import destination, save
-        from .filming import film
+        from echelon.orchestration.filming import film
+        from echelon.reports.video import destination, save
 
         path, name, experiment = destination(file), self._agent(agent), self._experiment
         rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
@@ -137,7 +138,7 @@ class Run:
     @entry_point
     def guide(self, agent: str | None = None, seed: int = 0, corrections: Where | None = None) -> Guide:
         """The rooms agent, ready for a person's instructions."""
-        from .guiding import Guide
+        from echelon.methods.language.guide import Guide
 
         name, task = self._agent(agent), self._experiment.task.name
         agents = self._experiment.method.agents
@@ -180,8 +181,13 @@ class Run:
 @entry_point
 def load(path: Where, allow_import: bool = False) -> Run:
     """Open a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
+    return Run(find_run(path), allow_import=allow_import)
+
+
+def find_run(path: Where) -> RunFolder:
     folder = RunFolder(locate(path))
     below = find_runs(folder.path)
     if below != [folder]:
-        raise InputError(f"{path} is not a run" + "".join(f'; did you mean "{run.path}"?' for run in below[:1]))
-    return Run(folder, allow_import=allow_import)
+        hint = f'; did you mean "{below[0].path}"?' if below else ""
+        raise InputError(f"{path} is not a run{hint}")
+    return folder

@@ -9,8 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from ..envs.task import Array, Subgoals, Task
-from ..runs.errors import InputError
+from echelon.core.arrays import Array
+from echelon.core.errors import InputError
+from echelon.envs.task import Subgoals, Task
 
 Style = Literal["raw", "scaled", "timed"]
 Parts = dict[str, Array]

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..envs.task import Array
+from echelon.core.arrays import Array
 
 # One network's published arrays: w0, b0, w1, b1, ..., shaped [members, in, out] and [members, 1, out], where
 # a layer that the members share has one row. It may also have `layer_norm`, `input_mean` and `input_scale`.
@@ -22,7 +22,7 @@ def standardised(inputs: Array, mean: Array, scale: Array) -> Array:
     return ((inputs - mean) * scale).clip(-_INPUT_BOUND, _INPUT_BOUND)
 
 
-class Published:
+class NumpyMLP:
     """A population of ReLU networks."""
 
     def __init__(self, arrays: Arrays) -> None:

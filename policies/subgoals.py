@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..envs.task import Array
+from echelon.core.arrays import Array
 
 
 def carry(subgoal: Array, before: Array, after: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .episodes import Array
+from echelon.core.arrays import Array
 
 
 class Block(NamedTuple):

@@ -7,8 +7,9 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from ..runs.stores import Location, naming_file, writing
-from .episodes import Array, Episodes
+from echelon.core.arrays import Array
+from echelon.core.storage import Location, naming_file, writing
+from echelon.replay.episodes import Episodes
 
 
 class LogWriter:

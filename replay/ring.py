@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from .episodes import Array, Episodes
-from .windows import Cut, Windows, cut_windows
+from echelon.core.arrays import Array
+from echelon.replay.episodes import Episodes
+from echelon.replay.windows import Windows, WindowSpec, cut_windows
 
 # Two more columns. On a block's i-th row they say where in the block its i-th step and decision are.
 _START = {False: "_step_row", True: "_decision_row"}
@@ -45,7 +46,7 @@ class Ring:
         self._first_rows = np.insert(self._first_rows, place, self._end)
         self._end += episodes.rows
 
-    def gather(self, keys: Array, numbers: Array, later: Array, cut: Cut) -> Windows:
+    def gather(self, keys: Array, numbers: Array, later: Array, cut: WindowSpec) -> Windows:
         """The windows at the `numbers`-th starts of the blocks `keys`."""
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         if len(missing := keys[self._keys[places] != keys]):

@@ -6,17 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from .episodes import Array
-from .index import TableIndex
-from .remote import Call, Remote
-from .windows import Cut, Windows
+from echelon.core.arrays import Array
+from echelon.core.remote import Call, Remote
+from echelon.replay.index import TableIndex
+from echelon.replay.shard import Shard
+from echelon.replay.windows import Windows, WindowSpec
 
 
 def request_batches(
-    shards: Sequence[Remote],
+    shards: Sequence[Remote[Shard]],
     tables: Mapping[str, TableIndex],
     batches: Sequence[Mapping[str, int]],
-    cut: Cut,
+    cut: WindowSpec,
     rng: np.random.Generator,
 ) -> Callable[[], Windows]:
     """Ask for batches, each given as its rows per table. Returns a function that waits for them.
@@ -34,22 +35,24 @@ def request_batches(
     return _request(shards, wanted, cut)
 
 
-def request_round(shards: Sequence[Remote], table: str, index: TableIndex, cut: Cut) -> Callable[[], Windows]:
+def request_round(
+    shards: Sequence[Remote[Shard]], table: str, index: TableIndex, cut: WindowSpec
+) -> Callable[[], Windows]:
     """Ask for a window at every step of a table's newest round, in the order in which they were played."""
     keys, numbers = index.newest()
     return _request(shards, [(table, np.arange(len(keys)), keys, numbers, np.zeros(len(keys), bool))], cut)
 
 
 def _request(
-    shards: Sequence[Remote], wanted: Sequence[tuple[str, Array, Array, Array, Array]], cut: Cut
+    shards: Sequence[Remote[Shard]], wanted: Sequence[tuple[str, Array, Array, Array, Array]], cut: WindowSpec
 ) -> Callable[[], Windows]:
-    calls: list[Call] = []
+    calls: list[Call[Windows]] = []
     places: list[Array] = []
     for table, rows, keys, numbers, later in wanted:
         owners = keys % len(shards)
         for owner, shard in enumerate(shards):
             if (own := owners == owner).any():
-                calls.append(shard.call("gather", table, keys[own], numbers[own], later[own], cut))
+                calls.append(shard.call(Shard.gather, table, keys[own], numbers[own], later[own], cut))
                 places.append(rows[own])
 
     def wait() -> Windows:

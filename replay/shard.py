@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
-from ..runs.stores import Location
-from .episodes import Array, Episodes
-from .log import LogWriter, read_log
-from .ring import Ring
-from .windows import Cut, Windows
+from echelon.core.arrays import Array
+from echelon.core.storage import Location
+from echelon.replay.episodes import Episodes
+from echelon.replay.log import LogWriter, read_log
+from echelon.replay.ring import Ring
+from echelon.replay.windows import Windows, WindowSpec
 
 
 class Shard:
@@ -36,7 +37,7 @@ class Shard:
             self._logs[table] = LogWriter(self._attempt, f"{table}-{key:09d}.arrow")
         self._logs[table].append(key, episodes)
 
-    def gather(self, table: str, keys: Array, numbers: Array, later: Array, cut: Cut) -> Windows:
+    def gather(self, table: str, keys: Array, numbers: Array, later: Array, cut: WindowSpec) -> Windows:
         return self._tables[table].gather(keys, numbers, later, cut)
 
     def seal(self) -> list[tuple[str, int, Location]]:

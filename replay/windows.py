@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .episodes import Array
+from echelon.core.arrays import Array
 
 
 @dataclass(frozen=True)
-class Cut:
+class WindowSpec:
     """Which windows a learner wants, and which columns of them."""
 
     steps: int
@@ -56,7 +56,7 @@ class Windows:
         )
 
 
-def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, cut: Cut) -> Windows:
+def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, cut: WindowSpec) -> Windows:
     """Copy out the windows that start at `rows`. Rows wrap round, so `columns` may be a ring.
 
     `later` [n], within [0, 1), says how far along the rest of its episode each window's later row lies.

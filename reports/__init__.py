@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..runs.stores import Location, Where
+from echelon.core.storage import Location, Where
 
 __all__ = ["report"]
 
@@ -12,6 +12,6 @@ def report(dir: Where, out: Where | None = None, *, steps: int | str | None = No
 
     With `steps`, later evaluations are left out, so that runs of different lengths can be compared.
     """
-    from .assembly import assemble  # loads matplotlib and SciPy
+    from echelon.reports.assembly import assemble  # loads matplotlib and SciPy
 
     return assemble(dir, out, steps)

@@ -10,20 +10,20 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from pydantic import TypeAdapter, ValidationError
 
-from ..runs.errors import InputError, several
-from ..runs.progress import clock
-from ..runs.schema import Count
-from ..runs.stores import Location, Where, absolute, locate
-from . import layout, wording
-from .contrasts import LEAST_SPREAD, MARGIN
-from .exports import data_files
-from .figures import styled
-from .findings import Findings
-from .output import SIGNATURE, Destination
-from .panels import HEAT
-from .records import printable, read_runs
-from .series import grouped
-from .statistics import FEWEST_SEEDS, RESAMPLES
+from echelon.core.errors import InputError, several
+from echelon.core.settings import Count
+from echelon.core.storage import Location, Where, absolute, locate
+from echelon.reports import layout, wording
+from echelon.reports.contrasts import LEAST_SPREAD, MARGIN
+from echelon.reports.exports import data_files
+from echelon.reports.figures import styled
+from echelon.reports.findings import Findings
+from echelon.reports.output import SIGNATURE, Destination
+from echelon.reports.panels import HEAT
+from echelon.reports.records import printable, read_runs
+from echelon.reports.series import grouped
+from echelon.reports.statistics import FEWEST_SEEDS, RESAMPLES
+from echelon.runs.progress import clock
 
 
 def assemble(directory: Where, out: Where | None, steps: int | str | None) -> Location:

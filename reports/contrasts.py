@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from . import wording
-from .records import SLACK
-from .series import USUAL, Curve, Series, differences, grouped
-from .statistics import FEWEST_SEEDS, Estimate, sum_of_means
+from echelon.reports import wording
+from echelon.reports.records import SLACK
+from echelon.reports.series import USUAL, Curve, Series, differences, grouped
+from echelon.reports.statistics import FEWEST_SEEDS, Estimate, sum_of_means
 
 MARGIN = 0.1  # a difference in success that is too small to matter
 LEAST_SPREAD = 0.05  # a few seeds that agree exactly do not show that all seeds would

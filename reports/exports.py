@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .findings import Findings
-from .records import SLACK, Run
-from .statistics import Estimate
+from echelon.reports.findings import Findings
+from echelon.reports.records import SLACK, Run
+from echelon.reports.statistics import Estimate
 
 Record = dict[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")

@@ -19,7 +19,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from .panels import COMMONEST, HEAT, INK, RAREST
+from echelon.reports.panels import COMMONEST, HEAT, INK, RAREST
 
 _STYLE = {
     "font.size": 8.5,

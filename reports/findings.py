@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..envs.mazes import MAZES
-from .hypotheses import HYPOTHESES, Verdict, weigh
-from .language import ROOMS, Table, language_tables
-from .records import Run
-from .scores import Ranking, Score, rankings, score
-from .series import METHODS, Series, find_series, without_repeats
+from echelon.envs.mazes.maze import MAZES
+from echelon.reports.hypotheses import HYPOTHESES, Verdict, weigh
+from echelon.reports.language import ROOMS, Table, language_tables
+from echelon.reports.records import Run
+from echelon.reports.scores import Ranking, Score, rankings, score
+from echelon.reports.series import METHODS, Series, find_series, without_repeats
 
 
 @dataclass(frozen=True)

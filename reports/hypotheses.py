@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from .contrasts import Comparison, Contrast, Side, judge, mean_effect
-from .series import Series, arena_order
-from .statistics import Estimate
+from echelon.reports.contrasts import Comparison, Contrast, Side, judge, mean_effect
+from echelon.reports.series import Series, arena_order
+from echelon.reports.statistics import Estimate
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from ..runs.errors import several
-from ..runs.progress import Evaluation
-from . import wording
-from .series import Series, grouped
+from echelon.core.errors import several
+from echelon.reports import wording
+from echelon.reports.series import Series, grouped
+from echelon.runs.progress import Evaluation
 
 ROOMS = ("Rooms4", "Rooms6")
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
-from ..envs.mazes import MAZES
-from ..runs.errors import several
-from . import panels, wording
-from .figures import MAP, Frame, Panel, Row, Sheet
-from .scores import Ranking
-from .series import Series, differences, grouped, label_order
+from echelon.core.errors import several
+from echelon.envs.mazes.maze import MAZES
+from echelon.reports import panels, wording
+from echelon.reports.figures import MAP, Frame, Panel, Row, Sheet
+from echelon.reports.scores import Ranking
+from echelon.reports.series import Series, differences, grouped, label_order
 
 Test = Callable[[Series], bool]
 _COLOURS = (panels.BLUE, "#e0780a", "#0f9d74", "#cc3d5a", "#8256c4", "#3fb0dd", "#8a6238", "#d97fb8", "#8c9600", "#666")

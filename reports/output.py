@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..runs.errors import InputError
-from ..runs.folder import to_json
-from ..runs.stores import Location, Where, locate, write
+from echelon.core.errors import InputError
+from echelon.core.storage import Location, Where, locate, write
+from echelon.runs.folder import to_json
 
 SIGNATURE = '<meta name="generator" content="echelon report">'
 _LEDGER = "written.json"  # the hashes of the files that reports have put in the folder

@@ -13,13 +13,13 @@ from matplotlib.colors import LogNorm
 from matplotlib.patches import Circle, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from ..envs.drawn import customised
-from ..envs.mazes import MAZES, Maze
-from ..envs.settings import MazeSettings
-from . import wording
-from .scores import Ranking, score
-from .series import Arena, Series
-from .statistics import Array, band
+from echelon.envs.mazes.drawn import customised
+from echelon.envs.mazes.maze import MAZES, Maze
+from echelon.envs.mazes.settings import MazeSettings
+from echelon.reports import wording
+from echelon.reports.scores import Ranking, score
+from echelon.reports.series import Arena, Series
+from echelon.reports.statistics import Array, band
 
 Clock = Literal["steps", "time"]
 INK, BLUE = "#1d2430", "#1f5fa8"

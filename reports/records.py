@@ -8,16 +8,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..actors.visits import cell_size
-from ..learners.settings import TD3Settings
-from ..runs.errors import InputError
-from ..runs.folder import RunFolder, find_runs
-from ..runs.progress import Evaluation
-from ..runs.revision import Origin, changes
-from ..runs.schema import flatten
-from ..runs.status import status_with_history
-from ..runs.stores import Location, absolute, each, relative
-from .visits import Grids, read_visits
+from echelon.actors.visits import cell_size
+from echelon.core.errors import InputError
+from echelon.core.settings import flatten
+from echelon.core.storage import Location, absolute, each, relative
+from echelon.reports.visits import Grids, read_visits
+from echelon.runs.folder import RunFolder, find_runs
+from echelon.runs.identity import INCIDENTAL
+from echelon.runs.progress import Evaluation
+from echelon.runs.revision import Origin, changes
+from echelon.runs.status import status_with_history
 
 SLACK = 0.02  # runs stop on whole rounds, so steps this close count as equal
 
@@ -79,10 +79,11 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
     config = folder.stored()
     status = status_with_history(folder, config)
     progress, settings = status.progress, dict(config["settings"])
-    task_settings = {key: value for key, value in _flatten(settings.pop("task", {})).items() if value is not None}
-    for key, group in settings.items():
-        if isinstance(group, dict) and "policy_delay" in group:  # a run that lacks a setting had its class's default
-            settings[key] = TD3Settings().model_dump(mode="json") | group
+    task_settings = {
+        key: value
+        for key, value in _flatten(settings.pop("task", {})).items()
+        if value is not None and f"task.{key}" not in INCIDENTAL
+    }
     if config["sources"]:
         settings["source"] = digest(config["sources"])
 

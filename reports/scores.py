@@ -8,10 +8,10 @@ from statistics import fmean, median_low
 
 import numpy as np
 
-from . import wording
-from .records import SLACK
-from .series import Arena, Series, grouped, label_order
-from .statistics import Estimate, interquartile_mean, standard_error
+from echelon.reports import wording
+from echelon.reports.records import SLACK
+from echelon.reports.series import Arena, Series, grouped, label_order
+from echelon.reports.statistics import Estimate, interquartile_mean, standard_error
 
 
 @dataclass(frozen=True)

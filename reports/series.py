@@ -11,11 +11,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..envs.mazes import MAZES
-from ..runs.progress import SOLVED, Evaluation
-from .records import SLACK, Run
-from .statistics import Array
-from .wording import natural, setting
+from echelon.envs.mazes.maze import MAZES
+from echelon.reports.records import SLACK, Run
+from echelon.reports.statistics import Array
+from echelon.reports.wording import natural, setting
+from echelon.runs.identity import INCIDENTAL
+from echelon.runs.progress import SOLVED, Evaluation
 
 T = TypeVar("T")
 K = TypeVar("K")
@@ -29,11 +30,6 @@ _PLAIN = {
 }
 FINAL_SHARE = 0.2
 _REVISION = "revision"
-# These change when and where a run is trained and measured, and at most the rounding of what it learns.
-_INCIDENTAL = (
-    *("seed", "steps", "checkpoint_seconds", "timeout_seconds", "keep_episodes", "eval_every", "eval_episodes"),
-    *("threads", "device", "population_size", "population_slot"),
-)
 
 
 class Arena(NamedTuple):
@@ -155,8 +151,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
-    """A setting that is newer than a run was off in that run, so an absent one equals 0 and false."""
-    return {key for key in {*one, *other} if (one.get(key) or None) != (other.get(key) or None)}
+    return {key for key in {*one, *other} if one.get(key) != other.get(key)}
 
 
 def arena_of(run: Run) -> Arena:
@@ -196,11 +191,11 @@ def label_order(series: Series) -> tuple[Any, ...]:
 
 
 def _settings(seeds: list[Run]) -> dict[str, Any]:
-    return {key: value for run in seeds for key, value in run.settings.items() if key not in _INCIDENTAL}
+    return {key: value for run in seeds for key, value in run.settings.items() if key not in INCIDENTAL}
 
 
 def _identity(run: Run) -> tuple[Any, ...]:
-    return arena_of(run), frozenset((key, value) for key, value in _settings([run]).items() if value)
+    return arena_of(run), frozenset(_settings([run]).items())
 
 
 def _without_superseded(runs: list[Run]) -> list[Run]:

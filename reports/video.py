@@ -13,15 +13,13 @@ from pathlib import Path, PurePath
 
 from PIL import Image, ImageDraw, ImageFont
 
-from ..runs.errors import InputError
-from ..runs.stores import Location, Where, locate, write
+from echelon.core.errors import InputError
+from echelon.core.storage import Location, Where, locate, write
+from echelon.envs.footage import Line
 
 PAPER, INK = "#ffffff", "#22272e"
-GOAL, SUBGOAL = "#1a7f4b", "#1f63d6"
 _LINE = 22  # pixels
 _LAST_FRAME_SECONDS = 1.5
-
-Line = Sequence[tuple[str, str]]  # texts and their colours. The last is set flush right
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from ..runs.checkpoints import manifests
-from ..runs.folder import RunFolder
+from echelon.runs.checkpoints import manifests
+from echelon.runs.folder import RunFolder
 
 KEPT = "visits.json"  # in a copy of a run that has no checkpoints
 Grids = dict[str, NDArray[np.int64]]

@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from ..runs.errors import several
-from .records import digest
+from echelon.core.errors import several
+from echelon.reports.records import digest
 
 NOTHING = "–"
 _LONGEST_VALUE = 24

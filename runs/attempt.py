@@ -12,17 +12,17 @@ from pathlib import Path
 
 import numpy as np
 
-from . import checkpoints
-from .checkpoints import Checkpoint, File, Groups, Segment
-from .cleanup import delete_replaced, pruned_message
-from .errors import RunError
-from .folder import CONFIG, RunFolder, to_json
-from .hardware import cores
-from .metrics import Metric, read_rows, to_parquet
-from .progress import Evaluation, Highlights, Progress
-from .revision import REVISION, blas_kernels, continued, current_origin
-from .status import STATUS, State, Status, with_origins
-from .stores import Location, write
+from echelon.core.errors import RunError
+from echelon.core.hardware import cores
+from echelon.core.storage import Location, write
+from echelon.runs import checkpoints
+from echelon.runs.checkpoints import Checkpoint, File, Groups, Segment
+from echelon.runs.cleanup import delete_replaced, pruned_message
+from echelon.runs.folder import CONFIG, RunFolder, to_json
+from echelon.runs.metrics import Metric, read_rows, to_parquet
+from echelon.runs.progress import Evaluation, Highlights, Progress
+from echelon.runs.revision import REVISION, blas_kernels, continued, current_origin
+from echelon.runs.status import STATUS, State, Status, with_origins
 
 _PACKAGES = ("echelon-rl", "gymnasium", "mujoco", "mujoco-core", "numpy", "ray", "torch")
 _STORE_STATUS_SECONDS = 5  # a write to an object store takes a good part of a round
@@ -42,7 +42,7 @@ class Attempt:
     """
 
     def __init__(self, folder: RunFolder, number: int, fresh: Progress, target_steps: int, began: float) -> None:
-        from .events import EventFile  # loads protobuf
+        from echelon.runs.events import EventFile  # loads protobuf
 
         self.folder = folder
         self.path = folder.attempt(number)

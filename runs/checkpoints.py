@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator, BaseModel
 
-from .errors import RunError, warn
-from .folder import RunFolder, to_json
-from .progress import Progress
-from .stores import Location, names, naming_file, read_if_there, relative, write
+from echelon.core.errors import RunError, warn
+from echelon.core.storage import Location, names, naming_file, read_if_there, relative, write
+from echelon.runs.folder import RunFolder, to_json
+from echelon.runs.progress import Progress
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .checkpoints import MANIFEST, Checkpoint, manifests
-from .folder import PRUNED, RunFolder, to_json
-from .status import recorded_status
-from .stores import PARTIAL, Location, names, remove_if_empty, size, write
+from echelon.core.storage import PARTIAL, Location, names, remove_if_empty, size, write
+from echelon.runs.checkpoints import MANIFEST, Checkpoint, manifests
+from echelon.runs.folder import PRUNED, RunFolder, to_json
+from echelon.runs.status import recorded_status
 
 
 def delete_replaced(folder: RunFolder, attempts: Sequence[Location], kept: Sequence[Checkpoint]) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 import google_crc32c
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-from .metrics import Metric
-from .stores import Location, naming_file, write
+from echelon.core.storage import Location, naming_file, write
+from echelon.runs.metrics import Metric
 
 
 class EventFile:

@@ -9,8 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from .errors import InputError
-from .stores import PARTIAL, Location, each, names, read_if_there, write
+from echelon.core.errors import InputError
+from echelon.core.storage import PARTIAL, Location, each, names, read_if_there, write
+from echelon.runs.migrations import migrated
 
 FORMAT = 1
 CONFIG = "run.json"
@@ -66,7 +67,7 @@ class RunFolder:
             raise InputError(f"{file} is damaged, or is not Echelon's: {error!r}") from error
         if newer:
             raise InputError(f"{file} has format {config['format']}, and this release reads {FORMAT}; upgrade Echelon")
-        return config
+        return migrated(config)
 
     def _check_free(self, found: list[str]) -> None:
         """What is left of a run that was deleted while it trained does not keep a new one out."""

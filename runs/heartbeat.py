@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from .stores import Location, read_if_there, write
+from echelon.core.storage import Location, read_if_there, write
 
 HEARTBEAT = "heartbeat.json"
 

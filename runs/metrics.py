@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .stores import Location
+from echelon.core.storage import Location
 
 SCHEMA = pa.schema({"steps": pa.int64(), "seconds": pa.float64(), "name": pa.string(), "value": pa.float64()})
 

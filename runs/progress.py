@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, model_validator
 
-from .revision import Origin
+from echelon.runs.revision import Origin
 
 SOLVED = 0.8  # the success at which a task counts as solved
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
-from .stores import Location, read_if_there
+from echelon.core.storage import Location, read_if_there
 
 # Raise this with every change after which the same settings give other weights or scores. `make same-weights` tells.
 REVISION = 1

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from . import checkpoints
-from .checkpoints import Checkpoint, File
-from .errors import InputError
-from .folder import RunFolder, find_runs
-from .heartbeat import HEARTBEAT, is_alive
-from .progress import Progress
-from .revision import changes, unrecorded_origins
-from .stores import PARTIAL, Location, Where, each, locate, names, read_if_there, write
+from echelon.core.errors import InputError
+from echelon.core.storage import PARTIAL, Location, Where, each, locate, names, read_if_there, write
+from echelon.runs import checkpoints
+from echelon.runs.checkpoints import Checkpoint, File
+from echelon.runs.folder import RunFolder, find_runs
+from echelon.runs.heartbeat import HEARTBEAT, is_alive
+from echelon.runs.progress import Progress
+from echelon.runs.revision import changes, unrecorded_origins
 
 STATUS = "status.json"
 State = Literal["waiting", "running", "interrupted", "done", "failed"]

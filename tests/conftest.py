@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from echelon.orchestration.local_ray import local_ray
+from echelon.orchestration.ray.local import local_ray
 
 LONGEST = ("test_cluster.py", "test_processes.py", "test_placement.py", "test_learning.py", "test_language.py")
 

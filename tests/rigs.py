@@ -17,11 +17,13 @@ import pytest
 
 from echelon.actors.behaviours import Mode, Start
 from echelon.actors.lane import play_lane
+from echelon.core.remote import Remote
+from echelon.core.settings import fields
 from echelon.learners.learner import Learner
-from echelon.orchestration import InputError, RunError, status, train
-from echelon.orchestration.experiment import plan
-from echelon.orchestration.overrides import fields, from_pairs
-from echelon.orchestration.recipes import find_recipe
+from echelon.orchestration import InputError, RoomsSettings, RunError, status, train
+from echelon.orchestration.config.overrides import from_pairs
+from echelon.orchestration.config.planning import plan
+from echelon.orchestration.config.recipes import find_recipe
 from echelon.replay.episodes import Episodes
 from echelon.replay.index import Block, TableIndex
 from echelon.replay.sampler import request_batches
@@ -31,13 +33,13 @@ ROOT = Path(__file__).parent.parent
 REACH = "tests.toys:Reach-v0"
 
 
-class Direct:
+class Direct(Remote):
     """A worker that answers at once."""
 
     def __init__(self, worker):
         self.worker = worker
 
-    def call(self, method, *args):
+    def send(self, method, *args):
         future = Future()
         future.set_result(getattr(self.worker, method)(*args))
         return future
@@ -52,7 +54,7 @@ class Replay:
 
     def add(self, episodes, table="t"):
         index, key = self.tables.get(table, TableIndex()), self.keys.get(table, 0)
-        self.shards[key % len(self.shards)].call("insert", table, key, episodes, index.first_key)
+        self.shards[key % len(self.shards)].call(Shard.insert, table, key, episodes, index.first_key)
         block = Block(key, key, len(episodes.starts(False)), len(episodes.starts(True)))
         self.tables[table], self.keys[table] = index.after([block], self.capacity), key + 1
         return self
@@ -112,7 +114,7 @@ def tiny(method="hiro", **changes):
 
 
 def task_for(method):
-    return "Rooms4" if find_recipe(method).settings.discrete else REACH
+    return "Rooms4" if issubclass(find_recipe(method).settings, RoomsSettings) else REACH
 
 
 def tiny_run(out, method="hiro", task=None, settings=None, **placement):

@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager, suppress
 import psutil
 import pyarrow.fs
 
-from echelon.orchestration.local_ray import NO_PROBES, environment, kept_local, private_home
+from echelon.core.environment import environment
+from echelon.orchestration.ray.local import NO_PROBES, kept_local, private_home
 from tests.rigs import wait_until
 
 AWS = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}

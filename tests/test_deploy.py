@@ -16,7 +16,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from echelon.orchestration.monitor import SERIES
+from echelon.orchestration.ray.metrics import SERIES
 from echelon.orchestration.redis_board import PASSWORD
 from tests.rigs import ROOT, wait_until
 

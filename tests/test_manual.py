@@ -11,9 +11,12 @@ import pytest
 from typer.testing import CliRunner
 
 from echelon.cli.main import app
-from echelon.orchestration import dry_run, presets
-from echelon.orchestration.experiment import plan
-from echelon.orchestration.overrides import from_file
+from echelon.envs.gym.kind import GymTasks
+from echelon.envs.mazes.kind import Mazes
+from echelon.envs.rooms.kind import Rooms
+from echelon.orchestration import dry_run
+from echelon.orchestration.config.overrides import from_file
+from echelon.orchestration.config.planning import plan
 from tests.rigs import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "deploy/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -68,8 +71,8 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     """Each run is cut to one episode, without Ray. Shipped suites are dry runs, and `submit` has tests of its own."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    for family, defaults in list(presets.FAMILIES.items()):
-        monkeypatch.setitem(presets.FAMILIES, family, defaults | BRIEF)
+    for kind in (Mazes, Rooms, GymTasks):
+        monkeypatch.setattr(kind, "defaults", lambda self, task, usual=kind.defaults: [*usual(self, task), BRIEF])
     shutil.copytree(ROOT / "examples", "examples")
     (tmp_path / "my_envs.py").write_text(MY_ENVS)
     (tmp_path / "study.toml").write_text('methods = "td3"\ntasks = "PointMaze"')

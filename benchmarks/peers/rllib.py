@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from echelon.envs.task import Array
-from echelon.orchestration.local_ray import environment, local_ray
-from echelon.orchestration.placement import Placement
+from echelon.core.arrays import Array
+from echelon.core.environment import environment
+from echelon.orchestration.placement.host import Placement
+from echelon.orchestration.ray.local import local_ray
 
 from .job import Job
 
@@ -63,7 +64,7 @@ def table(
     placement: Placement, episodes: Sequence[Episode], steps: int, gamma: float, name: str
 ) -> Callable[[int], Any]:
     actor = placement.host(f"rllib-{name}", partial(_Buffer, episodes, steps, gamma))
-    return lambda rows: actor.call("sample", rows).result()
+    return lambda rows: actor.call(_Buffer.sample, rows).result()
 
 
 def train(job: Job) -> None:

@@ -13,7 +13,7 @@ from tensordict import TensorDict
 from torchrl.data import LazyTensorStorage, RayReplayBuffer
 from torchrl.envs import MultiStepTransform
 
-from echelon.orchestration.placement import worker_environment
+from echelon.orchestration.placement.host import worker_environment
 
 from .rllib import Episode
 

@@ -4,9 +4,23 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..task import Array
-from .floor import ABSENT, CARRYING, DIRECTION, DOORS, EXIT, KEY, MOVES, OPEN, WIDTH, Action, Floor, X, Y
-from .simulator import advance
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import (
+    ABSENT,
+    CARRYING,
+    DIRECTION,
+    DOORS,
+    EXIT,
+    KEY,
+    MOVES,
+    OPEN,
+    WIDTH,
+    Action,
+    Floor,
+    X,
+    Y,
+)
+from echelon.envs.rooms.simulator import advance
 
 _TOGETHER = 64  # searches. More would leave the CPU's cache
 

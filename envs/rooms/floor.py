@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..task import Array
+from echelon.core.arrays import Array
 
 EPISODE_STEPS = 190
 WIDTH = 19

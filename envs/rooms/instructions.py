@@ -4,8 +4,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..task import Array
-from .floor import ABSENT, CARRYING, CLOSED, COLOURS, DOORS, EXIT, KEY, KEY_COLOUR, LOCKED, OPEN, XS, YS, Floor, X, Y
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import (
+    ABSENT,
+    CARRYING,
+    CLOSED,
+    COLOURS,
+    DOORS,
+    EXIT,
+    KEY,
+    KEY_COLOUR,
+    LOCKED,
+    OPEN,
+    XS,
+    YS,
+    Floor,
+    X,
+    Y,
+)
 
 INSTRUCTIONS = (*(f"open the {colour} door" for colour in COLOURS), "pick up the key", "go to the exit")
 SILENCE = len(INSTRUCTIONS)  # in place of an instruction, in the whole task

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..task import Array
-from .floor import (
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import (
     ABSENT,
     CARRYING,
     CLOSED,

@@ -10,8 +10,8 @@ from minigrid.core.grid import Grid
 from minigrid.core.world_object import Door, Goal, Key, Wall
 from minigrid.envs import LockedRoomEnv
 
-from ..task import Array
-from .floor import (
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import (
     ABSENT,
     CARRYING,
     COLOURS,
@@ -31,7 +31,7 @@ from .floor import (
     X,
     Y,
 )
-from .split import evaluation_states, held_out, training_states
+from echelon.envs.rooms.split import evaluation_states, held_out, training_states
 
 
 class RoomsEnv(LockedRoomEnv):  # type: ignore[misc]

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..task import Array
-from .floor import EXIT, KEY, XS, YS, Floor
-from .layouts import first_states
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import EXIT, KEY, XS, YS, Floor
+from echelon.envs.rooms.layouts import first_states
 
 # Cells into the room from its door, and cells to either side. These are 7 of a room's 30 cells, and on average as far
 # from the door as the others. Stored runs rely on them.

@@ -8,10 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ..task import State
-from .floor import STATE_SIZE, WIDTH, Action
-from .instructions import INSTRUCTIONS
-from .tasks import Errands
+from echelon.envs.rooms.floor import STATE_SIZE, WIDTH, Action
+from echelon.envs.rooms.instructions import INSTRUCTIONS
+from echelon.envs.rooms.tasks import SubgoalEnvs
+from echelon.envs.task import State
 
 
 class SubgoalEnv(gymnasium.Env[dict[str, Any], Any]):
@@ -22,7 +22,7 @@ class SubgoalEnv(gymnasium.Env[dict[str, Any], Any]):
     """
 
     def __init__(self, name: str = "Rooms6", hold: int = 0, evaluation: bool = False, render_mode: None = None) -> None:
-        self._errands, self._evaluation = Errands(name, hold, 0, 1), evaluation
+        self._errands, self._evaluation = SubgoalEnvs(name, hold, 0, 1), evaluation
         state = spaces.Box(0, WIDTH - 1, (STATE_SIZE,), np.float32)
         self.observation_space = spaces.Dict({"observation": state, "instruction": spaces.Discrete(len(INSTRUCTIONS))})
         self.action_space = spaces.Discrete(len(Action.ALL))

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..task import Array, Envs, State, Step, Task
-from .floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE
-from .instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
-from .layouts import underway, valid
-from .worlds import Real, Simulated, World
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE, Action
+from echelon.envs.rooms.instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
+from echelon.envs.rooms.layouts import underway, valid
+from echelon.envs.rooms.worlds import Real, Simulated, World
+from echelon.envs.spaces import DiscreteActions
+from echelon.envs.task import Envs, State, Step, Task
 
 SUBGOAL_STEPS = 64
 _PRACTICE_STEPS = 32  # sub-goals start anywhere, so training loses nothing by cutting the long ones short
@@ -23,12 +25,20 @@ _KINDS = np.array([1] * 6 + [2, 4])  # the weight of each instruction in a draw.
 
 
 def rooms_task(name: str, dense: bool = False) -> Task:
-    nothing, make, read = np.zeros(0, np.float32), partial(Escapes, name, dense), partial(_read, name)
-    return Task(name, "rooms", STATE_SIZE, nothing, nothing, EPISODE_STEPS, make, read, evaluation_lane=250)
+    return Task(
+        name=name,
+        observation_size=STATE_SIZE,
+        goal_size=1,
+        actions=DiscreteActions(len(Action.ALL)),
+        episode_steps=EPISODE_STEPS,
+        make=partial(FullTaskEnvs, name, dense),
+        read=partial(_read, name),
+        evaluation_lane=250,
+    )
 
 
 def subgoal_task(name: str, hold: int, least_hold: int = 0) -> Task:
-    make, read = partial(Errands, name, hold, least_hold), partial(_read_instructed, name)
+    make, read = partial(SubgoalEnvs, name, hold, least_hold), partial(_read_instructed, name)
     return replace(rooms_task(name), episode_steps=SUBGOAL_STEPS, make=make, read=read)
 
 
@@ -64,7 +74,7 @@ class _Rooms(Envs):
         return self._world.reset(rng)
 
 
-class Escapes(_Rooms):
+class FullTaskEnvs(_Rooms):
     """The whole task. A dense reward adds a quarter for each sub-goal reached, and takes it back if that is undone."""
 
     def __init__(self, name: str, dense: bool, n: int) -> None:
@@ -83,7 +93,7 @@ class Escapes(_Rooms):
         return Step(_state(states, self._instruction), reward, left, self._never, self._never, {"success": left})
 
 
-class Errands(_Rooms):
+class SubgoalEnvs(_Rooms):
     """A state, and an instruction that is possible in it. It pays 1 once that has held for up to `hold` more steps."""
 
     def __init__(self, name: str, hold: int, least_hold: int, n: int) -> None:

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ..task import Array
-from .floor import EPISODE_STEPS, FLOORS, Action
-from .simulator import advance
-from .split import evaluation_states, training_states
+from echelon.core.arrays import Array
+from echelon.envs.rooms.floor import EPISODE_STEPS, FLOORS, Action
+from echelon.envs.rooms.simulator import advance
+from echelon.envs.rooms.split import evaluation_states, training_states
 
 
 class World(Protocol):
@@ -42,7 +42,7 @@ class Simulated:
 
 class Real:
     def __init__(self, name: str, n: int) -> None:
-        from .real import RoomsEnv
+        from echelon.envs.rooms.real import RoomsEnv
 
         self._floor = FLOORS[name]
         self.envs = [RoomsEnv(name) for _ in range(n)]

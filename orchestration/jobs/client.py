@@ -11,25 +11,27 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import chain
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ...runs.datafile import FILE_KEYS
-from ...runs.errors import InputError, RunError, unknown
-from ...runs.stores import Where, expanded, locate
-from ..clock import awake
-from ..experiment import plan
-from ..joining import check_lasting
-from ..limits import checked_workers
-from ..local_ray import environment
-from ..overrides import Pairs, as_pairs, given
-from ..ray_internals import QUIET, UPLOAD_EVERYTHING, jobs_client
-from ..suites.declared import read_suite
-from ..suites.planned import plan_suite
-from ..typed import with_files
-from .parcel import ENTRYPOINT, PACKED, Parcel, parcel
+from echelon.core.clock import awake
+from echelon.core.data_file import file_keys, found_from
+from echelon.core.environment import environment
+from echelon.core.errors import InputError, RunError, unknown
+from echelon.core.storage import Where, expanded, locate
+from echelon.methods.registry import METHODS
+from echelon.orchestration.config.limits import checked_workers
+from echelon.orchestration.config.naming import default_name
+from echelon.orchestration.config.overrides import Override, Pairs, as_pairs, given
+from echelon.orchestration.config.planning import plan
+from echelon.orchestration.config.recipes import find_recipe
+from echelon.orchestration.jobs.parcel import ENTRYPOINT, PACKED, Parcel, parcel
+from echelon.orchestration.ray.internals import QUIET, UPLOAD_EVERYTHING, jobs_client
+from echelon.orchestration.ray.joining import check_lasting
+from echelon.orchestration.suites.planning import plan_suite
+from echelon.orchestration.suites.reading import Grid, read_suite
 
 Paths = Sequence[str | PathLike[str]]
 _STOP_SECONDS = 60  # for the runs of a stopped job to save
@@ -65,13 +67,8 @@ class Jobs:
         if not pip:
             plan_suite(declared)
         with self._parcel(out, ship) as packed:
-            orders = declared.model_dump(mode="json")
-            for grid in orders["grids"]:
-                grid["methods"] = [packed.add_method(method) for method in grid["methods"]]
-                for choice in chain(*grid["axes"]):
-                    choice[:] = [(key, with_files(value, packed.add_data, key), where) for key, value, where in choice]
-                for task in grid["tasks"]:
-                    packed.add_task(task)
+            grids = [_packed_grid(grid, packed) for grid in declared.grids]
+            orders = declared.model_copy(update={"grids": grids}).model_dump(mode="json")
             orders = {"suite": orders, "out": out, "in_process": in_process, "redis": redis}
             return self._submit(packed, orders, declared.name, {"out": str(out)}, pip)
 
@@ -91,17 +88,14 @@ class Jobs:
         **keys: Any,
     ) -> str:
         """Start `train` on the cluster, and return the job's id."""
-        pairs = as_pairs(settings, keys)
-        overrides = given(config, pairs)
+        overrides = given(config, as_pairs(settings, keys))
         collectors, shards = checked_workers(collectors, shards)
-        name = Path(str(out)).name if pip else plan(method, task, overrides).name()
+        name = Path(str(out)).name if pip else default_name(plan(method, task, overrides))
         with self._parcel(out, ship) as packed:
             packed.add_task(task)
-            files = {key.lower(): value for key, value, _ in overrides if key.lower() in FILE_KEYS}
-            pairs = [pair for pair in pairs if pair[0].strip().lower() not in files]
-            pairs += with_files(files, packed.add_data).items()
+            newest = {each.identity: each for each in _with_packed_files(overrides, [method], packed)}
+            pairs = [(each.key, each.value) for each in newest.values()]
             orders: dict[str, Any] = {"method": packed.add_method(method), "task": task, "out": out, "settings": pairs}
-            orders |= {"config": packed.add_config(Path(config)) if config else None}
             orders |= {"collectors": collectors, "shards": shards, "in_process": in_process}
             return self._submit(packed, {"train": orders}, name, {"out": str(out)}, pip)
 
@@ -227,6 +221,36 @@ class Jobs:
                 raise refusal(f"{self.address} refused the token; put the cluster's in RAY_AUTH_TOKEN") from None
             except (OSError, RuntimeError, ValueError, KeyError) as error:
                 raise refusal(f"Ray's Jobs API at {self.address} failed: {error}") from error
+
+
+def _packed_grid(grid: Grid, packed: Parcel) -> Grid:
+    """Packs what a grid needs, and returns it with the paths that those files have in the parcel."""
+    for task in grid.tasks:
+        packed.add_task(task)
+    axes = [[_with_packed_files(choice, grid.methods, packed) for choice in axis] for axis in grid.axes]
+    return grid.model_copy(update={"methods": [packed.add_method(method) for method in grid.methods], "axes": axes})
+
+
+def _with_packed_files(overrides: Sequence[Override], methods: Sequence[str], packed: Parcel) -> list[Override]:
+    keys = {key for method in methods for key in _file_keys_of(method)}
+    return [
+        each._replace(value=packed.add_data(str(found_from(each.folder, each.value))), folder="")
+        if each.key.lower() in keys and each.value
+        else each
+        for each in overrides
+    ]
+
+
+@cache
+def _built_in_file_keys() -> set[str]:
+    return {key for name in METHODS for key in file_keys(find_recipe(name).settings)}
+
+
+def _file_keys_of(method: str) -> set[str]:
+    try:
+        return set(file_keys(find_recipe(method).settings))
+    except InputError:  # it needs a package that only the cluster will have
+        return _built_in_file_keys()
 
 
 def _entry(job: Any) -> dict[str, Any]:

@@ -10,18 +10,18 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ...runs import checkpoints
-from ...runs.checkpoints import Checkpoint, File
-from ...runs.errors import InputError, RunError
-from ...runs.folder import CONFIG, MARKER, PRUNED, RunFolder, find_runs
-from ...runs.stores import Location, locate, relative
-from ..joining import joined
-from ..ray_internals import logs_folder
-from ..signals import Interrupted
-from ..suites.declared import Suite
-from ..suites.running import run_suite
-from ..training import train
-from .parcel import ORDERS, PACKED
+from echelon.core.errors import InputError, RunError
+from echelon.core.signals import Interrupted
+from echelon.core.storage import Location, locate, relative
+from echelon.orchestration.jobs.parcel import ORDERS, PACKED
+from echelon.orchestration.ray.internals import logs_folder
+from echelon.orchestration.ray.joining import joined
+from echelon.orchestration.suites.reading import Suite
+from echelon.orchestration.suites.running import run_suite
+from echelon.orchestration.train_and_resume import train
+from echelon.runs import checkpoints
+from echelon.runs.checkpoints import Checkpoint, File
+from echelon.runs.folder import CONFIG, MARKER, PRUNED, RunFolder, find_runs
 
 _OFFER_SECONDS = 6 * 3600
 

@@ -9,21 +9,20 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ...runs.errors import InputError
-from ...runs.stores import expanded
-from ..recipes import sources_of
+import echelon
+import echelon.core
+from echelon.core.errors import InputError
+from echelon.core.storage import expanded
+from echelon.orchestration.config.recipes import sources_of
 
 ORDERS = "echelon-job.json"
 _SCRIPT = "echelon-job.sh"
 ENTRYPOINT = f". ./{_SCRIPT}"
 PACKED = "Packed: "  # how a job says that results are ready to download
-_PACKAGES = ("actors", "cli", "envs", "guidance", "learners", "orchestration", "policies", "replay", "reports", "runs")
 _LEFT_OUT = ("__pycache__", ".git", ".venv", ".gitignore", ".rayignore")  # Ray would obey the last two
 _MOST_BYTES = 100 * 2**20  # Ray's limit
 # Ray tells a job of any cluster on its machine, and the `python` on the PATH need not be the one that has Ray. The
@@ -41,10 +40,11 @@ class Parcel:
     def __init__(self, folder: Path) -> None:
         self.folder, self._bytes = folder, 0
         self._methods: dict[Path, str] = {}
-        for name in _PACKAGES:
-            self._copy(Path(import_module(f"echelon.{name}").__path__[0]), Path("echelon", name))
-        about = f"Metadata-Version: 2.1\nName: echelon-rl\nVersion: {version('echelon-rl')}\n"
-        self._write(Path(f"echelon_rl-{version('echelon-rl')}.dist-info", "METADATA"), about)
+        self._copy(Path(echelon.__file__), Path("echelon", "__init__.py"))
+        for package in _subpackages():
+            self._copy(package, Path("echelon", package.name))
+        about = f"Metadata-Version: 2.1\nName: echelon-rl\nVersion: {echelon.__version__}\n"
+        self._write(Path(f"echelon_rl-{echelon.__version__}.dist-info", "METADATA"), about)
 
     def add(self, path: Path) -> None:
         """A file or folder keeps its path from the current folder, or else only its name."""
@@ -86,10 +86,6 @@ class Parcel:
             self._copy(path, place)
         return str(place) if path.exists() else file
 
-    def add_config(self, path: Path) -> str:
-        self._copy(expanded(path), Path("echelon-config.toml"))
-        return "echelon-config.toml"
-
     def seal(self, orders: Mapping[str, Any], own_packages: bool) -> None:
         self._write(Path(_SCRIPT), _ADDRESS + _PYTHON * (not own_packages) + _START)
         self._write(Path(ORDERS), json.dumps(orders, default=str))
@@ -109,6 +105,12 @@ class Parcel:
     def _write(self, to: Path, text: str) -> None:
         (self.folder / to).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / to).write_text(text, "utf-8")
+
+
+def _subpackages() -> list[Path]:
+    """They lie side by side, both in a checkout and when installed."""
+    folders = [marker.parent for marker in Path(echelon.core.__file__).parent.parent.glob("*/__init__.py")]
+    return [folder for folder in folders if find_spec(f"echelon.{folder.name}")]
 
 
 @contextmanager

@@ -8,26 +8,27 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
-from ...runs.errors import InputError, RunError, several
-from ...runs.folder import RunFolder
-from ...runs.status import status_entry
-from ...runs.stores import Location, Where, absolute, each, locate
-from ..cluster import Cluster
-from ..display import Say, SuiteDisplay, speaker
-from ..entry_points import entry_point
-from ..joining import check_lasting, chosen_address, in_ray_job, joined
-from ..leases import LeaseStore, folder_leases
-from ..local_ray import local_ray
-from ..machine import check_disk, check_machine
-from ..overrides import Pairs, as_pairs
-from ..placement import WorkerLost
-from ..signals import Interrupted, children_ignoring_hangups, stop_requests
-from ..supervisor import TRIES, Supervisor
-from ..terminal import surviving_lost_output
-from .declared import Suite, read_suite
-from .estimate import estimate
-from .planned import Launch, PlannedRun, plan_suite
-from .sites import OnCluster, ThisMachine
+from echelon.core.entry_points import entry_point
+from echelon.core.errors import InputError, RunError, several
+from echelon.core.signals import Interrupted, children_ignoring_hangups, stop_requests
+from echelon.core.storage import Location, Where, absolute, each, locate
+from echelon.core.terminal import surviving_lost_output
+from echelon.orchestration.config.machine import check_disk, check_machine
+from echelon.orchestration.config.overrides import Pairs, as_pairs
+from echelon.orchestration.leases.folders import LeaseStore, folder_leases
+from echelon.orchestration.placement.host import WorkerLost
+from echelon.orchestration.ray.cluster import Cluster
+from echelon.orchestration.ray.joining import check_lasting, chosen_address, in_ray_job, joined
+from echelon.orchestration.ray.local import local_ray
+from echelon.orchestration.suites.estimate import estimate
+from echelon.orchestration.suites.planning import plan_suite
+from echelon.orchestration.suites.reading import Suite, read_suite
+from echelon.orchestration.supervision.display import Say, SuiteDisplay, speaker
+from echelon.orchestration.supervision.launch import Launch, PlannedRun
+from echelon.orchestration.supervision.pools import OnCluster, ThisMachine
+from echelon.orchestration.supervision.supervisor import TRIES, Supervisor
+from echelon.runs.folder import RunFolder
+from echelon.runs.status import status_entry
 
 
 class SuiteFailed(RunError):
@@ -134,7 +135,7 @@ def _see_through(
     with ExitStack() as stack:
         leases: LeaseStore = stack.enter_context(folder_leases(declared.lease_seconds))
         if redis:
-            from ..redis_leases import redis_leases
+            from echelon.orchestration.leases.redis import redis_leases
 
             leases = stack.enter_context(redis_leases(redis, leases, declared.lease_seconds, say))
         cluster = stack.enter_context(joined(address, declared.name, place, say)) if address else None
@@ -230,7 +231,7 @@ def _supervise(supervisor: Supervisor, name: str, cluster: Cluster | None, in_pr
             with children_ignoring_hangups():
                 stack.enter_context(local_ray(name, say))
             stop = stack.enter_context(stop_requests(say))
-            from ..ray_placement import check_ray
+            from echelon.orchestration.ray.actors import check_ray
 
             try:
                 return supervisor.run(ThisMachine(on_ray=True), stop, check_ray)

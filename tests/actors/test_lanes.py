@@ -4,7 +4,7 @@ import pytest
 from echelon.actors.behaviours import Mode, Start
 from echelon.actors.collector import evaluation_lanes
 from echelon.actors.lane import play_lane
-from echelon.orchestration.crew import make_collector
+from echelon.orchestration.training.workers import make_collector
 from echelon.replay.log import read_log
 from tests.rigs import REACH, Replay, experiment, initial_weights, play
 

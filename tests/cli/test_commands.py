@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from echelon.orchestration.methods import METHODS
+from echelon.methods.registry import METHODS
 from tests.rigs import REACH, command, finish, snapshot, start, tiny
 
 HEAVY = ("torch", "mujoco", "ray")

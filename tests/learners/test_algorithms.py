@@ -7,13 +7,13 @@ import pytest
 import torch
 from torch.nn.functional import huber_loss, layer_norm
 
-from echelon.learners.dqn import double_target
-from echelon.learners.graphs import Graphs, captured
+from echelon.learners.algorithms.cuda_graphs import Graphs, captured
+from echelon.learners.algorithms.dqn import double_target
+from echelon.learners.algorithms.td3 import td_target
+from echelon.learners.models.matmul import product
 from echelon.learners.network import Network, Setup, Transitions, dqn_algorithm, td3_algorithm
-from echelon.learners.products import product
 from echelon.learners.settings import ChooserSettings, TD3Settings
-from echelon.learners.td3 import td_target
-from echelon.policies.mlp import Published
+from echelon.policies.mlp import NumpyMLP
 
 INPUTS, ACTIONS, BATCH, UPDATES = 5, 3, 16, 6
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -162,7 +162,7 @@ def test_td3_equals_autograd(changes, options, device):
     actor.assert_equals(td3.actor)
     critics.assert_equals(td3.critics)
     expected = [actor(actor.online, m, torch.tensor(data.inputs)).tanh().detach() for m in range(members)]
-    np.testing.assert_allclose(Published(td3.publish()).actions(data.inputs), expected, atol=1e-4)
+    np.testing.assert_allclose(NumpyMLP(td3.publish()).actions(data.inputs), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -177,7 +177,7 @@ def test_double_dqn_equals_autograd(device):
     dqn.update(data, 0, np.random.default_rng(0))
     q.assert_equals(dqn.q)
     expected = q(q.online, 0, torch.tensor(data.inputs)).detach()
-    np.testing.assert_allclose(Published(dqn.publish()).outputs(data.inputs)[0], expected, atol=1e-4)
+    np.testing.assert_allclose(NumpyMLP(dqn.publish()).outputs(data.inputs)[0], expected, atol=1e-4)
 
 
 def test_members_start_apart():
@@ -214,5 +214,5 @@ def test_normalised_learning_does_not_depend_on_the_tasks_units():
             0,
             np.random.default_rng(0),
         )
-        actions.append(Published(td3.publish()).actions(inputs))
+        actions.append(NumpyMLP(td3.publish()).actions(inputs))
     np.testing.assert_allclose(*actions, atol=1e-4)

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import pytest
 import torch
 
-from echelon.learners import graphs, trained
+from echelon.learners.algorithms import cuda_graphs as graphs
+from echelon.learners.models import trainable as trained
 from tests.rigs import tiny_run
 
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 1000, "replay_steps": 1500, "eval_every": 1000, "eval_episodes": 1}

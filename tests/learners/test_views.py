@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echelon.actors.behaviours import Mode
-from echelon.learners.correction import candidate_subgoals, likeliest_subgoal
+from echelon.learners.views.correction import candidate_subgoals, likeliest_subgoal
 from tests.rigs import REACH, Replay, experiment, initial_weights, play
 
 RAW = {"inputs": "raw"}  # so that observations and goals can be read off the inputs

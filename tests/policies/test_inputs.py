@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from echelon.envs.mazes import MAZES
+from echelon.envs.mazes.maze import MAZES
 from echelon.policies.inputs import aligned, direction, low_inputs, task_inputs
 
 

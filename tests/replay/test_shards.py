@@ -10,10 +10,10 @@ from echelon.replay.index import Block, TableIndex
 from echelon.replay.log import LogWriter, read_log
 from echelon.replay.sampler import request_batches
 from echelon.replay.shard import Shard
-from echelon.replay.windows import Cut
+from echelon.replay.windows import WindowSpec
 from tests.rigs import Direct, Replay, numbered
 
-CUT = Cut(1, ("observation",))
+CUT = WindowSpec(1, ("observation",))
 
 
 def uneven(folder, shards, capacity):

@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from echelon.replay.windows import Cut
+from echelon.replay.windows import WindowSpec
 from tests.rigs import Replay, numbered
 
 ALL = ("observation",)
@@ -25,7 +25,7 @@ def test_windows_equal_a_plain_loop_however_the_rings_wrap_and_grow(blocks, step
             episodes = numbered(lengths, len(remaining), terminated)
             remaining += episodes.columns["remaining"].tolist()
             replay.add(episodes)
-        windows = replay.sample(Cut(steps, ALL, ALL, ("reward",), ALL, track=(1,)), rows=60)
+        windows = replay.sample(WindowSpec(steps, ALL, ALL, ("reward",), ALL, track=(1,)), rows=60)
     for i, (row, step) in enumerate(windows.first["observation"].astype(int)):
         length = min(steps, remaining[row])
         assert windows.steps[i] == length > 0
@@ -37,18 +37,18 @@ def test_windows_equal_a_plain_loop_however_the_rings_wrap_and_grow(blocks, step
 
 
 def test_decision_windows_start_at_decisions_only(tmp_path):
-    windows = Replay(tmp_path).add(numbered([25, 7], period=10)).sample(Cut(10, ALL, at_decisions=True))
+    windows = Replay(tmp_path).add(numbered([25, 7], period=10)).sample(WindowSpec(10, ALL, at_decisions=True))
     assert set(map(tuple, windows.first["observation"])) == {(0, 0), (10, 10), (20, 20), (26, 0)}
 
 
 def test_later_rows_cover_the_rest_of_the_episode(tmp_path):
-    windows = Replay(tmp_path).add(numbered([4, 4])).sample(Cut(1, ALL, later=ALL))
+    windows = Replay(tmp_path).add(numbered([4, 4])).sample(WindowSpec(1, ALL, later=ALL))
     pairs = zip(windows.first["observation"][:, 1], windows.later["observation"][:, 1], strict=True)
     assert set(pairs) == {(a, b) for a in range(4) for b in range(a + 1, 5)}
 
 
 def test_replay_shares_no_memory_with_senders_or_batches(tmp_path):
-    episodes, cut = numbered([5]), Cut(2, ALL, ALL, ALL)
+    episodes, cut = numbered([5]), WindowSpec(2, ALL, ALL, ALL)
     replay = Replay(tmp_path).add(episodes)
     batch = replay.sample(cut)
     expected = batch.first["observation"].copy()

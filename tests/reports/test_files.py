@@ -11,13 +11,13 @@ from typer.testing import CliRunner
 
 from benchmarks import keep
 from echelon.cli.main import app
+from echelon.core.errors import InputError
+from echelon.core.storage import StorePath
 from echelon.reports import panels, report
 from echelon.reports.exports import data_files
 from echelon.reports.language import language_tables
 from echelon.reports.output import SIGNATURE, Destination
 from echelon.reports.records import read_runs
-from echelon.runs.errors import InputError
-from echelon.runs.stores import StorePath
 from tests.reports.invented import findings, invent
 from tests.rigs import ROOT
 

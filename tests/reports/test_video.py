@@ -10,14 +10,15 @@ from PIL import Image, ImageColor
 from typer.testing import CliRunner
 
 from echelon.actors.behaviours import Mode, Start
-from echelon.actors.guided import Expert
 from echelon.cli.main import app
-from echelon.envs.maze_model import build_model
-from echelon.envs.mazes import MAZES
+from echelon.envs.mazes import picture as video_maze
+from echelon.envs.mazes.maze import MAZES
+from echelon.envs.mazes.model import build_model
 from echelon.envs.rooms.floor import FLOORS
 from echelon.envs.rooms.tasks import rooms_task
+from echelon.methods.language.behaviours import Expert
 from echelon.orchestration import InputError, filming, load
-from echelon.reports import video, video_maze
+from echelon.reports import video
 from tests.rigs import REACH, ROOT, experiment
 
 RUN = ROOT / "tests/format-1"

@@ -11,9 +11,9 @@ import pytest
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-from echelon.runs import stores
+from echelon.core import storage as stores
+from echelon.core.errors import RunError
 from echelon.runs.attempt import Attempt
-from echelon.runs.errors import RunError
 from echelon.runs.events import EventFile
 from echelon.runs.folder import RunFolder
 from echelon.runs.progress import Progress

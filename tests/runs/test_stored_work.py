@@ -14,6 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 from echelon.cli.main import app
+from echelon.core.storage import locate
 from echelon.orchestration import InputError, RunError, load, prune, status
 from echelon.replay.log import LogWriter
 from echelon.runs import attempt as attempts
@@ -21,7 +22,6 @@ from echelon.runs import checkpoints, revision
 from echelon.runs.attempt import Attempt
 from echelon.runs.folder import RunFolder
 from echelon.runs.progress import Evaluation, Progress
-from echelon.runs.stores import locate
 from tests.rigs import ROOT, essence, numbered, snapshot, tiny_run
 
 EVERY_ROUND = {"checkpoint_seconds": 1e-6}
@@ -58,7 +58,7 @@ def stored_steps(folder):
 @pytest.fixture
 def quick_runs(monkeypatch):
     """Hundreds of runs are made, so what does not touch the run folder is done once."""
-    from echelon.orchestration import training
+    from echelon.orchestration import train_and_resume as training
 
     planned, plan, machine = {}, training.plan, attempts._machine()
 
@@ -70,7 +70,7 @@ def quick_runs(monkeypatch):
     monkeypatch.setattr(training, "plan", plan_once)
     monkeypatch.setattr(attempts, "_machine", lambda: machine)
     monkeypatch.setattr(revision, "blas_kernels", lambda: ["any"])
-    monkeypatch.setattr("echelon.orchestration.placement.threadpool_limits", lambda *_: _NoLimits)
+    monkeypatch.setattr("echelon.orchestration.placement.threads.threadpool_limits", lambda *_: _NoLimits)
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 

@@ -1,0 +1,49 @@
+"""What every public Python function does round its work."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from echelon.core.errors import InputError
+from echelon.core.randomness import global_generators_restored
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def entry_point(function: Callable[P, R]) -> Callable[P, R]:
+    """Refuse arguments that do not fit their annotations, and leave the caller's global generators as they were."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        call = signature.bind(*args, **kwargs)
+        try:
+            valid = _parameters(function).model_validate(call.arguments)
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            wanted = signature.parameters[name].annotation
+            wanted = wanted.replace("Where", "str | PathLike[str]").replace("Pairs", "dict")
+            raise InputError(f"{function.__name__}: {name} must be {wanted}, not {call.arguments[name]!r}") from None
+        call.arguments.update({name: getattr(valid, name) for name in valid.model_fields_set})
+        with global_generators_restored():
+            return function(*call.args, **call.kwargs)
+
+    return checked
+
+
+@cache
+def _parameters(function: Callable[..., object]) -> type[BaseModel]:
+    """A model of a function's annotated parameters. It is made at the first call, so that importing stays quick."""
+    fields: dict[str, Any] = {
+        name: (parameter.annotation, None)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if parameter.annotation is not parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+    }
+    config = ConfigDict(arbitrary_types_allowed=True)
+    return create_model(function.__name__, __config__=config, __module__=function.__module__, **fields)

@@ -1,0 +1,51 @@
+"""Gymnasium environments as a kind of task."""
+
+from __future__ import annotations
+
+from echelon.core.errors import InputError, described
+from echelon.envs.footage import Footage, Play
+from echelon.envs.gym.settings import GymSettings
+from echelon.envs.gym.task import gym_task
+from echelon.envs.kind import Defaults, TaskKind
+from echelon.envs.task import Task
+
+_OWN_REWARD = {"loss": "squared", "normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
+_MOTORS = {"steps_per_update": 1, "noise": 0.1, "target_noise": 0.2, "target_noise_clip": 0.5, "tau": 0.01}
+_DEFAULTS: Defaults = {
+    "steps": 100_000,
+    "eval_every": 5000,
+    "eval_episodes": 20,
+    "lanes": 1,
+    "lane_envs": 1,
+    "lane_steps": 200,
+    "warmup_steps": 10_000,
+    "action_range": 1,
+    "flat": {**_OWN_REWARD, **_MOTORS, "gamma": 0.99, "actor_lr": 5e-4},
+    "low": {"normalise": True, "reward_scale": 0.3, **_MOTORS, "steps_per_update": 2},
+    "high": {**_OWN_REWARD, "steps_per_update": 4, "gamma": 0.9, "noise": 0.3},
+}
+_WITH_GOALS: Defaults = {"warmup_steps": 2000, "flat": {"relabel": 0.5, "noise": 0.2}, "high": {"relabel": 0.5}}
+
+
+class GymTasks(TaskKind[GymSettings]):
+    settings = GymSettings
+
+    def make(self, name: str, settings: GymSettings) -> Task:
+        try:
+            return gym_task(name, settings)
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{name} failed when it was tried: {described(error)}") from error
+
+    def defaults(self, task: Task) -> list[Defaults]:
+        can_relabel = task.goals and not task.goals.doubt
+        return [_DEFAULTS, _WITH_GOALS] if can_relabel else [_DEFAULTS]
+
+    def step_seconds(self, task: Task) -> float:
+        return 1.5e-4  # as if it were as slow as the ant
+
+    def film(self, task: Task, play: Play) -> Footage:
+        from echelon.envs.gym.video import film  # loads Pillow
+
+        return film(task, play)

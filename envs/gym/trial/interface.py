@@ -1,0 +1,193 @@
+"""An environment's spaces, and whether `reset` and `step` answer as those and Gymnasium's interface say."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple, flatdim
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
+
+from echelon.core.arrays import Array
+from echelon.core.errors import InputError, described
+from echelon.envs.gym.instance import GOAL_KEYS, GymSpec, checked_reset, checked_step, has_goals, layers
+from echelon.envs.gym.registration import Registration
+from echelon.envs.gym.trial.episodes import play_fresh
+from echelon.envs.spaces import to_bounds
+
+_LARGEST_OBSERVATION = 4096
+_UNBOUNDED = 1e9  # a bound this large stands for none
+_WIDE = 20  # bounds this large are tried
+_STEPS = 10
+_OLD_INTERFACE = ("values to unpack", "keyword argument 'seed'", "keyword argument 'options'")
+NO_NORMALISING = "Remove it: Echelon standardises inputs and rewards itself, and saves the statistics with the weights"
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a first look at an environment shows."""
+
+    outside: GymSpec
+    faults: list[str]
+    modules: set[str]  # that define it and its wrappers
+
+    def may_report(self, key: str) -> bool:
+        """Whether the environment's code names a key of info. Code that cannot be read may name any."""
+        try:
+            sources = [inspect.getsource(sys.modules[module]) for module in self.modules]
+        except (KeyError, OSError, TypeError):
+            return True
+        spellings = f'"{key}"', f"'{key}'", f"{key}="
+        return any(spelling in source for source in sources for spelling in spellings)
+
+
+def try_interface(name: str, registration: Registration) -> Interface:
+    # The time limit's wrapper would stumble over a wrong answer before we saw it.
+    with closing(registration.with_args(max_episode_steps=-1).make()) as env:
+        actions = _actions(name, env)
+        outside = GymSpec(registration, _observations(name, env), actions)
+        faults = [*_declared_faults(name, outside), *_normalisers(name, env)]
+        for observation in _first_observations(name, env, outside):
+            faults += _misfits(name, outside.space, observation, "observation")
+            try:
+                outside = replace(outside, size=outside.size or outside.read(observation).observation.size)
+            except (LookupError, TypeError, ValueError) as error:
+                unreadable = f"{name} gave an observation that does not fit {outside.space}: {described(error)}"
+                raise InputError(faults[0] if faults else unreadable) from error
+        classes = [each for layer in layers(env) for each in type(layer).__mro__ if issubclass(each, gymnasium.Env)]
+    _check_size(name, outside.size or 0)
+    return Interface(outside, faults, {each.__module__ for each in classes})
+
+
+def _actions(name: str, env: gymnasium.Env[Any, Any]) -> Box:
+    space = env.action_space
+    if not isinstance(space, Box) or space.dtype.kind != "f":
+        raise InputError(f"{name} has the action space {space}; Echelon needs continuous actions, a Box of floats")
+    if not space.is_bounded():
+        raise InputError(_unbounded(name, space))
+    return space
+
+
+def _unbounded(name: str, space: Box) -> str:
+    return f"{name} has unbounded actions, {space}; give it finite bounds, those of the actions that it really takes"
+
+
+def _observations(name: str, env: gymnasium.Env[Any, Any]) -> Space[Any]:
+    space = env.observation_space
+    try:
+        size = flatdim(space)
+    except (NotImplementedError, ValueError):
+        raise InputError(
+            f"{name} has the observation space {space}, which is not a fixed number of values; "
+            "turn it into numbers with a wrapper"
+        ) from None
+    _check_size(name, size)
+    if has_goals(space) and not env.has_wrapper_attr("compute_reward"):
+        raise InputError(f"{name} has achieved_goal and desired_goal, but no compute_reward to score other goals")
+    return space
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > _LARGEST_OBSERVATION:
+        raise InputError(
+            f"{name} observes {size:,} values; the networks take states of up to {_LARGEST_OBSERVATION:,}, not images"
+        )
+
+
+def _declared_faults(name: str, outside: GymSpec) -> Iterator[str]:
+    if float(np.abs([outside.actions.low, outside.actions.high]).max()) >= _UNBOUNDED:
+        yield _unbounded(name, outside.actions)
+    if isinstance(outside.space, Dict) and has_goals(outside.space):
+        achieved, desired = (outside.space[key] for key in GOAL_KEYS)
+        vectors = isinstance(achieved, Box | MultiBinary) and isinstance(desired, Box | MultiBinary)
+        if not vectors or flatdim(achieved) != flatdim(desired):
+            yield (
+                f"{name} has the achieved_goal {achieved} and the desired_goal {desired}, but goals must be flat "
+                "vectors of one size. Make each a Box, or wrap it in FlattenObservation to train without goals"
+            )
+
+
+def _normalisers(name: str, env: gymnasium.Env[Any, Any]) -> Iterator[str]:
+    for layer in layers(env):
+        if isinstance(layer, NormalizeObservation | NormalizeReward) and layer.update_running_mean:
+            yield (
+                f"{name} is wrapped in {type(layer).__name__}, whose running statistics differ from copy to copy, "
+                f"so an evaluation would not see what training saw. {NO_NORMALISING}"
+            )
+
+
+def _first_observations(name: str, env: gymnasium.Env[Any, Any], outside: GymSpec) -> Iterator[Any]:
+    low, high = outside.actions.low, outside.actions.high
+    rng = np.random.default_rng(0)
+    try:
+        yield checked_reset(name, env.reset(seed=0))
+        for _ in range(_STEPS):
+            answer = env.step(to_bounds(rng.uniform(-1, 1, low.size), low, high))
+            observation, _, terminated, truncated, _ = checked_step(name, answer)
+            yield observation
+            if terminated or truncated:
+                return
+    except (TypeError, ValueError) as error:
+        if not any(sign in str(error) for sign in _OLD_INTERFACE):
+            raise
+        raise InputError(
+            f"{name} failed when it was tried: {described(error)}. Does it have the old gym interface? "
+            "reset(self, *, seed=None, options=None) must return (observation, info), and step must return "
+            "(observation, reward, terminated, truncated, info)"
+        ) from error
+
+
+def _misfits(name: str, space: Space[Any], value: Any, path: str) -> Iterator[str]:
+    """What flattening by the declared space would lose. A Box's bounds are never used, so they may be wrong."""
+    cure = "correct its observation_space"
+    if isinstance(space, Dict) and isinstance(value, Mapping):
+        if value.keys() != space.keys():
+            yield f"{name}: {path} has the keys {list(value)}, but is declared with {list(space)}; {cure}"
+        for key in (key for key in space if key in value):
+            yield from _misfits(name, space[key], value[key], f"{path}[{key!r}]")
+    elif isinstance(space, Tuple) and isinstance(value, tuple | list):
+        for index, (part_space, part) in enumerate(zip(space, value, strict=False)):
+            yield from _misfits(name, part_space, part, f"{path}[{index}]")
+    elif isinstance(space, Box | MultiBinary | Discrete | MultiDiscrete) and not _survives(space, np.asarray(value)):
+        yield f"{name}: {path} is {value!r:.60}, which its declared space {space} cannot hold; {cure}"
+
+
+def _survives(space: Box | MultiBinary | Discrete | MultiDiscrete, value: Array) -> bool:
+    if value.dtype.kind not in "biuf":
+        return False
+    if np.dtype(space.dtype).kind == "f":
+        return True
+    with np.errstate(invalid="ignore"):
+        cast = value.astype(space.dtype)
+    if not np.array_equal(cast, value):
+        return False
+    if isinstance(space, Box | MultiBinary):
+        return True
+    return cast.size == np.prod(space.shape or ()) and cast.reshape(space.shape or ()) in space
+
+
+def clipping_faults(name: str, outside: GymSpec) -> Iterator[str]:
+    """Wide bounds of which the environment uses a tenth at most, so that nearly every action would be clipped."""
+    low, high = (bound.ravel().astype(np.float64) for bound in (outside.actions.low, outside.actions.high))
+    wide = (low <= -_WIDE) & (high >= _WIDE)
+    if not wide.any():
+        return
+    rng = np.random.default_rng(0)
+    actions = rng.choice([-1, 1], (_STEPS, low.size)) * rng.uniform(0.9, 1, (_STEPS, low.size))
+    full, tenth, opposite = (
+        play_fresh(outside, 0, _STEPS, iter(actions * np.where(wide, factor, 1))) for factor in (1, 0.1, -1)
+    )
+    for effect in ("observations", "rewards"):
+        if not np.array_equal(getattr(full, effect), getattr(opposite, effect)):
+            if np.array_equal(getattr(full, effect), getattr(tenth, effect)):
+                yield (
+                    f"{name} declares the actions {outside.actions}, but does the same with a tenth of an action, so "
+                    "it clips them itself; give it finite bounds, those of the actions that it really takes"
+                )
+            return

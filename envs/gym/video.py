@@ -1,0 +1,75 @@
+"""An episode of a Gymnasium environment, as the environment itself draws it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from echelon.core.arrays import Array
+from echelon.core.environment import environment
+from echelon.core.errors import InputError
+from echelon.envs.footage import GOAL, MOST_FRAMES, SUBGOAL, Footage, Play, Shot, Watched, chosen, last_step
+from echelon.envs.gym.batch import GymBatch
+from echelon.envs.task import Task
+
+
+def film(task: Task, play: Play) -> Footage:
+    plain = task.make(1)
+    assert isinstance(plain, GymBatch)
+    windowless = {"SDL_VIDEODRIVER": os.environ.get("SDL_VIDEODRIVER", "dummy")}  # or pygame looks for a display
+    with environment(windowless), closing(plain), closing(_Rendered(task.name, plain)) as batch:
+        columns = play(Watched(batch, batch.look))
+        pictures = batch.pictures | {last_step(columns): batch.picture()}
+    shots = []
+    for step, picture in pictures.items():
+        goal = _numbers("goal", columns["goal"][step])
+        subgoal = _numbers("subgoal offset", chosen(columns, "subgoal", step))
+        shots.append(Shot(step, picture, [(goal, GOAL), (subgoal, SUBGOAL)]))
+    return Footage(shots)
+
+
+class _Rendered(GymBatch):
+    """An outside environment that keeps its own pictures, of fewer steps as the episode grows long."""
+
+    def __init__(self, name: str, plain: GymBatch) -> None:
+        self.pictures: dict[int, Image.Image] = {}
+        self._name, self._step, self._stride = name, -1, 1
+        with self._refusing():
+            registration = plain.outside.registration.with_args(render_mode="rgb_array")
+            super().__init__(replace(plain.outside, registration=registration), 1)
+
+    def look(self) -> None:
+        self._step += 1
+        if len(self.pictures) > MOST_FRAMES:
+            self._stride *= 2
+            self.pictures = {step: each for step, each in self.pictures.items() if step % self._stride == 0}
+        if self._step % self._stride == 0:
+            self.pictures[self._step] = self.picture()
+
+    def picture(self) -> Image.Image:
+        with self._refusing():
+            pixels: object = self.copies[0].render()
+            if not isinstance(pixels, np.ndarray):
+                raise TypeError(f"render() gave {type(pixels).__name__}, and no array")
+            return Image.fromarray(pixels.astype(np.uint8)).convert("RGB")
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise InputError(
+                f'a video of {self._name} needs its render_mode "rgb_array", which failed: {error!r}. '
+                "With no display, MuJoCo draws only if EGL or OSMesa is installed and MUJOCO_GL is egl or osmesa"
+            ) from error
+
+
+def _numbers(name: str, values: Array | None) -> str:
+    if values is None or not len(values):
+        return ""
+    return f"{name} {', '.join(f'{value:.2f}' for value in values[:3])}{', ...' * (len(values) > 3)}"

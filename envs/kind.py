@@ -1,0 +1,44 @@
+"""What a kind of task provides. The kinds are listed in `registry.py`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
+
+from echelon.core.settings import Section
+from echelon.envs.footage import Footage, Play
+from echelon.envs.task import Task
+
+TaskSettings = TypeVar("TaskSettings", bound=Section)
+Defaults = Mapping[str, Any]  # settings, with a table for each group. A method takes those that it has
+
+
+class TaskKind(ABC, Generic[TaskSettings]):
+    """A family of tasks, such as the mazes. It makes them, and brings their defaults, their cost and their videos."""
+
+    settings: type[TaskSettings]  # the `task.*` keys
+    summaries: Mapping[str, str] = {}  # the tasks that `echelon list` shows, each with a line about it
+
+    @abstractmethod
+    def make(self, name: str, settings: TaskSettings) -> Task: ...
+
+    def check_limits(self, name: str, settings: TaskSettings) -> None:
+        """Raises `InputError` if a new run would be too slow to start. A stored run opens whatever this says."""
+        return
+
+    @abstractmethod
+    def defaults(self, task: Task) -> list[Defaults]:
+        """Returns the settings that suit the task, as layers in which the later ones win. A preset wins over all."""
+
+    def preset_changes(self, task: Task, preset: str) -> Defaults:
+        """Returns what has to differ from a preset on this task."""
+        return {}
+
+    @abstractmethod
+    def step_seconds(self, task: Task) -> float:
+        """Returns the CPU time of one environment step, roughly, for a suite's estimate."""
+
+    @abstractmethod
+    def film(self, task: Task, play: Play) -> Footage:
+        """Has `play` play one episode in an environment of the task, and returns its pictures."""

@@ -1,0 +1,1 @@
+"""The ant and point mazes on MuJoCo."""

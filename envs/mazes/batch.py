@@ -1,0 +1,138 @@
+"""A maze on MuJoCo, many copies at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from echelon.core.arrays import Array
+from echelon.envs.mazes.maze import EPISODE_STEPS, Maze
+from echelon.envs.mazes.model import PHYSICS_STEPS, SMALL_BLOCK, build_model
+from echelon.envs.mazes.mujoco_internals import UntimedBatch, timers_off
+from echelon.envs.task import Envs, State, Step, minus_distance
+
+# MuJoCo answers each of these warnings by resetting the simulation. They are adjacent in its list.
+_DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
+_SANE = 1000  # MuJoCo finds no fault with a state whose positions and velocities are all below this
+
+
+class MazeBatch(Envs):
+    """`size` copies of a maze that start their episodes together. With `episode_steps=None` time never runs out."""
+
+    def __init__(self, maze: Maze, size: int, episode_steps: int | None = EPISODE_STEPS) -> None:
+        self.maze = maze
+        self._episode_steps = episode_steps
+        self.physics = UntimedBatch(build_model(maze), size, nthread=1)
+        self._motion = self.physics.qpos, self.physics.qvel  # the blocks' too
+        self._qpos = self.physics.qpos[:, : maze.robot.positions]
+        self._qvel = self.physics.qvel[:, : maze.robot.velocities]
+        self._ctrl = self.physics.ctrl
+        self._achieved, self._clock = np.array(maze.goals.achieved), np.zeros((size, 1))
+        self._warnings = self.physics.warning[:, _DIVERGENCE, 1]
+        self._never = np.zeros(size, bool)
+        self._goal: Array = np.zeros((size, 2), np.float32)
+        self._path: list[Array] = []
+        self._travelled: list[Array] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """MuJoCo's batch cannot be pickled, so a copy makes its own and loads the state into it."""
+        state = self.physics.state, self.physics.warning, self._goal, self._path, self._travelled
+        return type(self), (self.maze, len(self._never), self._episode_steps), state
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.physics.state[:], self.physics.warning[:], self._goal, self._path, self._travelled = state
+
+    def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
+        self.physics.reset(stage=mujoco.mjtStage.mjSTAGE_NONE.value)
+        self._qpos += rng.uniform(-0.1, 0.1, self._qpos.shape)
+        self._qvel += rng.normal(0, 0.1, self._qvel.shape)
+        self.physics.forward()
+        self._goal = self.maze.goals.draw(rng, len(self._qpos))
+        if evaluation:
+            self._goal[:] = self.maze.evaluation_goal
+        self._path, self._travelled = [self._observe(0)], [np.zeros(len(self._qpos))]
+        return State(self._path[0].copy(), self._goal.copy())
+
+    def step(self, action: Array, playing: Array) -> Step:
+        self._ctrl[:] = action
+        self.physics.step(None if np.count_nonzero(playing) == len(playing) else np.flatnonzero(playing), PHYSICS_STEPS)
+        steps = len(self._path)
+        diverged = self._diverged()
+        if not np.count_nonzero(diverged):
+            observation = self._observe(steps)
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                observation = self._observe(steps)
+            observation[diverged] = self._path[-1][diverged]
+        self._path.append(observation)
+        reward = minus_distance(observation.take(self._achieved, axis=1), self._goal)
+        measures = _Measures(self.maze, self._path, self._travelled, steps, reward)
+        out_of_time = self._episode_steps is not None and steps >= self._episode_steps
+        truncated = ~self._never if out_of_time else self._never
+        return Step(State(observation.copy(), self._goal.copy()), reward, self._never, truncated, diverged, measures)
+
+    def _diverged(self) -> Array:
+        """[n]. MuJoCo checks a state only as it steps on from it, so it has not seen what the last substep made."""
+        diverged = self._warnings.any(axis=1) if np.count_nonzero(self._warnings) else self._never
+        if all(np.abs(values).max() < _SANE for values in self._motion):
+            return diverged
+        return diverged | [self._is_bad(row) for row in range(len(diverged))]
+
+    def _is_bad(self, row: int) -> bool:
+        """MuJoCo's own checks of positions, velocities and accelerations, on a copy of one simulation."""
+        largest = np.abs(np.concatenate([values[row] for values in self._motion])).max()
+        if largest < _SANE:
+            return False
+        if not largest <= mujoco.mjMAXVAL:  # NaN too
+            return True
+        model = self.physics.model
+        data = mujoco.MjData(model)
+        mujoco.mj_setState(model, data, self.physics.state[row], mujoco.mjtState.mjSTATE_INTEGRATION)
+        with timers_off:
+            mujoco.mj_forward(model, data)
+        return not np.abs(data.qacc).max() <= mujoco.mjMAXVAL
+
+    def _observe(self, steps: int) -> Array:
+        self._clock.fill(0.001 * steps)
+        parts = [self._qpos, self._qvel, self._clock]
+        if self.maze.small_block:
+            slides = self.physics.qpos[:, self.maze.robot.positions :][:, :2]
+            parts.append(SMALL_BLOCK + slides @ np.eye(2, 3))
+        return np.concatenate(parts, axis=1, dtype=np.float32)
+
+
+@dataclass(eq=False)
+class _Measures(Mapping[str, Array]):
+    """Worked out when they are asked for, which a lane does only at an episode's last step."""
+
+    maze: Maze
+    path: list[Array]  # the observations
+    travelled: list[Array]  # the distance up to each of them, as far as it has been asked for
+    steps: int
+    reward: Array
+
+    @cached_property
+    def _values(self) -> dict[str, Array]:
+        if len(self.travelled) <= self.steps:
+            places = np.array(self.path[len(self.travelled) - 1 : self.steps + 1])[..., :2]
+            moves = minus_distance(places[:-1], places[1:])
+            self.travelled.extend(self.travelled[-1] - moves.cumsum(axis=0, dtype=np.float64))
+        return {
+            "success": -self.reward < self.maze.success_distance,
+            "speed": self.travelled[self.steps] / self.steps,
+            **self.maze.robot.measures(self.path[self.steps]),
+        }
+
+    def __getitem__(self, name: str) -> Array:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)

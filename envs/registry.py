@@ -1,0 +1,59 @@
+"""The kinds of task, and finding a task by its name. A new kind goes into `KINDS`."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import get_env_id
+
+from echelon.core.errors import InputError, described, match, unknown
+from echelon.envs.gym.kind import GymTasks
+from echelon.envs.kind import TaskKind
+from echelon.envs.mazes.kind import Mazes
+from echelon.envs.rooms.kind import Rooms
+
+KINDS: list[TaskKind[Any]] = [Mazes(), Rooms()]
+_GYMNASIUM = GymTasks()  # has every name that no other kind has
+
+
+def kind_of(name: str) -> TaskKind[Any]:
+    return next((kind for kind in KINDS if name in kind.summaries), _GYMNASIUM)
+
+
+def summaries() -> dict[str, str]:
+    """Returns Echelon's own tasks, each with a line about it."""
+    return {name: summary for kind in KINDS for name, summary in kind.summaries.items()}
+
+
+def task_name(typed: str) -> str:
+    """Returns a task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id."""
+    for own in summaries():
+        if match(typed, [own, f"echelon/{own}-v0"]):
+            return own
+    module, colon, env_id = typed.strip().rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except (Exception, SystemExit) as error:
+            raise InputError(f'cannot import "{module}" for the task {typed}: {described(error)}') from error
+    if "lockedroom" in env_id.lower():
+        raise InputError(f'{env_id} is called "Rooms6" here')
+    return module + colon + _gymnasium_id(env_id)
+
+
+def is_registered(name: str) -> bool:
+    """Returns whether a task's name, as it is written in a run, is enough to find the task in this process."""
+    return name in summaries() or ":" in name or name in gymnasium.registry
+
+
+def _gymnasium_id(typed: str) -> str:
+    """As in `gymnasium.make`, an id without a version means the newest."""
+    specs = {env_id: spec for env_id, spec in gymnasium.registry.items() if not env_id.startswith("echelon/")}
+    if found := match(typed, specs):
+        return found
+    versions = [spec for spec in specs.values() if match(typed, [get_env_id(spec.namespace, spec.name, None)])]
+    if not versions:
+        raise InputError(unknown("task", typed, [*summaries(), *specs]))
+    return max(versions, key=lambda spec: spec.version or 0).id

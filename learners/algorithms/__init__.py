@@ -1,0 +1,1 @@
+"""Algorithms: how a network's weights are updated."""

@@ -1,0 +1,54 @@
+"""A network that only counts: how often each bin comes up among the rows that it samples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from echelon.core.arrays import Array
+from echelon.learners.network import Algorithm, Network, Setup, Transitions
+from echelon.policies.mlp import Arrays, Weights
+from echelon.replay.windows import Windows, WindowSpec
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A view, and with `algorithm` its algorithm, which publishes `counts` [bins]."""
+
+    bin_of: Callable[[Array], Array]  # from observations [n, size] to bins [n]
+    bins: int
+
+    @property
+    def cut(self) -> WindowSpec:
+        return WindowSpec(1, first=("observation",))
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return 1, self.bins
+
+    def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
+        unused = np.zeros(0)
+        return Transitions(self.bin_of(windows.first["observation"]), unused, unused, unused, unused)
+
+    def algorithm(self, network: Network, setup: Setup) -> Algorithm:
+        return _Counts(np.zeros(self.bins, np.int64))
+
+
+@dataclass
+class _Counts:
+    counts: Array
+
+    def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
+        self.counts = self.counts + np.bincount(batches.inputs, minlength=len(self.counts))
+        return {"bins_seen": float(np.count_nonzero(self.counts))}
+
+    def publish(self) -> Arrays:
+        return {"counts": self.counts}
+
+    def state(self) -> Arrays:
+        return self.publish()
+
+    def restore(self, state: Arrays) -> None:
+        self.counts = np.array(state["counts"])

@@ -1,0 +1,1 @@
+"""Models: the functions that algorithms train."""

@@ -1,0 +1,1 @@
+"""Views: how windows of replay become the rows that a network learns from."""

@@ -1,0 +1,27 @@
+"""The language agent's algorithms. Torch is loaded only when a learner makes one."""
+
+from __future__ import annotations
+
+from echelon.learners.network import (
+    Algorithm,
+    Network,
+    Setup,
+)
+
+
+def ppo_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from echelon.methods.language.ppo import PPO
+
+    return PPO(network, setup)
+
+
+def generator_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from echelon.methods.language.supervised import GeneratorTraining
+
+    return GeneratorTraining(network, setup)
+
+
+def imitation_algorithm(network: Network, setup: Setup) -> Algorithm:
+    from echelon.methods.language.supervised import Imitation
+
+    return Imitation(network, setup)

@@ -1,0 +1,140 @@
+"""Turns what a person types into one of the agent's instructions, or into a question back."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+
+from threadpoolctl import threadpool_limits
+
+from echelon.methods.language.understanding import wording
+from echelon.methods.language.understanding.encoder import Encoder
+from echelon.methods.language.understanding.intents import ACTIONS, Intent, Intents
+from echelon.methods.language.understanding.wording import clauses, colours, gist, masked, phrases, plain, respell
+
+KEY, EXIT = "pick up the key", "go to the exit"
+DOORS = {colour: f"open the {colour} door" for colour in wording.SHADES}
+LONGEST = 300  # characters
+
+OFFER = "I can open a door, pick up the key or go to the exit. Which shall it be?"
+SEVERAL = "I take one instruction at a time. Which one shall I do now?"
+WHICH_DOOR = "Which door? Name it by its colour."
+REFUSALS = {"unsupported": "I cannot do that.", "query": "I cannot answer questions."}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The agent may act only if there is no question. Beside a question, the instruction is what seems meant."""
+
+    instruction: str | None
+    question: str | None
+
+
+def prepare() -> None:
+    """Loads the encoder, and on first use downloads it. Raises `RunError` if it cannot."""
+    _intents()
+
+
+def understand(text: str, key_colour: str) -> Reading:
+    """Reads one typed line. `key_colour` is the colour of the key, and so of the locked door."""
+    text = plain(text)
+    if (exact := text.replace(",", "")) in (KEY, EXIT, *DOORS.values()):
+        return Reading(exact, None)
+    if len(text) > LONGEST:
+        return _ask(f"That is too long for me. {OFFER}")
+    if not text or not text.isascii():
+        return _ask(f"I did not understand that. {OFFER}")
+    text = gist(re.sub(r"[\w']+", lambda word: _spelling(word[0]), text))
+    if wording.NEGATION.search(text):
+        return _ask("That sounds like something not to do. What shall I do instead?")
+    if absent := wording.ABSENT.search(text):
+        return _ask(f"Nothing here is {absent[0]}. {OFFER}")
+    if wording.LISTED.search(text):
+        return _ask(SEVERAL)
+    match kind := _kind(text):
+        case "door" | "locked":
+            return _door(text, key_colour, locked=kind == "locked" and not wording.SINGLED_OUT.search(text))
+        case "key":
+            return _with_key(KEY, colours(text, unless="door|room"), key_colour)
+        case "exit" if colours(text, unless="door|room|key") - {"green"}:
+            return _ask("The exit is the green square. Shall I go there, or open a door?")
+        case "exit":
+            return Reading(EXIT, None)
+        case "several":
+            return _ask(SEVERAL)
+    return _ask(f"{REFUSALS.get(kind, 'I did not understand that.')} {OFFER}")
+
+
+@cache
+def _intents() -> Intents:
+    with threadpool_limits(1):  # on a busy machine, more threads make the fit slower
+        return Intents(Encoder())
+
+
+@cache
+def _vocabulary() -> Counter[str]:
+    others = [*wording.COLOURS, *wording.GRAVE, *" ".join(phrases("filler")).split(), "then"]
+    return _intents().words + Counter(dict.fromkeys(others, wording.COMMON))
+
+
+def _spelling(word: str) -> str:
+    real = _intents().encoder.knows(word) or "'" in word or wording.NEGATION.fullmatch(word)
+    return word if real else respell(word, _vocabulary())
+
+
+def _kind(text: str) -> str:
+    """Each clause is read alone, for a second request or a refused one is lost in the vector of the whole."""
+    if re.search(r"\bkey\b", text):
+        text = re.sub(
+            r"\b(pick(?= it up)|grab|fetch|lift|take) it\b", r"\1 the key", text
+        )  # nothing else can be picked up
+    read = {clause: _intent(clause) for clause in clauses(masked(text))}
+    if not any(intent.kind in ACTIONS for intent in read.values()) and (thing := wording.THING.search(masked(text))):
+        named = (wording.spelt_out(clause, thing[0]) for clause in read)
+        read = {clause: _intent(clause) for clause in named}
+    if not read:
+        return "unclear"
+    if list(read.values())[-1] == Intent("query", sure=True) or (wording.QUESTION.match(text) and "," not in text):
+        return "query"
+    if len(read) > 1 and _intent(last := list(read)[-1]).kind in ACTIONS:  # what is only stated before it asks nothing
+        read = {c: intent for c, intent in read.items() if c == last or not wording.STATEMENT.match(c)}
+    if any(intent == Intent("unsupported", sure=True) for intent in read.values()):
+        return "unsupported"
+    asked = {intent.kind for intent in read.values() if intent.kind in ACTIONS and intent.sure}
+    if "locked" in asked and len(re.findall(r"\b(door|one)\b", text)) < 2:
+        asked.discard("door")  # "Go to the red door and unlock it" is one request.
+    if len(asked) > 1 and not re.search("door|gate|open|unlock", text):
+        asked.discard("door")  # "Go to the blue room and get the key" only says where the key is.
+    if len(asked) > 1:
+        return "several"
+    if asked and all(intent.sure or intent.kind in ("remark", *asked) for intent in read.values()):
+        return asked.pop()
+    whole = _intent(text)
+    return whole.kind if whole.sure and asked <= {whole.kind} else "unclear"
+
+
+def _intent(text: str) -> Intent:
+    return Intent("query", sure=True) if wording.QUESTION.match(text) else _intents()(text)
+
+
+def _door(text: str, key_colour: str, locked: bool) -> Reading:
+    keys = colours(" ".join(re.findall(r"\w+ key\b", text)))
+    doors = colours(text, unless="key") or ({key_colour} if locked else set())
+    if len(doors) > 1:
+        return _ask(SEVERAL)
+    if not doors or wording.LANDMARK.search(masked(text)):
+        return _ask(WHICH_DOOR)
+    return _with_key(DOORS[doors.pop()], keys, key_colour)
+
+
+def _with_key(instruction: str, named: set[str], key_colour: str) -> Reading:
+    if wrong := sorted(named - {key_colour}):
+        question = f'There is no {wrong[0]} key: the key is {key_colour}. Did you mean "{instruction}"?'
+        return Reading(instruction, question)
+    return Reading(instruction, None)
+
+
+def _ask(question: str) -> Reading:
+    return Reading(None, question)

@@ -1,0 +1,52 @@
+"""What each preset changes. `fast` is the settings classes' own defaults, under those of the kind of task."""
+
+from __future__ import annotations
+
+from echelon.envs.kind import Defaults
+from echelon.envs.mazes.kind import paper_noise
+from echelon.envs.mazes.robots import Ant
+
+_PAPER_NETWORK = {
+    "hidden": [300, 300],
+    "layer_norm": False,
+    "action_in_second_layer": True,
+    "normalise": False,
+    "loss": "huber",
+    "pessimism": 1,
+    "refine_after": 0,
+    "batch": 100,
+    "actor_lr": 1e-4,
+    "tau": 0.005,
+    "gamma": 0.99,
+    "reward": "plain",
+    "relabel": 0,
+    "saturation_penalty": 0,
+}
+
+
+_PAPER_MOTOR = {**_PAPER_NETWORK, **paper_noise(Ant.gear), "steps_per_update": 1, "reward_scale": 1}
+
+PRESETS: dict[str, Defaults] = {
+    "fast": {},
+    "paper": {
+        "steps": 10_000_000,
+        "inputs": "raw",
+        "lanes": 1,
+        "lane_envs": 1,
+        "lane_steps": 500,
+        "c_switch": 10,
+        "warmup_steps": 2500,
+        "replay_steps": 200_000,
+        "action_range": 1,
+        "flat": {**_PAPER_MOTOR, "discount_once": True},
+        "low": {**_PAPER_MOTOR, "c_rew": 1},
+        "high": {
+            **_PAPER_NETWORK,
+            **paper_noise(10),
+            "steps_per_update": 10,
+            "reward_scale": 0.1,
+            "gamma_steps": 0,
+            "correction": True,
+        },
+    },
+}

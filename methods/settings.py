@@ -1,0 +1,92 @@
+"""Settings that every method has. A method's own settings are a subclass of `Settings`."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from echelon.actors.settings import LaneSettings
+from echelon.core.errors import InputError
+from echelon.core.settings import Count, Positive, PositiveShare, Whole
+from echelon.envs.kind import Defaults
+from echelon.envs.spaces import ContinuousActions
+from echelon.envs.task import Task
+from echelon.methods.presets import PRESETS
+from echelon.policies.inputs import Style
+
+
+class RunSettings(LaneSettings):
+    """What the run loop needs of any method."""
+
+    preset: Literal["fast", "paper"] = "fast"
+    """The defaults of all other settings."""
+    steps: Count = 1_500_000
+    """Environment steps for each behaviour. The run stops at the first whole round that reaches them."""
+    eval_every: Count = 100_000
+    """Steps between evaluations. There is one more at the end."""
+    eval_episodes: Count = 50
+    """Episodes in an evaluation."""
+    checkpoint_seconds: Positive = 30
+    """Seconds between checkpoints."""
+    keep_episodes: bool = False
+    """Keep every episode in the run folder, and not only those needed to resume."""
+    timeout_seconds: Positive = 600
+    """The longest wait for a worker's answer."""
+    threads: Count = 1
+    """Threads of each learner."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where learners run. `auto` picks the CPU, which suits networks of this size."""
+    population_size: Count = 1
+    """Seeds whose updates are one batched product, which changes rounding. A suite's `population` sets it."""
+    population_slot: Whole = 0
+    """This seed's place among them."""
+
+    @classmethod
+    def preset_defaults(cls, preset: str) -> list[Defaults]:
+        """Returns what a preset changes for this method, as layers in which the later ones win."""
+        return []
+
+    @classmethod
+    def check_task(cls, method: str, task: Task) -> None:
+        """Raises `InputError` if a method with these settings cannot be trained on the task."""
+        return
+
+    @property
+    def table_capacity(self) -> int:
+        """The steps that each table keeps, besides its newest round."""
+        return 0
+
+    def is_warming_up(self, steps: int) -> bool:
+        """Returns whether a round that begins after so many steps acts almost at random."""
+        return False
+
+
+class Settings(RunSettings):
+    """The settings of a method that has continuous actions and a replay buffer."""
+
+    inputs: Style = "scaled"
+    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time for
+    agents that pursue the task. `raw` gives the observation and the goal."""
+    replay_steps: Count = 1_000_000
+    """Steps that each table keeps."""
+    warmup_steps: Whole = 10_000
+    """Rounds that begin before this many steps explore with σ = 1."""
+    action_range: PositiveShare = 0.6
+    """The share of the task's action range that policies use. At full torque the ant often flips."""
+
+    @classmethod
+    def preset_defaults(cls, preset: str) -> list[Defaults]:
+        return [PRESETS[preset]]
+
+    @classmethod
+    def check_task(cls, method: str, task: Task) -> None:
+        if not isinstance(task.actions, ContinuousActions):
+            raise InputError(
+                f"{method} needs continuous actions; {task.name} takes language, ppo, or a method with RoomsSettings"
+            )
+
+    @property
+    def table_capacity(self) -> int:
+        return self.replay_steps
+
+    def is_warming_up(self, steps: int) -> bool:
+        return steps < self.warmup_steps

@@ -1,0 +1,219 @@
+"""Making a user's own code repeat, also where it draws from torch's, NumPy's or Python's global generator.
+
+Each call of a user's behaviour, stage, view or algorithm has those generators to itself, and finds them seeded from
+the keyed generator that the call is given. Built-in parts use none of them, and are not wrapped.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import pickle
+import random
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from echelon.actors.behaviours import Act, Behaviour, Start
+from echelon.actors.lane import Played
+from echelon.actors.stages import Stage
+from echelon.core.arrays import Array
+from echelon.core.errors import RunError
+from echelon.core.randomness import GLOBAL_GENERATORS, global_generators_restored
+from echelon.envs.task import State
+from echelon.learners.network import Algorithm, Network, Setup, View
+from echelon.methods.method import Method
+from echelon.policies.mlp import Arrays, Weights
+from echelon.replay.windows import Windows, WindowSpec
+
+_STUCK_SECONDS = 60
+_BUILT_IN_PACKAGES = {"echelon", "builtins", "collections", "copyreg", "functools", "numpy", "types"}
+_NEWEST_UPDATE = "echelon.newest_update"  # in the state of a user's algorithm
+
+
+@contextmanager
+def seeded(*key: object, threads: int = 1) -> Iterator[None]:
+    """Run a user's code, with global generators that follow from `key`. Outside a worker, add `contained`."""
+    from echelon.learners.torch_state import fresh_torch, set_own_threads  # the code may be about to import torch
+
+    # Three seeds, since the three generators are the same Mersenne Twister.
+    for_python, for_numpy, for_torch = struct.unpack_from("<3I", hashlib.sha256(repr(key).encode()).digest())
+    with GLOBAL_GENERATORS, fresh_torch(for_torch):
+        set_own_threads(threads)
+        random.seed(for_python)
+        np.random.seed(for_numpy)
+        yield
+
+
+@contextmanager
+def contained() -> Iterator[None]:
+    """Put back what `seeded` leaves changed. That costs too much for each step, so a worker's thread does without."""
+    from echelon.learners.torch_state import own_threads_restored
+
+    if not GLOBAL_GENERATORS.acquire(timeout=_STUCK_SECONDS):
+        raise RunError(
+            f"a call of a method's code has run for over {_STUCK_SECONDS} s on another thread, and holds the global "
+            "random generators; if it is stuck, start Python again"
+        )
+    try:
+        with global_generators_restored(), own_threads_restored():
+            yield
+    finally:
+        GLOBAL_GENERATORS.release()
+
+
+def _key_of(rng: np.random.Generator) -> int:
+    """A number that follows from a keyed generator. Drawing one would change what the user's code draws."""
+    return rng.bit_generator.state["state"]["state"]
+
+
+class _OwnCodeFinder(pickle.Pickler):
+    """Pickling visits every class and function that an object holds."""
+
+    found = False
+
+    def persistent_id(self, obj: object) -> str | None:
+        if not isinstance(obj, type | FunctionType):
+            return None
+        self.found |= str(obj.__module__).partition(".")[0] not in _BUILT_IN_PACKAGES
+        return obj.__name__
+
+
+def holds_own_code(part: object) -> bool:
+    finder = _OwnCodeFinder(io.BytesIO())
+    try:
+        finder.dump(part)
+    except Exception:  # every built-in part can be pickled
+        return True
+    return finder.found
+
+
+@dataclass(frozen=True)
+class SeededBehaviour:
+    behaviour: Behaviour
+
+    def begin(self, start: Start) -> Act:
+        key = _key_of(start.rng)
+        with seeded(key, "begin"):
+            act = self.behaviour.begin(start)
+
+        def seeded_act(step: int, state: State) -> Mapping[str, Array]:
+            with seeded(key, "act", step):
+                return act(step, state)
+
+        return seeded_act
+
+
+@dataclass(frozen=True)
+class ContainedBehaviour:
+    """A behaviour that runs on the caller's thread, such as a policy in a user's own loop."""
+
+    behaviour: Behaviour
+
+    def begin(self, start: Start) -> Act:
+        with contained():
+            act = self.behaviour.begin(start)
+        return contained()(act)
+
+
+@dataclass(frozen=True)
+class _SeededSource:
+    source: Callable[[Start], Played]
+
+    def __call__(self, start: Start) -> Played:
+        with seeded(_key_of(start.rng), "stage"):
+            return self.source(start)
+
+
+@dataclass(frozen=True)
+class _SeededView:
+    view: View
+    threads: int
+
+    @property
+    def cut(self) -> WindowSpec:
+        return self.view.cut
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.view.sizes
+
+    def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Any:
+        with seeded(_key_of(rng), "view", threads=self.threads):
+            return self.view(windows, weights, rng)
+
+
+class _SeededAlgorithm:
+    def __init__(self, network: Network, setup: Setup, threads: int) -> None:
+        self._key, self._threads = _key_of(setup.rng), threads
+        self._newest_update = -1  # so that `publish` draws other numbers after each burst, and the same after a resume
+        with self._seeded("initial"):
+            # No seat: a seed that waited for its population here would keep the others from the generators.
+            self._algorithm = network.algorithm(network, replace(setup, seat=None))
+
+    def _seeded(self, call: str) -> AbstractContextManager[None]:
+        return seeded(self._key, call, self._newest_update, threads=self._threads)
+
+    def update(self, batches: Any, first_update: int, rng: np.random.Generator) -> dict[str, float]:
+        self._newest_update = first_update
+        with self._seeded("update"):
+            return self._algorithm.update(batches, first_update, rng)
+
+    def publish(self) -> Arrays:
+        with self._seeded("publish"):
+            return _copies(self._algorithm.publish())
+
+    def state(self) -> Arrays:
+        with self._seeded("state"):
+            return {**self._algorithm.state(), _NEWEST_UPDATE: np.array([self._newest_update])}
+
+    def restore(self, state: Arrays) -> None:
+        own = dict(state)
+        self._newest_update = int(own.pop(_NEWEST_UPDATE, [-1])[0])
+        with self._seeded("restore"):
+            self._algorithm.restore(own)
+
+
+def _copies(arrays: Arrays) -> Arrays:
+    """`tensor.numpy()` shares the tensor's memory, so a collector on another thread would see it being trained."""
+    return {name: np.array(array) for name, array in arrays.items()}
+
+
+def _seeded_network(network: Network, threads: int) -> Network:
+    own_algorithm = holds_own_code(network.algorithm)
+
+    def algorithm(_: Network, setup: Setup) -> Algorithm:
+        """It gets the network as the user declared it, with the user's own view."""
+        return _SeededAlgorithm(network, setup, threads) if own_algorithm else network.algorithm(network, setup)
+
+    view = _SeededView(network.view, threads) if holds_own_code(network.view) else network.view
+    return replace(network, view=view, algorithm=algorithm)
+
+
+def _seeded_behaviour(behaviour: Behaviour) -> Behaviour:
+    return SeededBehaviour(behaviour) if holds_own_code(behaviour) else behaviour
+
+
+def _seeded_stage(stage: Stage) -> Stage:
+    return replace(stage, source=_SeededSource(stage.source)) if holds_own_code(stage.source) else stage
+
+
+def seeded_method(method: Method, threads: int) -> Method:
+    """The same method, with each part that holds a user's code wrapped. Its learners have so many `threads`."""
+    return replace(
+        method,
+        behaviours={table: _seeded_behaviour(behaviour) for table, behaviour in method.behaviours.items()},
+        learners={
+            learner: {name: _seeded_network(network, threads) for name, network in networks.items()}
+            for learner, networks in method.learners.items()
+        },
+        agents={
+            name: replace(agent, behaviour=_seeded_behaviour(agent.behaviour)) for name, agent in method.agents.items()
+        },
+        stages={table: _seeded_stage(stage) for table, stage in method.stages.items()},
+    )

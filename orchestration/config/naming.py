@@ -1,0 +1,87 @@
+"""What an experiment's folder is called, and whether a folder holds this experiment or another."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from echelon.core.data_file import file_keys
+from echelon.core.settings import flatten
+from echelon.orchestration.config.experiment import Experiment, layered_settings
+from echelon.orchestration.config.overrides import Override
+from echelon.runs.identity import ADJUSTABLE, PER_SEED
+
+_LABEL_LENGTH = 60
+
+
+def default_name(experiment: Experiment) -> str:
+    """The same for the same experiment, so that repeating a command resumes its run, and suites share it."""
+    return run_name(experiment.recipe.name, experiment.task.name, experiment.settings.seed, label(experiment))
+
+
+def run_name(method: str, task: str, seed: int, label: str) -> str:
+    name = re.sub(r"[^\w-]+", "-", f"{method}-{task}-seed{seed}")
+    return f"{name}-{label}" if label else name
+
+
+def label(experiment: Experiment) -> str:
+    """Returns the settings that differ from the preset's, with a hash of whatever a folder's name cannot show."""
+    preset, sources = experiment.settings.preset, experiment.recipe.sources
+    changed = _changed_from_defaults(experiment)
+    words = [f"{key}={_word(value)}" for key, value in changed.items()]
+    if preset != "fast":
+        words.insert(0, preset)
+    plain = [word for word in words if re.fullmatch(r"[\w.=,-]+", word, re.ASCII)]
+    shown = [word for word, length in zip(plain, accumulate(map(len, plain)), strict=True) if length <= _LABEL_LENGTH]
+    if shown != words or sources:
+        shown.append(hashlib.sha256(json.dumps([changed, sources]).encode()).hexdigest()[:8])
+    return "-".join(shown)
+
+
+def differences(experiment: Experiment, stored: Mapping[str, Any], **per_seed: Any) -> dict[str, str]:
+    """Returns, by key, what makes a stored config another experiment than this one with the settings `per_seed`."""
+    if stored["task"] == experiment.task.name:
+        experiment = experiment.as_stored(stored)
+    old = _identity(stored)
+    new = _identity(experiment.config()) | per_seed
+    files = file_keys(experiment.recipe.settings)
+
+    def described(key: str) -> str:
+        if key == "sources":
+            return "the method's source has changed"
+        if key in files and old.get(key):
+            return f"{key} has changed, and the run has its own in {key}/"
+        return f"{key} is {old.get(key)!r} there and {new.get(key)!r} here"
+
+    # Another method, task or preset explains all the other differences.
+    for keys in (("method", "task"), ("preset",), sorted({*old, *new})):
+        if differing := [key for key in keys if old.get(key) != new.get(key)]:
+            return {key: described(key) for key in differing}
+    return {}
+
+
+def _changed_from_defaults(experiment: Experiment) -> dict[str, Any]:
+    preset = Override("preset", experiment.settings.preset)
+    plain = replace(
+        experiment,
+        settings=layered_settings(experiment.recipe, experiment.task, [preset]),
+        task_settings=type(experiment.task_settings)(),
+    )
+    defaults, values = _identity(plain.config()), _identity(experiment.config())
+    return {key: value for key, value in values.items() if defaults.get(key, ...) != value and key not in PER_SEED}
+
+
+def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    settings = {key: value for key, value in flatten(config["settings"]) if key not in ADJUSTABLE}
+    return {key: config[key] for key in ("method", "task", "sources")} | dict(sorted(settings.items()))
+
+
+def _word(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(each, int | float) for each in value):
+        return ",".join(map(str, value))
+    return value if isinstance(value, str) else json.dumps(value)

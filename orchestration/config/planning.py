@@ -1,0 +1,130 @@
+"""Making an experiment, from what a user typed or from a stored run. Nothing is started or written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from echelon.core.errors import InputError, described, warn
+from echelon.core.remote import overdue
+from echelon.core.settings import Section
+from echelon.core.signals import deadline
+from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS
+from echelon.envs.registry import is_registered, kind_of, task_name
+from echelon.envs.task import Task
+from echelon.methods.method import Method
+from echelon.methods.settings import RunSettings
+from echelon.orchestration.config.experiment import Experiment, layered_settings, task_as_stored
+from echelon.orchestration.config.limits import MOST, check_limits
+from echelon.orchestration.config.overrides import Override, blaming, from_pairs, resolve
+from echelon.orchestration.config.recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
+from echelon.orchestration.config.rehearsal import rehearse
+
+MakeTask = Callable[[str, Section], Task]
+
+
+def plan(
+    method: str, task: str, overrides: Sequence[Override] = (), check: Callable[[Experiment], None] = lambda _: None
+) -> Experiment:
+    """Returns a new experiment. `check` may refuse it too. A refusal names the files that cause it."""
+    planner, recipe = Planner(), find_recipe(method)
+
+    def checked(overrides: Sequence[Override]) -> Experiment:
+        experiment = planner.plan(recipe, task, overrides)
+        check(experiment)
+        return experiment
+
+    return blaming(checked, overrides)
+
+
+class Planner:
+    """Plans new experiments, and tries each environment only once for all of them."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[tuple[str, str], Task] = {}
+
+    def plan(self, recipe: Recipe, task: str, overrides: Sequence[Override]) -> Experiment:
+        experiment = _assemble(recipe, task, overrides, self._make_task)
+        check_limits(experiment)
+        if recipe.sources:
+            rehearse(experiment)
+        return experiment
+
+    def _make_task(self, name: str, settings: Section) -> Task:
+        key = name, settings.model_dump_json()
+        if key not in self._tasks:
+            kind_of(name).check_limits(name, settings)
+            self._tasks[key] = kind_of(name).make(name, settings)
+        task = self._tasks[key]
+        if task.fault:
+            raise InputError(f"{task.fault}. (To go on regardless, set task.accept_faults=true)")
+        return task
+
+
+def reopen(config: Mapping[str, Any], allow_import: bool, changes: Sequence[Override] = ()) -> Experiment:
+    """Returns the experiment that a run folder records, whatever today's defaults and limits are."""
+    recipe = _stored_recipe(config, allow_import)
+    if not is_registered(config["task"]):
+        raise InputError(
+            f"the task {config['task']} is not registered here; it was registered by the script that trained this run. "
+            "Register it in the same way, and then call echelon.load or echelon.resume"
+        )
+
+    def make_task(name: str, settings: Section) -> Task:
+        task = task_as_stored(kind_of(name).make(name, settings), config)
+        if task.fault:
+            warn(f"This run's results may be wrong: {task.fault}")
+        return task
+
+    try:
+        return _assemble(recipe, config["task"], [*from_pairs(list(config["settings"].items())), *changes], make_task)
+    except InputError as error:
+        raise InputError(f"run.json: {error}") from error
+
+
+def _stored_recipe(config: Mapping[str, Any], allow_import: bool) -> Recipe:
+    has_own_method = config["sources"] is not None
+    users_code = [config["method"]] if has_own_method else []
+    if ":" in config["task"]:
+        users_code.append(config["task"])
+    if users_code and not allow_import:
+        raise InputError(
+            f"this run needs the code of {' and '.join(users_code)}. If you trust it, pass --import "
+            "(in Python, allow_import=True)"
+        )
+    return stored_recipe(config["method"], config["sources"]) if has_own_method else built_in_recipe(config["method"])
+
+
+def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override], make_task: MakeTask) -> Experiment:
+    name = task_name(typed_task)
+    of_task = [override for override in overrides if override.of_task]
+    of_method = [override for override in overrides if not override.of_task]
+    task_settings = resolve(kind_of(name).settings, [], of_task, "task.")
+    # This also finds a mistake in the method's settings before a user's environment is started.
+    timeout = min(resolve(recipe.settings, [], of_method).timeout_seconds, MOST["timeout_seconds"])
+    with deadline(timeout, overdue(name, timeout)):
+        task = make_task(name, task_settings)
+    recipe.settings.check_task(recipe.name, task)
+    _warn_of_adaptations(task)
+    settings = layered_settings(recipe, task, of_method)
+    return Experiment(recipe, settings, task_settings, task, _build_method(recipe, settings, task), of_method)
+
+
+def _warn_of_adaptations(task: Task) -> None:
+    if task.goals and task.goals.doubt:
+        warn(f"No goal of {task.name} is replaced, since {task.goals.doubt}")
+    if task.own_limit == DEFAULT_EPISODE_STEPS:
+        warn(f"{task.name} has no time limit, so episodes are cut at {task.own_limit:,} steps; see task.episode_steps")
+
+
+def _build_method(recipe: Recipe, settings: RunSettings, task: Task) -> Method:
+    try:
+        method = recipe.build(settings, task)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{recipe.name} failed: {described(error)}") from error
+    if not isinstance(method, Method):
+        raise InputError(f"{recipe.name} must return a Method, not {method!r}")
+    method.check()
+    return method

@@ -1,0 +1,1 @@
+"""Which process may train a run."""

@@ -1,0 +1,1 @@
+"""All that uses Ray: a local one, a cluster, actors and metrics."""

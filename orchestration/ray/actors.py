@@ -1,0 +1,127 @@
+"""Workers as Ray actors."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, cast
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+
+from echelon.core.clock import awake
+from echelon.core.errors import RunError
+from echelon.core.remote import Remote, overdue
+from echelon.orchestration.placement.host import Host, T, WorkerLost, unpacked, worker_environment
+from echelon.orchestration.placement.resources import Resources
+from echelon.orchestration.ray.internals import KEEP_VISIBLE_GPUS, started_processes
+
+_RERUNS = 2  # of one call to a stateless worker
+_SOME_GPU = 0.01  # enough for Ray to show a worker one device
+_VITAL = ("raylet", "gcs_server")
+_Actor = ray.remote(Host)
+
+
+class RayPlacement:
+    """Actors in the bundles of a placement group, which are in the order of `needs`.
+
+    Without a group they stay on this node, which has the run folder, and share the cores there are. With
+    `gpu` they see only that CUDA device: left to choose, Ray fills one device before it uses the next.
+    """
+
+    def __init__(
+        self,
+        title: str,
+        timeout: float,
+        group: Any = None,
+        needs: Mapping[str, Resources] = {},
+        prefix: str = "",
+        *,
+        gpu: str | None = None,
+    ) -> None:
+        self._title, self._timeout, self._group = title, timeout, group
+        self._bundles = {name.removeprefix(prefix): (i, need) for i, (name, need) in enumerate(needs.items())}
+        self._pinned = {"CUDA_VISIBLE_DEVICES": gpu, **KEEP_VISIBLE_GPUS} if gpu else {}
+        self._unique = uuid.uuid4().hex[:4]
+        self._actors: list[Any] = []
+
+    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
+        strategy: Any = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        need = Resources(gpus=_SOME_GPU) if gpu and not self._pinned else Resources()
+        if self._group:
+            bundle, need = self._bundles[name]
+            strategy = PlacementGroupSchedulingStrategy(self._group, bundle)
+        actor = _Actor.options(
+            name=f"{self._title}/{name}/{self._unique}",
+            num_cpus=need.cpus,
+            num_gpus=need.gpus,
+            max_restarts=-1 if stateless else 0,
+            max_task_retries=_RERUNS if stateless else 0,
+            scheduling_strategy=strategy,
+            runtime_env={"env_vars": worker_environment() | self._pinned},
+        ).remote(name, partial(unpacked, ray.cloudpickle.dumps(make)), self._title)
+        self._actors.append(actor)
+        return _RayWorker(actor, name, self._timeout, self._group)
+
+    @staticmethod
+    def share(value: T) -> T:
+        return cast(T, ray.put(value))  # Ray fetches it before the call
+
+    def close(self) -> None:
+        for actor in self._actors:
+            ray.kill(actor)
+
+
+def check_ray() -> None:
+    """If this process started Ray, notice the death of a process that Ray cannot do without. Ray would only stall."""
+    started = started_processes()
+    for kind in _VITAL:
+        if any(process.poll() is not None for process in started.get(kind, [])):
+            raise WorkerLost(f"Ray's {kind} was lost.")
+
+
+def _node_lost(group: Any) -> bool:
+    """Ray would wait for another node to take its bundles, which may never come."""
+    return bool(group) and ray.util.placement_group_table(group)["state"] != "CREATED"
+
+
+@dataclass(frozen=True)
+class _RayWorker(Remote[Any]):
+    actor: Any
+    name: str
+    timeout: float
+    group: Any
+
+    def send(self, method: str, *args: Any) -> _RayCall:
+        return _RayCall(self.actor.call.remote(method, *args), self)
+
+
+@dataclass(frozen=True)
+class _RayCall:
+    answer: Any
+    worker: _RayWorker
+
+    def done(self) -> bool:
+        return bool(ray.wait([self.answer], timeout=0)[0])
+
+    def result(self) -> Any:
+        name, deadline = self.worker.name, awake() + self.worker.timeout
+        try:
+            while True:
+                check_ray()
+                with suppress(GetTimeoutError):
+                    return ray.get(self.answer, timeout=1)
+                if _node_lost(self.worker.group):
+                    raise WorkerLost("a node was lost.")
+                if awake() > deadline:
+                    raise overdue(name, self.worker.timeout)
+        except RayTaskError as error:
+            if isinstance(error.cause, RunError):
+                raise type(error.cause)(*error.cause.args) from error
+            raise RunError(f"{name} failed: {error.cause!r}") from error
+        except RayError as error:
+            raise WorkerLost(f"{name} was lost: {str(error).strip().splitlines()[-1]}") from error

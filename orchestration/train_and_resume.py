@@ -1,0 +1,95 @@
+"""`train` and `resume`: plan one run, from what a user gives or from what it stores, and see it through."""
+
+from __future__ import annotations
+
+import time
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from echelon.core.data_file import file_keys
+from echelon.core.entry_points import entry_point
+from echelon.core.errors import InputError
+from echelon.core.settings import flatten
+from echelon.core.storage import Where, absolute, locate
+from echelon.methods.settings import RunSettings
+from echelon.orchestration.config.experiment import Experiment
+from echelon.orchestration.config.naming import default_name
+from echelon.orchestration.config.overrides import Override, Pairs, as_pairs, given, resolve
+from echelon.orchestration.config.planning import plan, reopen
+from echelon.orchestration.ray.joining import check_lasting, in_ray_job
+from echelon.orchestration.run import Run, find_run
+from echelon.orchestration.single_run import RunOptions, see_through
+from echelon.runs.folder import RunFolder
+from echelon.runs.status import saved_status
+
+
+@entry_point
+def train(
+    method: str,
+    task: str,
+    *,
+    out: Where | None = None,
+    config: str | PathLike[str] | None = None,
+    settings: Pairs = (),
+    collectors: int | None = None,
+    shards: int = 1,
+    in_process: bool = False,
+    address: str | None = None,
+    progress: bool = True,
+    **keys: Any,
+) -> Run:
+    """Train a method on a task, or resume or extend the run in `out`.
+
+    Settings come from the TOML file `config`, and over those from `settings`, which takes dotted keys, and
+    from keywords, such as `seed=1`, `steps="2M"`, `preset="paper"` or `low={"batch": 256}`. How many
+    `collectors` and `shards` there are, and whether they run `in_process`, on a local Ray or on the cluster at
+    `address`, never changes the result.
+
+    Raises `InputError` before anything is written, `RunError` if training fails, and `Interrupted` on Ctrl-C.
+    """
+    options = RunOptions.checked(collectors, shards, in_process, address, progress, began=time.monotonic())
+    experiment = plan(method, task, given(config, as_pairs(settings, keys)), options.check_fits)
+    if in_ray_job():
+        check_lasting(out)
+    folder = RunFolder(absolute(locate(out or Path("results", default_name(experiment)))))
+    return see_through(experiment, folder, options)
+
+
+@entry_point
+def resume(
+    run: Where,
+    *,
+    steps: int | float | str | None = None,
+    allow_import: bool = False,
+    collectors: int | None = None,
+    shards: int = 1,
+    in_process: bool = False,
+    address: str | None = None,
+    progress: bool = True,
+) -> Run:
+    """Go on with a run under the settings that it stores, whatever today's defaults are.
+
+    It trains to `steps`, which is by default the number that it was last asked for. A run of your own method, or
+    of a `module:Id-v0` task, needs `allow_import`. The other arguments and the errors are those of `train`.
+    """
+    options = RunOptions.checked(collectors, shards, in_process, address, progress, began=time.monotonic())
+    folder = RunFolder(absolute(find_run(run).path))
+    config = folder.stored()
+    wanted = Override("steps", saved_status(folder, config).target_steps if steps is None else steps)
+    resolve(RunSettings, [], [wanted])  # so that a mistake in it is not blamed on run.json
+    experiment = reopen(config, allow_import, [wanted])
+    if files := _own_files(experiment, folder):
+        experiment = reopen(config, allow_import, [wanted, *files])
+    options.check_fits(experiment)
+    return see_through(experiment, folder, options)
+
+
+def _own_files(experiment: Experiment, folder: RunFolder) -> list[Override]:
+    """run.json has only the hash of a user's data file. The run keeps a copy in a folder named after the setting."""
+    values = dict(flatten(experiment.config()["settings"]))
+    keys = [key for key in file_keys(experiment.recipe.settings) if values[key]]
+    for key in keys:
+        if not (folder.path / key).is_dir():
+            raise InputError(f"{folder.path} has no copy of its {key}; resume it with the command that began it")
+    return [Override(key, str(folder.path / key)) for key in keys]

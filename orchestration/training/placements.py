@@ -1,0 +1,36 @@
+"""The placements of an experiment's workers, each as a block that ends them."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, closing
+from typing import Any
+
+import cloudpickle
+
+from echelon.orchestration.config.experiment import Experiment
+from echelon.orchestration.placement.children import ChildPlacement
+from echelon.orchestration.placement.host import Placement
+from echelon.orchestration.placement.threads import ThreadPlacement
+
+
+def on_threads(experiment: Experiment) -> AbstractContextManager[Placement]:
+    return closing(ThreadPlacement(experiment.settings.timeout_seconds))
+
+
+def in_children(experiment: Experiment, gpu: str | None = None) -> AbstractContextManager[Placement]:
+    """`gpu` is the only CUDA device that the workers see."""
+    experiment.recipe.ship_by_value(cloudpickle)
+    variables = {"CUDA_VISIBLE_DEVICES": gpu} if gpu else {}
+    return closing(ChildPlacement(experiment.settings.timeout_seconds, variables))
+
+
+def on_actors(
+    experiment: Experiment, title: str, *where: Any, gpu: str | None = None
+) -> AbstractContextManager[Placement]:
+    """`where` is a placement group and its needs. `RayPlacement` takes these and `gpu`."""
+    import ray
+
+    from echelon.orchestration.ray.actors import RayPlacement
+
+    experiment.recipe.ship_by_value(ray.cloudpickle)
+    return closing(RayPlacement(title, experiment.settings.timeout_seconds, *where, gpu=gpu))

@@ -1,0 +1,39 @@
+"""Filling in what an older run.json lacks, as it is read. No other code knows of older releases' settings.
+
+When you add a setting, add here the value that gives the behaviour from before it existed. Its class's default is
+then free to be today's best.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+_ADDED_TO_RUNS = {
+    "own_limit": 1000,  # where the episodes of a task without a time limit were cut
+    "goal_doubt": None,
+}
+_ADDED_TO_SETTINGS = {"population_size": 1, "population_slot": 0}
+# By a key that marks the groups which have them, so that a user's own groups are filled in too.
+_ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
+    "critic_lr": {"loss": "huber"},
+    "policy_delay": {"pessimism": 1.0, "refine_after": 0},
+    "episode_steps": {"success_at": None, "accept_faults": None},
+}
+
+
+def migrated(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns the config as today's release would have written it. A current one is returned unchanged."""
+    settings = _with_missing(config["settings"], _ADDED_TO_SETTINGS)
+    settings = {key: _migrated_group(value) if isinstance(value, dict) else value for key, value in settings.items()}
+    return _with_missing(config, _ADDED_TO_RUNS) | {"settings": settings}
+
+
+def _migrated_group(group: dict[str, Any]) -> dict[str, Any]:
+    for marker, added in _ADDED_TO_GROUPS.items():
+        if marker in group:
+            group = _with_missing(group, added)
+    return group
+
+
+def _with_missing(values: dict[str, Any], added: dict[str, Any]) -> dict[str, Any]:
+    return values | {key: value for key, value in added.items() if key not in values}

@@ -1,0 +1,45 @@
+"""Real learning, with default settings, in a few seconds each."""
+
+import gymnasium
+import pytest
+
+from echelon.methods.registry import METHODS
+from echelon.orchestration import train
+from tests.rigs import REACH, ROOT, task_for
+
+QUIET = {"in_process": True, "progress": False}
+EXPLORER = f"{ROOT}/examples/count_explorer.py:explorer"
+HIERARCHICAL = ("hiro", "hiro-hindsight")
+
+
+def successes(run):
+    name = f"eval/{next(iter(run.status['agents']))}/success"
+    return [row["value"] for row in run.metrics.to_pylist() if row["name"] == name]
+
+
+def test_hiro_learns_to_go_round_the_wall_of_pointmaze(tmp_path):
+    run = train("hiro", "PointMaze", out=tmp_path, eval_episodes=10, **QUIET)
+    assert successes(run)[0] == 0
+    assert run.status["solved_at_steps"] and run.evaluate(episodes=25)["success"] >= 0.8
+
+    env, policy = gymnasium.make("echelon/PointMaze-v0", evaluation=True), run.policy()
+    observation, _ = env.reset(seed=0)
+    for _ in range(500):
+        observation, *_, info = env.step(policy(observation))
+    assert info["is_success"]
+
+
+@pytest.mark.parametrize(
+    "method", [*(m for m in METHODS if task_for(m) == REACH), EXPLORER], ids=lambda name: name.split(":")[-1]
+)
+def test_every_method_learns_to_reach_a_goal(tmp_path, method):
+    """The goal lies in any direction and well away, so an untrained agent scores 0."""
+    run = train(method, REACH, out=tmp_path, steps=9000 if method in HIERARCHICAL else 2400, **QUIET)
+    assert successes(run)[-1] >= 0.8
+
+
+def test_a_sparse_reward_in_small_units_is_learned(tmp_path):
+    run = train(
+        "td3", REACH, out=tmp_path, steps=6000, settings={"task.args": {"sparse": True, "scale": 0.01}}, **QUIET
+    )
+    assert successes(run)[-1] >= 0.8
