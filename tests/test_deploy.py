@@ -16,8 +16,8 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from echelon.orchestration.leases.redis import PASSWORD
 from echelon.orchestration.ray.metrics import SERIES
-from echelon.orchestration.redis_board import PASSWORD
 from tests.rigs import ROOT, wait_until
 
 DEPLOY = ROOT / "deploy"

@@ -136,7 +136,7 @@ def test_studies_share_a_redis_whose_user_may_do_nothing_dangerous(tmp_path, red
     (tmp_path / "mount").symlink_to(tmp_path / "ours")
     lease = one.claim(ours)
     assert lease and other.claim(theirs)
-    assert other.is_taken(RunFolder(tmp_path / "mount/run")) and len(one.client.keys("echelon:run:*")) == 2
+    assert other.is_taken(RunFolder(tmp_path / "mount/run")) and len(connect(redis.url)[0].keys("echelon:run:*")) == 2
     one.release(lease)
     assert other.claim(ours)
 
