@@ -1,8 +1,9 @@
 """Algorithms, the views that feed them, and the learner that runs them."""
 
-from echelon.learners.algorithms.tally import Tally
-from echelon.learners.network import Algorithm, Network, Setup, Transitions, View
+from echelon.learners.interfaces import Algorithm, Transitions, View
+from echelon.learners.network import Network, Setup
 from echelon.learners.settings import FlatSettings, LowSettings, NetworkSettings
+from echelon.learners.tally import Tally
 from echelon.learners.views.transitions import SubgoalSteps, TaskSteps
 
 __all__ = [

@@ -14,7 +14,8 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.core.randomness import keyed
 from echelon.core.remote import Remote
-from echelon.learners.network import Network, Round, Setup
+from echelon.learners.interfaces import Round
+from echelon.learners.network import Network, Setup
 from echelon.learners.population import SeedSlot
 from echelon.policies.mlp import Weights
 from echelon.replay.index import TableIndex
@@ -55,14 +56,14 @@ class Learner:
         shards: Sequence[Remote[Shard]],
         seed: int,
         device: str,
-        seat: SeedSlot | None = None,
+        slot: SeedSlot | None = None,
     ) -> None:
         self._networks, self._shards, self._seed = networks, shards, seed
         shared: dict[Any, Any] = {}
-        self._algorithms = {
-            name: network.algorithm(network, Setup(keyed(seed, "initial", name), device, shared, seat))
-            for name, network in networks.items()
-        }
+        self._algorithms = {}
+        for name, network in networks.items():
+            make = slot.make_algorithm if slot else network.algorithm
+            self._algorithms[name] = make(network, Setup(keyed(seed, "initial", name), device, shared))
         self._mixers = {name: Mixer(network.mix, network.settings.batch) for name, network in networks.items()}
 
     def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Learned:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,11 +17,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.learners.network import Network, Setup, Transitions
+from echelon.learners.algorithms.normalised import normalised_if_set
+from echelon.learners.algorithms.registry import make_off_policy
+from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.interfaces import Algorithm, Transitions
+from echelon.learners.network import Network, Setup, agent_spec, default_algorithm
 from echelon.policies.mlp import Arrays
 
 if TYPE_CHECKING:
-    from echelon.learners.models.trainable import Descent
+    from echelon.learners.algorithms.off_policy import OffPolicy
 
 _PATIENCE_SECONDS = 2  # a seed that is late may itself be waiting for another of its learners
 
@@ -39,7 +43,7 @@ class Population:
 
     def __init__(self, size: int, slots: Sequence[int]) -> None:
         self.size, self._present = size, set(slots)
-        self._stacks: dict[int, Descent] = {}  # by the network's number in its learner
+        self._stacks: dict[int, OffPolicy] = {}  # by the network's number in its learner
         self._waiting: list[_Burst] = []
         self._changed, self._last_trained = threading.Condition(), 0.0
 
@@ -96,21 +100,24 @@ class SeedSlot:
     def __init__(self, population: Population, slot: int) -> None:
         self.population, self.slot, self.networks = population, slot, 0
 
-    def take(self, make: Callable[[Network, Setup], Descent], network: Network, setup: Setup) -> _Seated:
+    def make_algorithm(self, network: Network, setup: Setup) -> Algorithm:
+        if network.algorithm is not default_algorithm:
+            return network.algorithm(network, setup)
         self.networks += 1
-        return _Seated(self, make, network, setup)
+        spec = agent_spec(network, setup)
+        return normalised_if_set(_Seated(self, spec), spec)
 
 
 class _Seated:
     """An algorithm that keeps its own state, and lends it to the population for each burst."""
 
-    def __init__(
-        self, seat: SeedSlot, make: Callable[[Network, Setup], Descent], network: Network, setup: Setup
-    ) -> None:
+    def __init__(self, seat: SeedSlot, spec: AgentSpec) -> None:
         self._population, self.slot, self.number = seat.population, seat.slot, seat.networks
-        self.own = make(network, setup)
-        self.make_stack = partial(make, network, replace(setup, shared={}, seeds=seat.population.size))
-        self.pace, self._rows = network.settings.pace, network.members * network.settings.batch
+        self.own = make_off_policy(spec)
+        size = seat.population.size
+        stacked = replace(spec, members=size * spec.members, trunks=size * spec.trunks, shared_trunks={})
+        self.make_stack = partial(make_off_policy, stacked)
+        self.pace, self._rows = spec.settings.pace, spec.members * spec.settings.batch
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
         updates = range(first_update, first_update + len(batches.reward) // self._rows)

@@ -60,7 +60,7 @@ class MLPSettings(Section):
 
 
 class CriticSettings(Section):
-    """How a Q-function learns. Double DQN needs no more."""
+    """How a Q-function learns."""
 
     loss: Literal["huber", "squared"] = "huber"
     """The critics' loss. Huber's heeds rare large errors too little where episodes end by a fall."""
@@ -70,7 +70,13 @@ class CriticSettings(Section):
     """How far the target networks move at each of their updates."""
 
 
+class DQNSettings(CriticSettings):
+    """Double DQN, which needs no more than any Q-function does."""
+
+
 class TD3Settings(CriticSettings):
+    """TD3."""
+
     action_in_second_layer: bool = False
     """The action enters the critics' second layer as well as their first."""
     actor_lr: Positive = 1e-3
@@ -167,7 +173,7 @@ class ChooserSettings(RoleSettings):
     """An agent that picks which option acts."""
 
     steps_per_update: Positive = 24
-    algorithm: CriticSettings = CriticSettings(tau=0.05)
+    algorithm: DQNSettings = DQNSettings(tau=0.05)
     view: DecisionsSettings = DecisionsSettings(gamma=0.98)
     epsilon: Share = 0.5
     """The chance that an option is picked at random while exploring."""

@@ -9,7 +9,7 @@ from echelon.actors.switching import ExploreExploit, Greedy, Switching, Uniform
 from echelon.core.settings import Count, Share
 from echelon.envs.kind import Defaults
 from echelon.envs.task import Task
-from echelon.learners.network import Network, dqn_algorithm
+from echelon.learners.network import Network
 from echelon.learners.settings import ChooserSettings, LowSettings
 from echelon.learners.views.choices import StoredOption
 from echelon.learners.views.transitions import Decisions, SubgoalSteps
@@ -62,7 +62,7 @@ def options(s: OptionsSettings, task: Task) -> Method:
         behaviours={"hrl": behaviour},
         learners={
             "options": {"options": replace(network, members=s.members)},
-            "high": {"high": Network(s.high, view, {"hrl": 1}, dqn_algorithm)},
+            "high": {"high": Network(s.high, view, {"hrl": 1})},
         },
         agents={"options": Agent(behaviour, "hrl")},
     )

@@ -26,7 +26,8 @@ from echelon.core.arrays import Array
 from echelon.core.errors import RunError
 from echelon.core.randomness import GLOBAL_GENERATORS, global_generators_restored
 from echelon.envs.task import State
-from echelon.learners.network import Algorithm, Network, Setup, View
+from echelon.learners.interfaces import Algorithm, View
+from echelon.learners.network import Network, Setup, default_algorithm
 from echelon.methods.method import Method
 from echelon.policies.mlp import Arrays, Weights
 from echelon.replay.windows import Windows, WindowSpec
@@ -153,8 +154,7 @@ class _SeededAlgorithm:
         self._key, self._threads = _key_of(setup.rng), threads
         self._newest_update = -1  # so that `publish` draws other numbers after each burst, and the same after a resume
         with self._seeded("initial"):
-            # No seat: a seed that waited for its population here would keep the others from the generators.
-            self._algorithm = network.algorithm(network, replace(setup, seat=None))
+            self._algorithm = network.algorithm(network, setup)
 
     def _seeded(self, call: str) -> AbstractContextManager[None]:
         return seeded(self._key, call, self._newest_update, threads=self._threads)
@@ -192,6 +192,8 @@ def _seeded_network(network: Network, threads: int) -> Network:
         return _SeededAlgorithm(network, setup, threads) if own_algorithm else network.algorithm(network, setup)
 
     view = _SeededView(network.view, threads) if holds_own_code(network.view) else network.view
+    if network.algorithm is default_algorithm:  # left as it is, since a population batches no other
+        return replace(network, view=view)
     return replace(network, view=view, algorithm=algorithm)
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
+from echelon.learners.algorithms.off_policy import OffPolicy
+from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.models.mlp import Shape
-from echelon.learners.models.trainable import Descent, TrainableMLP, loss_slope
-from echelon.learners.network import Network, Setup
+from echelon.learners.models.trainable import TrainableMLP, loss_slope
 from echelon.learners.settings import RoleSettings
 
 
@@ -16,16 +17,16 @@ def double_target(reward: Tensor, discount: Tensor, online_values: Tensor, targe
     return torch.addcmul(reward, discount, target_values.gather(-1, online_values.argmax(-1, keepdim=True)))
 
 
-class DoubleDQN(Descent):
-    def __init__(self, network: Network, setup: Setup) -> None:
-        role = network.settings
+class DoubleDQN(OffPolicy):
+    def __init__(self, spec: AgentSpec) -> None:
+        role = spec.settings
         assert isinstance(role, RoleSettings)
-        super().__init__(network, setup)
+        super().__init__(spec)
         s = self._settings = role.algorithm
-        inputs, choices = network.view.sizes
+        inputs, choices = spec.inputs, spec.outputs
         shape = Shape((inputs, *role.model.hidden, choices), role.model.layer_norm)
         self.q = TrainableMLP(
-            shape, shape.initial(self._members, self._members, setup.rng, setup.device), s.critic_lr, {}
+            shape, shape.initial(self._members, self._members, spec.rng, spec.device), s.critic_lr, {}
         )
         self.parts = {"q": self.q}
 

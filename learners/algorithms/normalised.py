@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from echelon.core.arrays import Array
+from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.interfaces import Algorithm, Transitions
 from echelon.policies.mlp import Arrays, standardised
 
-if TYPE_CHECKING:
-    from echelon.learners.network import Algorithm, Transitions
+
+def normalised_if_set(algorithm: Algorithm, spec: AgentSpec) -> Algorithm:
+    """Returns the algorithm, inside `Normalised` if the setting `normalise` asks for that."""
+    if spec.settings.model.normalise:
+        return Normalised(algorithm, spec.inputs, spec.settings.view.reward_scale)
+    return algorithm
 
 
 class Normalised:

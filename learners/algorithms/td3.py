@@ -7,9 +7,11 @@ import torch
 from torch import Tensor
 
 from echelon.core.arrays import Array
+from echelon.learners.algorithms.off_policy import OffPolicy
+from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.interfaces import Transitions
 from echelon.learners.models.mlp import MLP, Shape
-from echelon.learners.models.trainable import Descent, TrainableMLP, loss_slope
-from echelon.learners.network import Network, Setup, Transitions
+from echelon.learners.models.trainable import TrainableMLP, loss_slope
 from echelon.learners.settings import RoleSettings, TD3Settings
 
 _REFINING = 0.2
@@ -23,23 +25,23 @@ def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor, pessimism: 
     return torch.addcmul(reward, discount, value)
 
 
-class TD3(Descent):
+class TD3(OffPolicy):
     """Each member has an actor and twin critics. The critics' rows are all first twins, then all second twins."""
 
-    def __init__(self, network: Network, setup: Setup) -> None:
-        role = network.settings
+    def __init__(self, spec: AgentSpec) -> None:
+        role = spec.settings
         assert isinstance(role, RoleSettings) and isinstance(role.algorithm, TD3Settings)
-        super().__init__(network, setup)
+        super().__init__(spec)
         s = self._settings = role.algorithm
         self._steps_per_update = role.steps_per_update
-        self._padding = network.action_padding
-        inputs, actions = network.view.sizes
+        self._padding = spec.action_padding
+        inputs, actions = spec.inputs, spec.outputs
         self._slots = actions + sum(self._padding)
-        trunks = setup.seeds if network.trunk else self._members
+        trunks = spec.trunks
 
         def trained(role: str, shape: Shape, copies: int, rate: float) -> TrainableMLP:
-            buffers = shape.initial(copies * trunks, copies * self._members, setup.rng, setup.device)
-            shared = setup.shared.setdefault((network.trunk, role), {}) if network.trunk else {}
+            buffers = shape.initial(copies * trunks, copies * self._members, spec.rng, spec.device)
+            shared = spec.shared_trunks.setdefault(role, {})
             return TrainableMLP(shape, buffers, rate, shared, copies)
 
         critic = Shape(

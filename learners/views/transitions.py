@@ -8,7 +8,7 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.envs.task import Task
-from echelon.learners.network import Transitions
+from echelon.learners.interfaces import Transitions
 from echelon.learners.settings import DecisionsSettings, SubgoalStepsSettings, TaskStepsSettings
 from echelon.learners.views.choices import StoredOption, StoredSubgoal
 from echelon.learners.views.rewards import discounted_sum, distance_rewards, task_cut, task_rewards

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from echelon.learners.network import (
-    Algorithm,
-    Network,
-    Setup,
-)
+from echelon.learners.interfaces import Algorithm
+from echelon.learners.network import Network, Setup
 
 
 def ppo_algorithm(network: Network, setup: Setup) -> Algorithm:

@@ -17,10 +17,10 @@ from echelon.policies.mlp import Arrays
 class TrainedController(Parts):
     def __init__(self, sizes: Sequence[int], hidden: Sequence[int], setup: Setup) -> None:
         query, objects, self._features, own = sizes
-        self._attention = TrainableMLP.alone(Shape((query, objects)), setup)
+        self._attention = TrainableMLP.alone(Shape((query, objects)), setup.rng, setup.device)
         # A word starts out drawn to the object of that name. From an even start, some seeds lock on to a wrong one.
         self._attention.online.layers[0][0][0, NAMES, range(objects)] = 1
-        self._layers = TrainableMLP.alone(Shape((own + self._features, *hidden, OUTPUTS)), setup)
+        self._layers = TrainableMLP.alone(Shape((own + self._features, *hidden, OUTPUTS)), setup.rng, setup.device)
         self.parts = {"layers": self._layers, "attention": self._attention}
 
     def outputs(self, query: Tensor, objects: Tensor, own: Tensor) -> Tensor:

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from echelon.core.arrays import Array
+from echelon.learners.interfaces import Round
 from echelon.learners.models.trainable import tensors
-from echelon.learners.network import Network, Round, Setup
+from echelon.learners.network import Network, Setup
 from echelon.methods.language.controller import TrainedController
 from echelon.methods.language.policies import END, VALUE
 from echelon.methods.language.settings import PPOSettings
@@ -46,7 +47,7 @@ class PPO(TrainedController):
         scene = tensors(rollout.scene, self._device)
         columns = self._targets(rollout, scene)
         losses = []
-        for update, rows in enumerate(torch.tensor(batches.picks, device=self._device), first_update):
+        for update, rows in enumerate(torch.tensor(batches.minibatches, device=self._device), first_update):
             rate = s.lr * max(s.final_lr_share, 1 - update * s.steps_per_update / s.anneal_steps)
             loss = partial(self._loss, *(column.index_select(0, rows) for column in columns))
             losses.append(self.descend([part.index_select(0, rows) for part in scene], loss, rate))

@@ -50,7 +50,7 @@ class GeneratorTraining(_Supervised):
         super().__init__(network, setup)
         if network.trunk not in setup.shared:
             shape = Shape((network.view.sizes[0], *network.settings.hidden, 1))
-            setup.shared[network.trunk] = self.parts["scorer"] = TrainableMLP.alone(shape, setup)
+            setup.shared[network.trunk] = self.parts["scorer"] = TrainableMLP.alone(shape, setup.rng, setup.device)
         self._scorer: TrainableMLP = setup.shared[network.trunk]
 
     def _step(self, rate: float, label: Tensor, *inputs: Tensor) -> Tensor:

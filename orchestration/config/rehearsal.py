@@ -15,7 +15,8 @@ from echelon.core.errors import InputError, unknown
 from echelon.core.randomness import keyed
 from echelon.core.remote import overdue
 from echelon.core.signals import deadline
-from echelon.learners.network import Algorithm, Network, Round, Setup
+from echelon.learners.interfaces import Algorithm, Round
+from echelon.learners.network import Network, Setup
 from echelon.methods.method import Method
 from echelon.methods.user_code import contained
 from echelon.orchestration.config.experiment import Experiment

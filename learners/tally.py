@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.learners.network import Algorithm, Network, Setup, Transitions
+from echelon.learners.interfaces import Algorithm, Transitions
+from echelon.learners.network import Network, Setup
 from echelon.policies.mlp import Arrays, Weights
 from echelon.replay.windows import Windows, WindowSpec
 
