@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ from typer import Argument, Option
 
 from echelon.cli import tables
 from echelon.cli.options import Json
+from echelon.cli.output import EXIT_BAD_INPUT, EXIT_FAILED, EXIT_INTERRUPTED, show
 
 if TYPE_CHECKING:
     from echelon.orchestration import Jobs
@@ -20,27 +20,29 @@ Dashboard = Annotated[str, Option(metavar="URL", envvar="RAY_API_SERVER_ADDRESS"
 Job = Annotated[str, Argument(help="An id from `echelon jobs list`.")]
 
 
-def _jobs(address: str) -> Jobs:
+def connect(address: str) -> Jobs:
+    """Returns a client for the jobs of the cluster whose dashboard is at `address`."""
     from echelon.orchestration import Jobs
 
     return Jobs(address)
 
 
 def show_logs(jobs: Jobs, job: str, follow: bool, err: bool = False) -> None:
-    """Following a job ends with the job's own exit status."""
+    """Prints a job's log. With `follow` it waits for the job to end, and exits as the job did."""
     for text in jobs.logs(job, follow):
         typer.echo(text, nl=False, err=err)
     ended = jobs.info(job)
     if follow and ended["state"] != "succeeded":
         typer.echo(f"{job} has {ended['state']}. {ended['message']}".strip(), err=True)
-        raise typer.Exit(130 if ended["state"] == "stopped" else 2 if ended["exit_status"] == 2 else 1)
+        if ended["state"] == "stopped":
+            raise typer.Exit(EXIT_INTERRUPTED)
+        raise typer.Exit(EXIT_BAD_INPUT if ended["exit_status"] == EXIT_BAD_INPUT else EXIT_FAILED)
 
 
 @app.command("list")
 def list_jobs(address: Dashboard, as_json: Json = False) -> None:
     """List Echelon's jobs."""
-    jobs = _jobs(address).list()
-    typer.echo(json.dumps(jobs, indent=1)) if as_json else tables.show_jobs(jobs)
+    show(connect(address).list(), tables.show_jobs, as_json)
 
 
 @app.command()
@@ -49,14 +51,14 @@ def logs(
     address: Dashboard,
     follow: Annotated[bool, Option("--follow", "-f", help="Go on until the job ends.")] = False,
 ) -> None:
-    """Print what a job has said."""
-    show_logs(_jobs(address), job, follow)
+    """Print a job's log."""
+    show_logs(connect(address), job, follow)
 
 
 @app.command()
 def stop(job: Job, address: Dashboard) -> None:
     """Stop a job once its runs are saved. Submitting it again resumes them."""
-    _jobs(address).stop(job)
+    connect(address).stop(job)
 
 
 @app.command()
@@ -67,4 +69,4 @@ def fetch(
     episodes: Annotated[bool, Option("--episodes", help="With the episodes, so that runs can be resumed.")] = False,
 ) -> None:
     """Copy a job's runs to this machine."""
-    typer.echo(_jobs(address).fetch(job, out, episodes))
+    typer.echo(connect(address).fetch(job, out, episodes))

@@ -1,15 +1,17 @@
-"""`report`: a page about the runs in a folder."""
+"""`echelon report`: a page about the runs in a folder."""
 
 from __future__ import annotations
 
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
+
+from echelon.cli.options import RunsFolder
 
 
 def report(
-    directory: Annotated[str, Argument(metavar="DIR|URI", help="A run, or a folder with runs below it.")] = "results",
+    directory: RunsFolder = "results",
     out: Annotated[str | None, Option(metavar="FILE.html", help="The page; by default DIR/report.html.")] = None,
     steps: Annotated[str | None, Option(metavar="N", help="Leave out later evaluations, as in 1.5M.")] = None,
 ) -> None:

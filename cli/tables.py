@@ -14,8 +14,11 @@ from echelon.runs.progress import clock
 
 
 def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
-    notes = [f"{run['path']}: {note}" for run in runs for note in (run["error"], *run["changes"]) if note]
-    print("\n".join([*run_lines(runs), *notes]) if runs else "No runs.", flush=True)
+    """Prints a row for each run, and below the table their errors and what changed between their attempts."""
+    lines = run_lines(runs) if runs else ["No runs."]
+    for run in runs:
+        lines += [f"{run['path']}: {note}" for note in (run["error"], *run["changes"]) if note]
+    print("\n".join(lines), flush=True)
 
 
 def show_pruned(runs: Sequence[Mapping[str, Any]], dry_run: bool) -> None:
@@ -24,7 +27,8 @@ def show_pruned(runs: Sequence[Mapping[str, Any]], dry_run: bool) -> None:
             print(f"Kept {run['path']}: {run['kept']}")
     pruned = [run for run in runs if run["bytes"]]
     if not pruned:
-        return print("No finished run has replay to delete.")
+        print("No finished run has replay to delete.")
+        return
     megabytes = sum(run["bytes"] for run in pruned) / 1e6
     print(
         f"{'Would delete' if dry_run else 'Deleted'} the replay of {several(len(pruned), 'run')}, {megabytes:,.1f} MB. "
@@ -33,44 +37,57 @@ def show_pruned(runs: Sequence[Mapping[str, Any]], dry_run: bool) -> None:
 
 
 def run_lines(runs: Sequence[Mapping[str, Any]]) -> list[str]:
-    rows = [
-        (
-            run["state"] + (f" on {run['holder']}" if "holder" in run else ""),
-            f"{run['steps']:,}",
-            clock(run["seconds"]),
-            _number(run["success"]),
-            _number(run["return"]),
-            f"{run['solved_at_steps']:,} ({clock(run['solved_at_seconds'])})" if run["solved_at_steps"] else "-",
-            run["path"] if "://" in run["path"] else min(run["path"], os.path.relpath(run["path"]), key=len),
-        )
-        for run in runs
-    ]
-    return _lines(("state", "steps", "time", "success", "return", "solved at", "run"), rows)  # names can be long
+    """Returns the table of runs, line by line. The path comes last, since it can be long."""
+    return _lines(("state", "steps", "time", "success", "return", "solved at", "run"), map(_run_row, runs))
+
+
+def _run_row(run: Mapping[str, Any]) -> list[str]:
+    state = f"{run['state']} on {run['holder']}" if "holder" in run else run["state"]
+    solved_at = f"{run['solved_at_steps']:,} ({clock(run['solved_at_seconds'])})" if run["solved_at_steps"] else "-"
+    scores = [_number(run["success"]), _number(run["return"])]
+    return [state, f"{run['steps']:,}", clock(run["seconds"]), *scores, solved_at, _shortest_path(run["path"])]
+
+
+def _shortest_path(path: str) -> str:
+    return path if "://" in path else min(path, os.path.relpath(path), key=len)
 
 
 def show_cost(cost: Mapping[str, Any], cores: int) -> None:
-    largest, hours = cost["largest"], cost["core_hours"]
-    notes = [f"{cost['repeated']:,} more are repeats"] * bool(cost["repeated"])
-    notes += [f"{cost['done']:,} are done"] * bool(cost["done"])
+    """Prints the estimate of a suite's dry run, for a machine with so many cores."""
+    counts = [f"{len(cost['runs']):,}"]
+    if cost["repeated"]:
+        counts.append(f"{cost['repeated']:,} more are repeats")
+    if cost["done"]:
+        counts.append(f"{cost['done']:,} are done")
+    largest = cost["largest"]
     gpus = f", {largest['gpus']:g} GPUs" if largest["gpus"] else ""
+    hours = cost["core_hours"]
     rows = [
-        ("runs", "; ".join([f"{len(cost['runs']):,}", *notes])),
+        ("runs", "; ".join(counts)),
         ("largest run", f"{largest['cpus']:g} CPUs on a cluster{gpus}, {largest['memory_bytes'] / 1e9:,.1f} GB"),
         ("time", f"about {hours:,.2f} core-hours, or {clock(hours * 3600 / cores)} on this machine's {cores} cores"),
         ("disk", f"about {cost['disk_bytes'] / 1e9:,.2f} GB"),
-        *[("not here", cost["refused_here"])] * bool(cost["refused_here"]),
-        *(("would fail", refusal) for refusal in cost["refused_folders"].values()),
     ]
+    if cost["refused_here"]:
+        rows.append(("not here", cost["refused_here"]))
+    rows += [("would fail", refusal) for refusal in cost["refused_folders"].values()]
     _show(("suite", cost["name"]), rows)
 
 
 def show_jobs(jobs: Sequence[Mapping[str, Any]]) -> None:
-    rows = [(j["id"], j["state"], time.strftime("%F %T", time.localtime(j["started"])), j["out"]) for j in jobs]
-    _show(("job", "state", "started", "out"), rows) if jobs else print("No jobs.")
+    if not jobs:
+        print("No jobs.")
+        return
+    rows = []
+    for job in jobs:
+        started = time.strftime("%F %T", time.localtime(job["started"]))
+        rows.append((job["id"], job["state"], started, job["out"]))
+    _show(("job", "state", "started", "out"), rows)
 
 
 def show_evaluation(result: Mapping[str, Any]) -> None:
-    _show(list(result), [[_number(v) if v is None or isinstance(v, float) else str(v) for v in result.values()]])
+    row = [_number(value) if isinstance(value, float | None) else str(value) for value in result.values()]
+    _show(list(result), [row])
 
 
 def show_catalogue(catalogue: Mapping[str, Mapping[str, str]]) -> None:
@@ -85,12 +102,15 @@ def _show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def _lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """Nothing is cut short. Rich's own tables take seconds for a large suite."""
+    """Returns a table with aligned columns, and nothing cut short. Rich's own tables take seconds for a large suite."""
     table = [header, *rows]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    return [
-        "".join(c + " " * (w + 2 - cell_len(c)) for c, w in zip(row, widths, strict=True)).rstrip() for row in table
-    ]
+    return ["  ".join(map(_padded, row, widths)).rstrip() for row in table]
+
+
+def _padded(cell: str, width: int) -> str:
+    """Like `str.ljust`, but counts a wide character as two columns."""
+    return cell + " " * (width - cell_len(cell))
 
 
 def _number(value: float | None) -> str:

@@ -1,9 +1,8 @@
-"""`train` and `suite`, here or under `submit` on a cluster."""
+"""`echelon train`, `resume` and `suite`. Under `echelon submit`, `train` and `suite` submit a job instead."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,36 +22,12 @@ from echelon.cli.options import (
     Redis,
     Shards,
     Steps,
-    settings,
-    working,
+    parse_settings,
 )
+from echelon.cli.output import EXIT_FAILED, running_experiments, show
+from echelon.cli.submit import Submission
 from echelon.core.errors import InputError
 from echelon.core.terminal import surviving_lost_output
-
-
-@dataclass(frozen=True)
-class Submission:
-    """The options of `submit`, which reach its commands in their context."""
-
-    address: str
-    ship: list[Path]
-    pip: list[str]
-    follow: bool
-
-    def send(self, kind: str, address: str | None, *names: str, **options: Any) -> None:
-        from echelon.cli.jobs import show_logs
-        from echelon.orchestration import Jobs
-
-        with working():
-            if address not in (None, "auto"):
-                raise InputError("a job runs on the cluster that it is submitted to, so give --address only before --")
-            jobs = Jobs(self.address)
-            job = getattr(jobs, f"submit_{kind}")(*names, ship=self.ship, pip=self.pip, **options)
-        typer.echo(job)
-        if self.follow:
-            show_logs(jobs, job, follow=True, err=True)
-        else:
-            typer.echo(f"To follow it:\n  echelon jobs logs {job} --follow --address {jobs.address}", err=True)
 
 
 def train(
@@ -74,15 +49,22 @@ def train(
     """Train a method on a task. The same command resumes the run, and more --steps extend it."""
     from echelon import orchestration
 
-    with working():
+    with running_experiments():
         if config and len(config) > 1:
             raise InputError(f"--config takes one file, and not {' and '.join(map(str, config))}")
-        pairs = settings({"seed": seed, "steps": steps, "preset": preset, "device": device}, assignments)
-    options: dict[str, Any] = {"out": out, "config": config and config[0], "settings": pairs, "in_process": in_process}
-    options |= {"collectors": collectors, "shards": shards}
-    if context.obj:
-        return context.obj.send("train", address, method, task, **options)
-    with working():
+        settings = parse_settings(assignments, seed=seed, steps=steps, preset=preset, device=device)
+    options: dict[str, Any] = {
+        "out": out,
+        "config": config[0] if config else None,
+        "settings": settings,
+        "in_process": in_process,
+        "collectors": collectors,
+        "shards": shards,
+    }
+    if isinstance(context.obj, Submission):
+        context.obj.train(method, task, address, **options)
+        return
+    with running_experiments():
         run = orchestration.train(method, task, address=address, **options)
     with surviving_lost_output():
         tables.show_runs([run.status])
@@ -100,7 +82,7 @@ def resume(
     """Go on with a run under the settings that it stores, whatever today's defaults are."""
     from echelon import orchestration
 
-    with working():
+    with running_experiments():
         resumed = orchestration.resume(
             run,
             steps=steps,
@@ -132,22 +114,26 @@ def suite(
     from echelon import orchestration
     from echelon.core.hardware import cores
 
-    with working():
-        pairs = settings({"steps": steps, "preset": preset, "device": device}, assignments)
-        cost = orchestration.dry_run(name, out=out, settings=pairs) if dry_run else None
-    if cost:
-        return typer.echo(json.dumps(cost, indent=1)) if as_json else tables.show_cost(cost, cores())
-    options: dict[str, Any] = {"out": out, "settings": pairs, "in_process": in_process, "redis": redis}
-    if context.obj:
-        return context.obj.send("suite", address, name, **options)
+    with running_experiments():
+        settings = parse_settings(assignments, steps=steps, preset=preset, device=device)
+    if dry_run:
+        with running_experiments():
+            cost = orchestration.dry_run(name, out=out, settings=settings)
+        show(cost, partial(tables.show_cost, cores=cores()), as_json)
+        return
+    options: dict[str, Any] = {"out": out, "settings": settings, "in_process": in_process, "redis": redis}
+    if isinstance(context.obj, Submission):
+        context.obj.suite(name, address, **options)
+        return
     failure = None
-    with working():
+    with running_experiments():
         try:
             runs = orchestration.suite(name, address=address, **options)
         except orchestration.SuiteFailed as error:
-            runs, failure = error.runs, error
+            failure = error
+            runs = error.runs
     with surviving_lost_output():
-        print(json.dumps(runs, indent=1), flush=True) if as_json else tables.show_runs(runs)
+        show(runs, tables.show_runs, as_json)
     if failure:
         typer.echo(f"error: {failure}", err=True)
-        raise typer.Exit(1)
+        raise typer.Exit(EXIT_FAILED)

@@ -13,12 +13,12 @@ def run(*words, cwd, settings=None):
     return finish(start(command(*words, settings=settings), cwd))
 
 
-def imported(*words, cwd):
+def imported(*words, cwd, libraries=HEAVY):
     """The result of a command, and which heavy libraries it loaded. Their absence is what makes it quick."""
     result = finish(start([sys.executable, "-X", "importtime", "-m", "echelon.cli", *words], cwd))
     lines = result.stderr.splitlines()
     result.stderr = "\n".join(line for line in lines if not line.startswith("import time:"))
-    return result, {line.rpartition("|")[2].strip() for line in lines} & set(HEAVY)
+    return result, {line.rpartition("|")[2].strip() for line in lines} & set(libraries)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,12 @@ def test_bad_input_exits_2_with_the_cause_before_anything_heavy_and_writes_nothi
 def test_list_names_every_method_and_task_without_loading_anything_heavy(tmp_path):
     result, heavy = imported("list", cwd=tmp_path)
     assert all(name in result.stdout for name in [*METHODS, "AntMaze", "PointMaze"]) and not heavy
+
+
+@pytest.mark.parametrize("words", ["--help", "guide --help", "status ."])
+def test_help_and_status_do_not_even_load_numpy(tmp_path, words):
+    result, loaded = imported(*words.split(), cwd=tmp_path, libraries=("numpy", *HEAVY))
+    assert result.returncode == 0 and not loaded
 
 
 def test_what_an_environment_prints_stays_out_of_the_results(tmp_path):
