@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from echelon.actors.behaviours import Behaviour, Mode, Start
@@ -49,6 +49,8 @@ class Role:
 
 
 class Collector:
+    """A worker that plays the lanes it is given, with the weights it is given, and sends their episodes to replay."""
+
     def __init__(
         self,
         behaviours: Mapping[str, Role],
@@ -57,60 +59,83 @@ class Collector:
         settings: LaneSettings,
         shards: Sequence[Remote[Shard]],
     ) -> None:
-        self._behaviours, self._agents, self._stages = behaviours, agents, stages
-        self._settings, self._shards = settings, shards
+        self._behaviours = behaviours  # by table
+        self._agents = agents  # by name
+        self._stages = stages  # by table
+        self._settings = settings
+        self._shards = shards
         self._envs: dict[tuple[int, int], Envs] = {}  # by task and batch size
 
     def collect(self, lane: LaneSpec, weights: Weights) -> Receipt:
         """Plays a lane, and stores its episodes in a shard."""
-        settings, role = self._settings, self._behaviours[lane.table]
+        settings = self._settings
+        role = self._behaviours[lane.table]
         rng = keyed(settings.seed, "collect", lane.table, lane.round, lane.number)
-        played = self._play(role, Start(weights, lane.mode, rng, range(settings.lane_envs)), settings.lane_steps)
+        start = Start(weights, lane.mode, rng, range(settings.lane_envs))
+        played = self._play(role, start, quota=settings.lane_steps)
         key = lane.round * settings.lanes + lane.number
-        return self._store(lane.table, key, lane.round, played, lane.first_key, role)
+        return self._store(lane.table, key, lane.round, played, lane.first_key, role.task)
 
     def stage(self, table: str, weights: Weights, folder: Location) -> Receipt:
-        """Fill a stage's table, and write its files in the run's folder."""
+        """Fills a stage's table, and writes its files in the run's folder."""
         stage = self._stages[table]
         rng = keyed(self._settings.seed, "stage", table)
         played = stage.source(Start(weights, Mode.EXPLORE, rng, range(stage.episodes)))
-        for name, content in (stage.files(played.episodes) if stage.files else {}).items():
+        files = stage.files(played.episodes) if stage.files else {}
+        for name, content in files.items():
             write(folder / name, content, inside=folder)  # every attempt would write the same
-        return self._store(table, 0, 0, played, 0)
+        return self._store(table, key=0, round=0, played=played, first_key=0)
 
     def evaluate(
         self, agent: str, weights: Weights, key: tuple[int | str, ...], episodes: range
     ) -> Mapping[str, Array]:
-        """The outcomes of one lane of an evaluation. Its seeds follow from `key`, and are apart from training's."""
-        start = Start(weights, Mode.EVALUATE, keyed(self._settings.seed, "evaluate", *key, episodes.start), episodes)
+        """Returns the outcomes of one lane of an evaluation. Its seeds follow from `key`, apart from training's."""
         role = self._agents[agent]
-        batches = [range(each, each + 1) for each in episodes] if role.task.evaluates_in_turn else [episodes]
-        return join_outcomes([self._play(role, replace(start, episodes=batch), 1).outcomes for batch in batches])
+        rng = keyed(self._settings.seed, "evaluate", *key, episodes.start)
+        batches = _in_batches(episodes, 1) if role.task.evaluates_in_turn else [episodes]
+        starts = [Start(weights, Mode.EVALUATE, rng, batch) for batch in batches]
+        return join_outcomes([self._play(role, start, quota=1).outcomes for start in starts])
 
     def close(self) -> None:
         while self._envs:
-            self._envs.popitem()[1].close()
+            _, envs = self._envs.popitem()
+            envs.close()
 
     def _play(self, role: Role, start: Start, quota: int) -> Played:
-        if (kind := (id(role.task), len(start.episodes))) not in self._envs:
-            self._envs[kind] = role.task.make(len(start.episodes))
-        return play_lane(role.task, self._envs[kind], role.behaviour, start, quota)
+        envs = self._envs_for(role.task, len(start.episodes))
+        return play_lane(role.task, envs, role.behaviour, start, quota)
+
+    def _envs_for(self, task: Task, size: int) -> Envs:
+        """Returns a batch of environments, which is made at its first use and kept for later lanes."""
+        key = (id(task), size)
+        if key not in self._envs:
+            self._envs[key] = task.make(size)
+        return self._envs[key]
 
     def _store(
-        self, table: str, key: int, round: int, played: Played, first_key: int, role: Role | None = None
+        self, table: str, key: int, round: int, played: Played, first_key: int, task: Task | None = None
     ) -> Receipt:
+        """Sends episodes to their shard as one block. Given their task, it also counts the places that they visit."""
         episodes = played.episodes
-        stored = self._shards[key % len(self._shards)].call(Shard.insert, table, key, episodes, first_key)
-        block = Block(key, round, len(episodes.starts(decisions=False)), len(episodes.starts(decisions=True)))
-        receipt = Receipt(block, played.outcomes, visits(role.task, episodes) if role else NO_VISITS)
-        stored.result()
-        return receipt
+        shard = self._shards[key % len(self._shards)]
+        insertion = shard.call(Shard.insert, table, key, episodes, first_key)
+        # The receipt is worked out while the shard stores the block.
+        steps = len(episodes.starts(decisions=False))
+        decisions = len(episodes.starts(decisions=True))
+        visited = visits(task, episodes) if task else NO_VISITS
+        insertion.result()
+        return Receipt(Block(key, round, steps, decisions), played.outcomes, visited)
 
 
 def evaluation_lanes(task: Task, episodes: int) -> list[range]:
-    size = task.evaluation_lane
-    return [range(first, min(first + size, episodes)) for first in range(0, episodes, size)]
+    """Splits an evaluation's episodes, by number, into the lanes that play them."""
+    return _in_batches(range(episodes), task.evaluation_lane)
+
+
+def _in_batches(episodes: range, size: int) -> list[range]:
+    return [episodes[first : first + size] for first in range(0, len(episodes), size)]
 
 
 def mean_outcomes(lanes: Sequence[Mapping[str, Array]]) -> dict[str, float]:
+    """Returns the mean of each outcome over all episodes of the lanes."""
     return {name: float(values.mean()) for name, values in join_outcomes(lanes).items()}

@@ -1,4 +1,7 @@
-"""Playing a lane: a fixed group of environments, stepped as one batch through whole episodes."""
+"""Playing a lane: a fixed group of environments, stepped as one batch through whole episodes.
+
+In the shapes, n is the number of environments and T the steps of the batch's longest episode.
+"""
 
 from __future__ import annotations
 
@@ -18,88 +21,145 @@ COUNTED = "count."  # a behaviour's column with this prefix is summed over each 
 
 @dataclass(frozen=True)
 class Played:
+    """Whole episodes as replay stores them, and how each one turned out."""
+
     episodes: Episodes
     outcomes: Mapping[str, Array]  # one value an episode: "return", "steps", "diverged" and the task's measures
 
     @staticmethod
     def join(parts: list[Played]) -> Played:
-        return Played(
-            Episodes.join([part.episodes for part in parts]), join_outcomes([part.outcomes for part in parts])
-        )
-
-
-def join_outcomes(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
-    """A measure that only some parts have, such as a success that is told only when it comes, is 0 in the others."""
-    names = dict.fromkeys(name for part in parts for name in part)
-    absent = [np.zeros(len(next(iter(part.values()))), bool) for part in parts]
-    return {
-        name: np.concatenate([part.get(name, zeros) for part, zeros in zip(parts, absent, strict=True)])
-        for name in names
-    }
+        episodes = Episodes.join([part.episodes for part in parts])
+        outcomes = join_outcomes([part.outcomes for part in parts])
+        return Played(episodes, outcomes)
 
 
 def play_lane(task: Task, envs: Envs, behaviour: Behaviour, start: Start, quota: int) -> Played:
-    """Play one episode in each environment, again and again until they add up to `quota` steps."""
-    parts, steps = [], 0
+    """Plays one episode in each environment, again and again, until the episodes add up to `quota` steps."""
+    parts = []
+    steps = 0
     while steps < quota:
-        parts.append(_play_together(task, envs, behaviour, start))
-        steps += parts[-1].outcomes["steps"].sum()
+        rollout = _roll_out(task, envs, behaviour, start)
+        played = _to_episodes(task, rollout)
+        parts.append(played)
+        steps += played.outcomes["steps"].sum()
     return Played.join(parts)
 
 
-def _play_together(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> Played:
+def join_outcomes(parts: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """Concatenates the outcomes of several batches of episodes.
+
+    A measure that only some parts have, such as a success that is reported only when it comes, is 0 in the others.
+    """
+    names = dict.fromkeys(name for part in parts for name in part)
+    return {name: np.concatenate([_outcome_or_zeros(part, name) for part in parts]) for name in names}
+
+
+def _outcome_or_zeros(outcomes: Mapping[str, Array], name: str) -> Array:
+    if name in outcomes:
+        return outcomes[name]
+    episodes = len(next(iter(outcomes.values())))
+    return np.zeros(episodes, bool)
+
+
+@dataclass(frozen=True)
+class _Rollout:
+    """One episode in each environment, step by step. An environment's rows mean nothing after its episode's end."""
+
+    states: list[State]  # T + 1
+    steps: list[Step]  # T
+    choices: dict[str, list[Array]]  # the behaviour's columns, T arrays [n, ...] each
+    lengths: Array  # [n], counting a last step that diverged
+
+
+def _roll_out(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> _Rollout:
+    """Resets every environment, and steps them together until the last episode has ended."""
     task_rng, behaviour_rng = start.rng.spawn(2)
-    states = [finite(task.name, envs.reset(task_rng, start.mode is Mode.EVALUATE))]
-    playing = np.ones(len(states[0].observation), bool)
+    state = finite(task.name, envs.reset(task_rng, start.mode is Mode.EVALUATE))
+    playing = np.ones(len(state.observation), bool)  # changed in place, since the behaviour holds it too
     act = behaviour.begin(replace(start, rng=behaviour_rng, live=playing))
-    lengths = np.full(len(playing), task.step_limit, np.int32)
+
+    states = [state]
     steps: list[Step] = []
-    acts: dict[str, list[Array]] = defaultdict(list)
-    while len(steps) < task.step_limit:
-        for name, value in act(len(steps), states[-1]).items():
-            acts[name].append(np.array(value))
-        step = envs.step(acts["action"][-1], playing)
+    choices: dict[str, list[Array]] = defaultdict(list)
+    lengths = np.full(len(playing), task.step_limit, np.int32)
+    for step_number in range(task.step_limit):
+        for name, value in act(step_number, state).items():
+            choices[name].append(np.array(value))  # a copy, since a behaviour may reuse its arrays
+        step = envs.step(choices["action"][-1], playing)
+        state = finite(task.name, step.state)
         steps.append(step)
-        states.append(finite(task.name, step.state))
-        if np.count_nonzero(ended := step.terminated | step.truncated | step.diverged):
-            lengths[playing & ended] = len(steps)
+        states.append(state)
+
+        ended = step.terminated | step.truncated | step.diverged
+        if np.count_nonzero(ended):  # cheaper than any()
+            lengths[playing & ended] = step_number + 1
             playing &= ~ended
             if not playing.any():
                 break
+    return _Rollout(states, steps, choices, lengths)
 
-    each = np.arange(len(playing))
-    lasts = [steps[length - 1] for length in lengths]
-    diverged = np.array([last.diverged[i] for i, last in enumerate(lasts)])
-    terminated = np.array([last.terminated[i] for i, last in enumerate(lasts)]) & ~diverged
-    lengths -= diverged
+
+def _to_episodes(task: Task, rollout: _Rollout) -> Played:
+    """Cuts each environment's episode out of a rollout, without a step that diverged."""
+    last_steps = [rollout.steps[length - 1] for length in rollout.lengths]
+    diverged = np.array([step.diverged[env] for env, step in enumerate(last_steps)])
+    terminated = np.array([step.terminated[env] for env, step in enumerate(last_steps)]) & ~diverged
+    lengths = np.where(diverged, rollout.lengths - 1, rollout.lengths)
     if not lengths.any():
         raise FloatingPointError(f"the simulation of {task.name} diverges at its first step")
 
-    remaining = lengths[:, None] - np.arange(len(states), dtype=np.int32)  # [n, steps + 1]
-    acts["reward"] = [step.reward.astype(np.float32) for step in steps]
-    acts.setdefault("decision", [np.ones(len(each), bool)] * len(steps))
-    columns = {name: _by_episode([*values, values[-1]]) for name, values in acts.items()}
-    for name, column in columns.items():
-        column[remaining <= 0] = 0
-        if not np.isfinite(column).all():
-            raise FloatingPointError(f"an episode of {task.name} has a non-finite {name}")
-    columns |= {name: _by_episode(values) for name, *values in zip(State._fields, *states, strict=True)}
-    columns |= {"remaining": remaining, "terminated": (remaining == 0) & terminated[:, None]}
+    remaining = lengths[:, None] - np.arange(len(rollout.states), dtype=np.int32)  # [n, T + 1]
+    columns = {
+        **_step_columns(task, rollout, remaining),
+        "observation": _by_episode([state.observation for state in rollout.states]),
+        "goal": _by_episode([state.goal for state in rollout.states]),
+        "remaining": remaining,
+        "terminated": (remaining == 0) & terminated[:, None],
+    }
     outcomes = {
         "return": np.ascontiguousarray(columns["reward"]).sum(axis=1, dtype=np.float64),
         "steps": lengths,
         "diverged": diverged,
-        **{name.removeprefix(COUNTED): each.sum(axis=1) for name, each in columns.items() if name.startswith(COUNTED)},
-        **{name: np.array([_measure(last, name, i) for i, last in enumerate(lasts)]) for name in steps[-1].measures},
+        **_counts(columns),
+        **{name: _final_measure(last_steps, name) for name in rollout.steps[-1].measures},
     }
-    stored = (remaining >= 0) & (lengths[:, None] > 0)
-    return Played(Episodes({name: column[stored] for name, column in columns.items()}), outcomes)
+    stored = (remaining >= 0) & (lengths[:, None] > 0)  # an episode of no steps has no rows
+    episodes = Episodes({name: column[stored] for name, column in columns.items()})
+    return Played(episodes, outcomes)
 
 
-def _measure(step: Step, name: str, env: int) -> object:
-    values = step.measures.get(name)
-    return False if values is None else values[env]
+def _step_columns(task: Task, rollout: _Rollout, remaining: Array) -> dict[str, Array]:
+    """Returns the behaviour's columns and the reward, [n, T + 1, ...] each, with zeros from an episode's end on."""
+    by_step = dict(rollout.choices)
+    by_step["reward"] = [step.reward.astype(np.float32) for step in rollout.steps]
+    if "decision" not in by_step:
+        by_step["decision"] = [np.ones(len(remaining), bool)] * len(rollout.steps)
+
+    columns = {}
+    for name, values in by_step.items():
+        column = _by_episode([*values, values[-1]])  # one more row, for the last state
+        column[remaining <= 0] = 0
+        if not np.isfinite(column).all():
+            raise FloatingPointError(f"an episode of {task.name} has a non-finite {name}")
+        columns[name] = column
+    return columns
 
 
-def _by_episode(steps: list[Array]) -> Array:
-    return np.array(steps).swapaxes(0, 1)
+def _counts(columns: Mapping[str, Array]) -> dict[str, Array]:
+    """Returns each episode's sum [n] of every counted column."""
+    counted = [name for name in columns if name.startswith(COUNTED)]
+    return {name.removeprefix(COUNTED): columns[name].sum(axis=1) for name in counted}
+
+
+def _final_measure(last_steps: Sequence[Step], name: str) -> Array:
+    """Returns a measure [n] at each episode's last step, or False where the task had not yet reported it."""
+    values = []
+    for env, step in enumerate(last_steps):
+        measure = step.measures.get(name)
+        values.append(False if measure is None else measure[env])
+    return np.array(values)
+
+
+def _by_episode(by_step: list[Array]) -> Array:
+    """Stacks one array [n, ...] for each step as [n, steps, ...]."""
+    return np.array(by_step).swapaxes(0, 1)

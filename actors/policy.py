@@ -9,32 +9,42 @@ import numpy as np
 from echelon.actors.behaviours import Behaviour, Mode, Start
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError
-from echelon.envs.task import Task
+from echelon.envs.task import State, Task
 from echelon.policies.mlp import Weights
 
 
 class Policy:
-    """Call it on each observation of an episode, in order, and call `reset` before the next episode."""
+    """A trained agent. Call it on each observation of an episode, in order, and `reset` it before the next."""
 
     def __init__(self, task: Task, behaviour: Behaviour, weights: Weights) -> None:
-        self._task, self._behaviour, self._weights = task, behaviour, weights
-        self._episode = self._step = 0
+        self._task = task
+        self._behaviour = behaviour
+        self._weights = weights
+        self._episode = 0
+        self._step = 0
         self.reset()
 
     def reset(self) -> None:
-        self._episode += self._step > 0
+        """Begins an episode. Calling it again before the first step changes nothing."""
+        if self._step > 0:
+            self._episode += 1
         self._step = 0
-        rng, episodes = np.random.default_rng(self._episode), range(self._episode, self._episode + 1)
+        rng = np.random.default_rng(self._episode)
+        episodes = range(self._episode, self._episode + 1)
         self._act = self._behaviour.begin(Start(self._weights, Mode.EVALUATE, rng, episodes))
 
     def __call__(self, observation: Any) -> Array | int:
-        """The action within the environment's bounds, without exploration noise."""
+        """Returns the action, within the environment's bounds and without exploration noise."""
+        action = self._act(self._step, self._read(observation))["action"][0]
+        self._step += 1
+        return self._task.actions.for_environment(action)
+
+    def _read(self, observation: Any) -> State:
         try:
             state = self._task.read(observation)
-            if (shapes := [part.shape for part in state]) != [part.shape for part in self._task.blank()]:
+            shapes = [part.shape for part in state]
+            if shapes != [part.shape for part in self._task.blank()]:
                 raise ValueError(f"read as {shapes}")
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"a policy takes one observation of {self._task.name}, as Gymnasium gives it") from error
-        action = self._act(self._step, state)["action"][0]
-        self._step += 1
-        return self._task.actions.for_environment(action)
+        return state

@@ -6,6 +6,8 @@ from echelon.core.settings import Count, Section, Whole
 
 
 class LaneSettings(Section):
+    """The run's seed, and how much is played in a round."""
+
     seed: Whole = 0
     """The source of all the run's randomness."""
     lanes: Count = 2

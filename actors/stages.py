@@ -13,18 +13,21 @@ from echelon.replay.episodes import Episodes
 
 @dataclass(frozen=True)
 class Stage:
-    source: Callable[[Start], Played]
-    episodes: int
+    """A table that is filled once, such as one of demonstrations."""
+
+    source: Callable[[Start], Played]  # plays the episodes, or reads them
+    episodes: int  # how many the source is asked for
     after: int = 0  # the run's steps at which it is played
     files: Callable[[Episodes], Mapping[str, bytes]] | None = None  # that the run folder keeps, by their paths in it
 
 
 @dataclass(frozen=True)
 class Playing:
-    """A source whose episodes a behaviour plays, all at once."""
+    """A stage's source whose episodes a behaviour plays, all in one batch."""
 
     task: Task
     behaviour: Behaviour
 
     def __call__(self, start: Start) -> Played:
-        return play_lane(self.task, self.task.make(len(start.episodes)), self.behaviour, start, 1)
+        envs = self.task.make(len(start.episodes))
+        return play_lane(self.task, envs, self.behaviour, start, quota=1)

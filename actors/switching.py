@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echelon.actors.behaviours import Act, Behaviour, Flat, Mode, Start
+from echelon.actors.behaviours import Act, Behaviour, Flat, HeldSubgoal, Mode, Start
 from echelon.core.arrays import Array
 from echelon.envs.task import State, Subgoals
 from echelon.policies.inputs import Inputs
 from echelon.policies.mlp import NumpyMLP
-from echelon.policies.subgoals import carry
 
-Choose = Callable[[State], Array]  # a member for each environment
+Choose = Callable[[State], Array]  # returns the member [n] that acts in each environment
+
+_SUBGOAL_PERSISTENCE = 0.2  # the share of the explorer's subgoal that outlasts a switch
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,23 @@ class Switching:
     period: int
 
     def begin(self, start: Start) -> Act:
-        actions, choose = self.population.members(start), self.chooser(start)
+        actions = self.population.members(start)
+        choose = self.chooser(start)
         member = np.zeros(0, int)
 
         def act(step: int, state: State) -> dict[str, Array]:
             nonlocal member
-            if decision := step % self.period == 0:
+            decides = step % self.period == 0
+            if decides:
                 member = choose(state)
-            return {"action": actions(state, member), "member": member, "decision": np.full(len(member), decision)}
+            return {"action": actions(state, member), "member": member, "decision": np.full(len(member), decides)}
 
         return act
 
 
 @dataclass(frozen=True)
 class Uniform:
-    """Picks at random. An evaluation deals its episodes out evenly, and never switches."""
+    """Picks a member at random. An evaluation shares its episodes evenly among them, and never switches."""
 
     members: int
 
@@ -52,20 +55,22 @@ class Uniform:
 
 @dataclass(frozen=True)
 class Greedy:
-    """Picks the member that a Q-network values most, or while exploring with chance ε any."""
+    """Picks the member that a Q-network values most, or while exploring a random one with probability ε."""
 
     network: str
     inputs: Inputs
     epsilon: float
 
     def __call__(self, start: Start) -> Choose:
-        q, rng = NumpyMLP(start.weights[self.network]), start.rng
+        q_network = NumpyMLP(start.weights[self.network])
         epsilon = {Mode.WARM_UP: 1, Mode.EXPLORE: self.epsilon, Mode.EVALUATE: 0}[start.mode]
 
         def choose(state: State) -> Array:
-            values = q.outputs(self.inputs(*state))[0]
-            n, members = values.shape
-            return np.where(rng.random(n) < epsilon, rng.integers(members, size=n), values.argmax(axis=1))
+            values = q_network.outputs(self.inputs(*state))[0]
+            envs, members = values.shape
+            explores = start.rng.random(envs) < epsilon
+            random_member = start.rng.integers(members, size=envs)
+            return np.where(explores, random_member, values.argmax(axis=1))
 
         return choose
 
@@ -85,24 +90,30 @@ class ExploreExploit:
     explore: float
 
     def begin(self, start: Start) -> Act:
-        explorer, exploiter = self.explorer.begin(start), self.exploiter.begin(start)
-        n, reach, rng = len(start.episodes), self.space.reach, start.rng
-        chosen = origin = np.zeros(0)
-        exploring = np.zeros(n, bool)
+        explorer = self.explorer.begin(start)
+        exploiter = self.exploiter.begin(start)
+        envs = len(start.episodes)
+        held = HeldSubgoal(self.space)
+        exploring = np.zeros(envs, bool)
 
         def act(step: int, state: State) -> dict[str, Array]:
-            nonlocal chosen, origin, exploring
-            position = state.observation[:, self.space.position]
-            if decision := step % self.period == 0:
-                kept = 0.2 * carry(chosen, origin, position) if step else 0
-                chosen = (kept + reach / 2 * rng.standard_normal(position.shape, np.float32)).clip(-reach, reach)
-                origin, exploring = position, rng.random(n) < self.explore
-            subgoal = carry(chosen, origin, position)
+            nonlocal exploring
+            decides = step % self.period == 0
+            if decides:
+                kept = _SUBGOAL_PERSISTENCE * held.offset_from(state) if step > 0 else 0
+                held.set(self._random_subgoal(kept, envs, start.rng), state)
+                exploring = start.rng.random(envs) < self.explore
+            subgoal = held.offset_from(state)
             action = exploiter(step, state)["action"]
             if exploring.any():
-                action = np.where(
-                    exploring[:, None], explorer(step, State(state.observation, subgoal))["action"], action
-                )
-            return {"action": action, "subgoal": subgoal, "exploring": exploring, "decision": np.full(n, decision)}
+                explorer_action = explorer(step, State(state.observation, subgoal))["action"]
+                action = np.where(exploring[:, None], explorer_action, action)
+            return {"action": action, "subgoal": subgoal, "exploring": exploring, "decision": np.full(envs, decides)}
 
         return act
+
+    def _random_subgoal(self, mean: Array | float, envs: int, rng: np.random.Generator) -> Array:
+        """Draws offsets [n, d] from N(mean, (reach / 2)²), clipped to ±reach."""
+        reach = self.space.reach
+        noise = rng.standard_normal((envs, len(self.space.position)), np.float32)
+        return (mean + reach / 2 * noise).clip(-reach, reach)

@@ -1,4 +1,11 @@
-"""What a kind of task provides. The kinds are listed in `registry.py`."""
+"""What a kind of task provides.
+
+To add a kind, give it a folder beside `mazes/`, with a subclass of `TaskKind` in its `kind.py`, and list that in
+`KINDS` in `registry.py`. Nothing else needs to change. `rooms/kind.py` is the shortest example. Importing
+`echelon.envs` imports every kind, so a kind loads its simulator and its renderer only when they are used.
+
+A single Gymnasium environment needs no kind of its own: `gym/` trains on it by its id.
+"""
 
 from __future__ import annotations
 
@@ -18,10 +25,15 @@ class TaskKind(ABC, Generic[TaskSettings]):
     """A family of tasks, such as the mazes. It makes them, and brings their defaults, their cost and their videos."""
 
     settings: type[TaskSettings]  # the `task.*` keys
-    summaries: Mapping[str, str] = {}  # the tasks that `echelon list` shows, each with a line about it
+    summaries: Mapping[str, str] = {}  # its tasks by name, each with the line that `echelon list` shows
 
     @abstractmethod
-    def make(self, name: str, settings: TaskSettings) -> Task: ...
+    def make(self, name: str, settings: TaskSettings) -> Task:
+        """Returns the task of this name, which is one of `summaries`."""
+
+    def register_with_gymnasium(self) -> None:
+        """Offers the tasks to other libraries, as `echelon/NAME-v0`. Importing `echelon.envs` calls it."""
+        return
 
     def check_limits(self, name: str, settings: TaskSettings) -> None:
         """Raises `InputError` if a new run would be too slow to start. A stored run opens whatever this says."""

@@ -19,6 +19,7 @@ _GYMNASIUM = GymTasks()  # has every name that no other kind has
 
 
 def kind_of(name: str) -> TaskKind[Any]:
+    """Returns the kind that has a task of this name."""
     return next((kind for kind in KINDS if name in kind.summaries), _GYMNASIUM)
 
 
@@ -49,7 +50,7 @@ def is_registered(name: str) -> bool:
 
 
 def _gymnasium_id(typed: str) -> str:
-    """As in `gymnasium.make`, an id without a version means the newest."""
+    """Returns the registered id that was meant. As in `gymnasium.make`, one without a version means the newest."""
     specs = {env_id: spec for env_id, spec in gymnasium.registry.items() if not env_id.startswith("echelon/")}
     if found := match(typed, specs):
         return found

@@ -5,11 +5,12 @@ from __future__ import annotations
 from echelon.core.errors import InputError, described
 from echelon.envs.footage import Footage, Play
 from echelon.envs.gym.settings import GymSettings
-from echelon.envs.gym.task import gym_task
 from echelon.envs.kind import Defaults, TaskKind
 from echelon.envs.task import Task
 
-_OWN_REWARD = {"loss": "squared", "normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
+# For the networks that learn from the task's reward, whose size is unknown.
+_TASK_REWARD = {"loss": "squared", "normalise": True, "reward": "plain", "reward_scale": 0.3, "relabel": 0}
+# For the networks whose actions go to the environment.
 _MOTORS = {"steps_per_update": 1, "noise": 0.1, "target_noise": 0.2, "target_noise_clip": 0.5, "tau": 0.01}
 _DEFAULTS: Defaults = {
     "steps": 100_000,
@@ -20,17 +21,21 @@ _DEFAULTS: Defaults = {
     "lane_steps": 200,
     "warmup_steps": 10_000,
     "action_range": 1,
-    "flat": {**_OWN_REWARD, **_MOTORS, "gamma": 0.99, "actor_lr": 5e-4},
+    "flat": {**_TASK_REWARD, **_MOTORS, "gamma": 0.99, "actor_lr": 5e-4},
     "low": {"normalise": True, "reward_scale": 0.3, **_MOTORS, "steps_per_update": 2},
-    "high": {**_OWN_REWARD, "steps_per_update": 4, "gamma": 0.9, "noise": 0.3},
+    "high": {**_TASK_REWARD, "steps_per_update": 4, "gamma": 0.9, "noise": 0.3},
 }
 _WITH_GOALS: Defaults = {"warmup_steps": 2000, "flat": {"relabel": 0.5, "noise": 0.2}, "high": {"relabel": 0.5}}
 
 
 class GymTasks(TaskKind[GymSettings]):
+    """Any registered Gymnasium environment with continuous actions, by its id."""
+
     settings = GymSettings
 
     def make(self, name: str, settings: GymSettings) -> Task:
+        from echelon.envs.gym.task import gym_task  # loads MuJoCo
+
         try:
             return gym_task(name, settings)
         except InputError:

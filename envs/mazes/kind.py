@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+import gymnasium
 import numpy as np
 
 from echelon.core.arrays import Array
@@ -11,17 +12,10 @@ from echelon.envs.footage import Footage, Play
 from echelon.envs.kind import Defaults, TaskKind
 from echelon.envs.mazes.drawn import check_cost, customised
 from echelon.envs.mazes.maze import EPISODE_STEPS, MAZES, Maze
-from echelon.envs.mazes.robots import Ant, Point
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Envs, State, Subgoals, Task
 
-_ROBOT_DEFAULTS: dict[type, Defaults] = {
-    # In 10 steps the ant hardly leaves the spot. Over a flat agent's long chain of targets, pessimism adds up.
-    # High learning rates keep it exploring, and lower ones then make its gait fast enough.
-    Ant: {"c_switch": 100, "flat": {"pessimism": 0.25, "refine_after": 1_800_000}},
-    Point: {"steps": 200_000, "eval_every": 20_000, "action_range": 1, "high": {"steps_per_update": 12}},
-}
 # With more torque the ant learns a faster gait, which keeps losing the small block.
 _SMALL_BLOCK: Defaults = {
     "action_range": 0.32,
@@ -29,6 +23,7 @@ _SMALL_BLOCK: Defaults = {
     "high": {"steps_per_update": 12, "noise": 0.2, "gamma": 0.96},
     "flat": {"gamma": 0.996},
 }
+# Where a maze needs other settings than its robot's.
 _TASK_DEFAULTS: dict[str, Defaults] = {
     # The block is not observed. Only the time tells whether the ant came round it or pushed it ahead.
     "AntPush": {"inputs": "timed", "action_range": 0.5, "high": {"steps_per_update": 12}},
@@ -38,17 +33,25 @@ _TASK_DEFAULTS: dict[str, Defaults] = {
 
 
 class Mazes(TaskKind[MazeSettings]):
+    """The mazes of `maze.py`, in which a robot of `robots.py` has to reach a goal."""
+
     settings = MazeSettings
     summaries = {name: maze.summary for name, maze in MAZES.items()}  # noqa: RUF012
 
     def make(self, name: str, settings: MazeSettings) -> Task:
         return maze_task(name, customised(MAZES[name], settings))
 
+    def register_with_gymnasium(self) -> None:
+        entry_point = f"{__package__}.gym_env:MazeEnv"
+        for name in MAZES:
+            args = {"name": name}
+            gymnasium.register(f"echelon/{name}-v0", entry_point, max_episode_steps=EPISODE_STEPS, kwargs=args)
+
     def check_limits(self, name: str, settings: MazeSettings) -> None:
         check_cost(MAZES[name], settings)
 
     def defaults(self, task: Task) -> list[Defaults]:
-        return [_ROBOT_DEFAULTS.get(type(MAZES[task.name].robot), {}), _TASK_DEFAULTS.get(task.name, {})]
+        return [MAZES[task.name].robot.defaults, _TASK_DEFAULTS.get(task.name, {})]
 
     def preset_changes(self, task: Task, preset: str) -> Defaults:
         if preset != "paper":
@@ -67,11 +70,15 @@ class Mazes(TaskKind[MazeSettings]):
 
 
 def paper_noise(bound: float) -> dict[str, float]:
-    """The hierarchy paper gives noise in torque or in distance, up to `bound`, and networks act within ±1."""
+    """Returns the hierarchy paper's noise settings, for networks that act within ±1.
+
+    The paper gives noise in torque or in distance, of which `bound` is the most that an action can ask for.
+    """
     return {"noise": 1 / bound, "target_noise": 0.2 / bound, "target_noise_clip": 0.5 / bound}
 
 
 def maze_task(name: str, maze: Maze) -> Task:
+    """Describes a maze as a task."""
     bound = np.ones(maze.robot.motors, np.float32)
     return Task(
         name=name,
@@ -96,6 +103,7 @@ def _make_batch(maze: Maze, size: int) -> Envs:
 
 
 def _read(observation: dict[str, Array]) -> State:
-    return State(
-        np.array([observation["observation"]], np.float32), np.array([observation["desired_goal"]], np.float32)
-    )
+    """Returns an observation of `MazeEnv` as a batch of one."""
+    seen = np.array([observation["observation"]], np.float32)
+    goal = np.array([observation["desired_goal"]], np.float32)
+    return State(seen, goal)

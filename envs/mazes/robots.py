@@ -1,21 +1,51 @@
-"""The robots that walk the mazes: their models, and how the world looks from them.
+"""The robots that walk the mazes.
 
-An observation begins with the robot's positions (x and y first) and its velocities. `gear` is the force or
-torque of an action of 1.
+To add one, subclass `Robot` here, and put it in a `Maze` in `MAZES` in `maze.py`. That maze is then a task, with a
+Gymnasium id and videos. `Point` is the shortest example.
 """
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import ClassVar
 
 import numpy as np
 
 from echelon.core.arrays import Array
+from echelon.envs.kind import Defaults
+
+
+@dataclass(frozen=True)
+class Robot(ABC):
+    """What a maze needs to know about its robot. An observation begins with the robot's qpos, and then its qvel."""
+
+    positions: ClassVar[int]  # entries of qpos. The first two are x and y
+    velocities: ClassVar[int]  # entries of qvel
+    motors: ClassVar[int]  # entries of an action
+    gear: ClassVar[float]  # the force or torque of an action of 1
+    step_seconds: ClassVar[float]  # the CPU time of one step, roughly, for a suite's estimate
+    defaults: ClassVar[Defaults] = {}  # the settings that suit it in any maze
+
+    @abstractmethod
+    def xml(self) -> str:
+        """Returns a MuJoCo model of the robot on a floor, at x = y = 0, with motors that take controls within ±1.
+
+        The maze adds its walls and blocks. Videos show the robot's spheres, capsules and boxes.
+        """
+
+    @abstractmethod
+    def senses(self, observation: Array) -> tuple[Array, Array]:
+        """Returns how the world looks from the robot: its features [n, k] and its frame [n, 2, 2], as in `Body`."""
+
+    def measures(self, observation: Array) -> dict[str, Array]:
+        """Returns any measures [n] of its own, which an episode reports from its last observation."""
+        return {}
 
 
 def _rotation_terms() -> Array:
-    """The matrix [16, 9] that turns the products qᵢqⱼ of a unit quaternion into its rotation matrix."""
+    """Returns the matrix [16, 9] that turns the products qᵢqⱼ of a unit quaternion into its rotation matrix."""
     w, x, y, z = np.eye(4)
     p = np.outer
     rows = [
@@ -27,11 +57,21 @@ def _rotation_terms() -> Array:
 
 
 @dataclass(frozen=True)
-class Ant:
+class Ant(Robot):
     """Gymnasium's ant. Entries: xyz 0-2, quaternion 3-6, joints 7-14, velocity 15-17, spin 18-20, joints' 21-28."""
 
-    step_seconds = 1.5e-4  # of CPU time, for estimates
-    positions, velocities, motors, gear = 15, 14, 8, 30.0
+    positions = 15
+    velocities = 14
+    motors = 8
+    gear = 30.0
+    step_seconds = 1.5e-4
+    defaults: ClassVar[Defaults] = {
+        "c_switch": 100,  # in 10 steps the ant hardly leaves the spot
+        "flat": {
+            "pessimism": 0.25,  # over a flat agent's long chain of targets, pessimism adds up
+            "refine_after": 1_800_000,  # high learning rates keep it exploring, and lower ones then speed up its gait
+        },
+    }
 
     _ROTATION = _rotation_terms()
     # Height and joints at rest, and the factors that bring each entry to about unit size.
@@ -42,24 +82,36 @@ class Ant:
         return files("gymnasium").joinpath("envs/mujoco/assets/ant.xml").read_text()
 
     def senses(self, observation: Array) -> tuple[Array, Array]:
-        q = observation[:, 3:7]
-        rotation = ((q[:, :, None] * q[:, None]).reshape(-1, 16) @ self._ROTATION).reshape(-1, 3, 3)
-        senses = observation[:, 2:29].copy()
+        quaternion = observation[:, 3:7]
+        products = (quaternion[:, :, None] * quaternion[:, None]).reshape(-1, 16)
+        rotation = (products @ self._ROTATION).reshape(-1, 3, 3)
+        senses = observation[:, 2:29].copy()  # all but x and y
+        # The quaternion tells the heading, so its four entries give way to a zero and a direction.
         senses[:, 1] = 0
         senses[:, 2:5] = rotation[:, 2]  # which way is up
-        senses[:, 13:16] = (observation[:, None, 15:18] @ rotation)[:, 0]
+        senses[:, 13:16] = (observation[:, None, 15:18] @ rotation)[:, 0]  # the velocity, in the ant's frame
         return (senses - self._REST) * self._SCALE, rotation[:, :2, :2]
 
     def measures(self, observation: Array) -> dict[str, Array]:
+        # The torso's up axis has the height 1 − 2(x² + y²), for the quaternion's x and y.
         return {"flipped": observation[:, 4] ** 2 + observation[:, 5] ** 2 > 0.5}
 
 
 @dataclass(frozen=True)
-class Point:
+class Point(Robot):
     """A ball that a force slides in x and y against drag, at up to 2 units a second along each."""
 
+    positions = 2
+    velocities = 2
+    motors = 2
+    gear = 8.0
     step_seconds = 3e-5
-    positions, velocities, motors, gear = 2, 2, 2, 8.0
+    defaults: ClassVar[Defaults] = {
+        "steps": 200_000,
+        "eval_every": 20_000,
+        "action_range": 1,
+        "high": {"steps_per_update": 12},
+    }
 
     def xml(self) -> str:
         return """
@@ -80,7 +132,6 @@ class Point:
         </mujoco>"""
 
     def senses(self, observation: Array) -> tuple[Array, Array]:
-        return 0.5 * observation[:, 2:4], np.tile(np.eye(2, dtype=np.float32), (len(observation), 1, 1))
-
-    def measures(self, observation: Array) -> dict[str, Array]:
-        return {}
+        velocity = 0.5 * observation[:, 2:4]  # as a share of the top speed
+        frame = np.tile(np.eye(2, dtype=np.float32), (len(observation), 1, 1))  # it never turns
+        return velocity, frame

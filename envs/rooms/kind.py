@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gymnasium
+
 from echelon.core.settings import Section
 from echelon.envs.footage import Footage, Play
 from echelon.envs.kind import Defaults, TaskKind
@@ -14,6 +16,8 @@ class RoomsTaskSettings(Section):
 
 
 class Rooms(TaskKind[RoomsTaskSettings]):
+    """MiniGrid's locked rooms, in which instructions name the sub-goals."""
+
     settings = RoomsTaskSettings
     summaries = {  # noqa: RUF012
         "Rooms4": "Rooms6 with four rooms.",
@@ -22,6 +26,12 @@ class Rooms(TaskKind[RoomsTaskSettings]):
 
     def make(self, name: str, settings: RoomsTaskSettings) -> Task:
         return rooms_task(name)
+
+    def register_with_gymnasium(self) -> None:
+        for name in self.summaries:
+            args = {"name": name}
+            gymnasium.register(f"echelon/{name}-v0", f"{__package__}.real:RoomsEnv", kwargs=args)
+            gymnasium.register(f"echelon/{name}Subgoals-v0", f"{__package__}.subgoal_env:SubgoalEnv", kwargs=args)
 
     def defaults(self, task: Task) -> list[Defaults]:
         return [{"steps": 2_000_000, "eval_every": 500_000, "eval_episodes": 1000, "lane_steps": 1000}]

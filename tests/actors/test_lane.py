@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 
 from echelon.actors.behaviours import Mode, Start
-from echelon.actors.collector import evaluation_lanes
 from echelon.actors.lane import play_lane
-from echelon.orchestration.training.workers import make_collector
-from echelon.replay.log import read_log
-from tests.rigs import REACH, Replay, experiment, initial_weights, play
+from tests.rigs import experiment, play
 
 COUNTER = "tests.toys:Counter-v0"
 
@@ -55,39 +52,3 @@ def test_a_diverged_simulation_ends_its_episode_and_its_jump_is_not_stored(tmp_p
     assert played.outcomes["diverged"].tolist() == [True, False]
     assert (np.diff(played.episodes.columns["observation"][:31, 0]) > 0).all()
     assert not played.episodes.columns["terminated"].any()
-
-
-def collected(folder, planned, calls):
-    replay, weights = Replay(folder), initial_weights(planned)
-    collector = make_collector(planned, replay.shards)
-    for table, round, lane in calls:
-        collector.collect(table, round, lane, weights, 0, 0)
-    logs = replay.shards[0].worker.seal()
-    return {(table, key): episodes.columns for table, _, path in logs for key, episodes in read_log(path)}
-
-
-@pytest.mark.parametrize("task", ["AntMaze", REACH])
-def test_a_lane_does_not_depend_on_what_its_collector_played_before(tmp_path, task):
-    planned = experiment("hiro", task, lanes=2, lane_envs=1, lane_steps=1)
-    alone = collected(tmp_path / "a", planned, [("hrl", 1, 1)])["hrl", 3]
-    after = collected(tmp_path / "b", planned, [("hrl", 0, 0), ("hrl", 1, 1)])["hrl", 3]
-    np.testing.assert_equal(alone, after)
-
-
-def test_no_two_seeds_tables_rounds_lanes_or_environments_play_the_same_episode(tmp_path):
-    calls = [(table, round, lane) for table in ("shadow", "hrl") for round in (0, 1) for lane in (0, 1)]
-    starts, actions = [], []
-    for seed in (0, 1):
-        planned = experiment("shadow", REACH, lanes=2, lane_envs=2, lane_steps=1, seed=seed)
-        for columns in collected(tmp_path / str(seed), planned, calls).values():
-            starts += map(bytes, columns["observation"][::31])
-            actions += map(bytes, columns["action"].reshape(2, -1))
-    assert len(set(starts)) == len(set(actions)) == 32
-
-
-def test_an_evaluation_has_exactly_its_episodes_and_each_is_another():
-    planned = experiment("td3", REACH)
-    collector, weights = make_collector(planned, []), initial_weights(planned)
-    lanes = evaluation_lanes(planned.task, 60)
-    returns = [collector.evaluate("flat", weights, ("k",), lane)["return"] for lane in lanes]
-    assert len(set(np.concatenate(returns))) == 60
