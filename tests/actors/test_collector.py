@@ -9,6 +9,7 @@ from tests.rigs import REACH, Replay, experiment, initial_weights
 
 
 def collected(folder, planned, calls):
+    folder.mkdir()
     replay, weights = Replay(folder), initial_weights(planned)
     collector = make_collector(planned, replay.shards)
     for table, round, lane in calls:
