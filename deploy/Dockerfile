@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f deploy/Dockerfile -t echelon:0.1.0 .
+# From the repository's root: docker build -f deploy/Dockerfile -t echelon:0.2.0 .
 FROM python:3.11-slim-bookworm
 
 # "cpu", or a CUDA build that download.pytorch.org has for this torch, such as "cu130".

@@ -19,11 +19,17 @@ from echelon.orchestration.config.overrides import from_file
 from echelon.orchestration.config.planning import plan
 from tests.rigs import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "deploy/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "deploy/README.md")]
+PAGES += sorted(ROOT.glob("docs/*.md"))
 
 
 def blocks(language):
     return [block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 def test_the_settings_page_is_current():
@@ -33,8 +39,10 @@ def test_the_settings_page_is_current():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
 def test_the_manuals_config_files_are_valid(tmp_path):
@@ -83,7 +91,7 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     assert len(lines) > 20
     for line in ["echelon train hiro AntPush --seed 1", *lines]:
         _, *words = shlex.split(line, comments=True)
-        if words[0] in ("train", "suite"):
+        if words[0] in ("train", "resume", "suite"):
             words = shlex.split(re.sub(r"--steps \S+", "", shlex.join([*words, "--in-process"])))
             words += ["--dry-run"] * (words[0] == "suite" and not words[1].endswith(".toml"))
         for demonstrations in tmp_path.glob("results/language-Rooms6-seed0/*.parquet"):

@@ -23,7 +23,7 @@ spec:
           securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
           containers:
             - name: ray-head
-              image: echelon:0.1.0
+              image: echelon:0.2.0
               env:
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
               resources:
@@ -48,7 +48,7 @@ spec:
             securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, fsGroupChangePolicy: OnRootMismatch}
             containers:
               - name: ray-worker
-                image: echelon:0.1.0
+                image: echelon:0.2.0
                 env:
                   - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
                 resources:
