@@ -14,7 +14,9 @@ from echelon.envs.task import Envs, State, Step
 if TYPE_CHECKING:
     from PIL import Image
 
-GOAL, SUBGOAL = "#1a7f4b", "#1f63d6"  # their colours
+# The colours of a goal and of a subgoal, in pictures and captions.
+GOAL = "#1a7f4b"
+SUBGOAL = "#1f63d6"
 MOST_FRAMES = 250  # a longer episode is shown faster
 
 Columns = Mapping[str, Array]  # of one episode, as replay stores it: a row for each step, and one for the last state
@@ -23,6 +25,8 @@ Line = Sequence[tuple[str, str]]  # of a caption: texts and their colours. The l
 
 
 class Shot(NamedTuple):
+    """One frame of a video."""
+
     step: int
     picture: Image.Image
     aims: Line  # what the agent is after
@@ -30,6 +34,8 @@ class Shot(NamedTuple):
 
 @dataclass(frozen=True)
 class Footage:
+    """The frames of one episode."""
+
     shots: Sequence[Shot]
     rate: int = 25  # frames a second
 
@@ -53,6 +59,7 @@ class Watched(Envs):
 
 
 def last_step(columns: Columns) -> int:
+    """Returns the row of an episode's last state, which is its number of steps."""
     return len(columns["remaining"]) - 1
 
 

@@ -34,13 +34,13 @@ class Envs(Protocol):
     """A fixed number of environments, stepped as one batch. Nothing resets by itself."""
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
-        """Start an episode in every environment. All that follows depends on `rng` and the actions alone."""
+        """Starts an episode in every environment. All that follows depends on `rng` and the actions alone."""
 
     def step(self, action: Array, playing: Array) -> Step:
-        """Apply actions, [n, action_size] within ±1 or [n] numbers, to the environments that `playing` [n] marks."""
+        """Applies actions, [n, action_size] within ±1 or [n] numbers, to the environments that `playing` [n] marks."""
 
     def close(self) -> None:
-        """Give up the processes, files or connections that the environments hold, if any."""
+        """Releases the processes, files or connections that the environments hold, if any."""
         return
 
 
@@ -48,13 +48,16 @@ class Body(Protocol):
     """How the world looks from a robot."""
 
     def senses(self, observation: Array) -> tuple[Array, Array]:
-        """Features [n, k] of about unit size that do not depend on where the robot is or which way it faces,
-        and the matrices [n, 2, 2] that turn a row (x, y) into the robot's own frame."""
+        """Returns the robot's features and its frame.
+
+        The features [n, k] are of about unit size, and do not depend on where the robot is or which way it faces.
+        The frame is the matrices [n, 2, 2] that turn a row (x, y) into the robot's own coordinates.
+        """
 
 
 @dataclass(frozen=True)
 class Subgoals:
-    """The space in which a high level gives orders."""
+    """The space in which a high level sets subgoals for a low level."""
 
     position: tuple[int, ...]  # the observation entries that a subgoal is an offset from
     reach: float  # a subgoal lies within ±reach on each axis
@@ -71,6 +74,7 @@ class Goals:
     doubt: str | None = None  # why other goals cannot be given the reward that the task would have paid
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Draws goals [count, d], uniformly within the bounds."""
         assert self.bounds
         return rng.uniform(*self.bounds, (count, len(self.achieved))).astype(np.float32)
 
@@ -84,7 +88,7 @@ class Task:
     goal_size: int  # 0 for a task without goals
     actions: ActionSpace
     episode_steps: int  # the time limit, or for a task without one an estimate
-    make: Callable[[int], Envs]
+    make: Callable[[int], Envs]  # makes a batch of so many environments
     read: Callable[[Any], State]  # one Gymnasium observation, as a batch of one
     fixed_length: bool = False  # every episode lasts `episode_steps`
     goals: Goals | None = None
@@ -100,6 +104,7 @@ class Task:
 
     @property
     def step_limit(self) -> int:
+        """The most steps that a lane plays of one episode."""
         return self.own_limit or self.episode_steps
 
     @property
@@ -107,16 +112,17 @@ class Task:
         return self.actions.size
 
     def blank(self) -> State:
-        """A batch of one state of zeros, for finding sizes."""
+        """Returns a batch of one state of zeros, for finding sizes."""
         return State(np.zeros((1, self.observation_size), np.float32), np.zeros((1, self.goal_size), np.float32))
 
 
 def same_rewards(paid: Array, computed: Array) -> Array:
-    """Which rewards agree, apart from what storing goals as float32 explains."""
+    """Returns which rewards agree, apart from what storing goals as float32 explains."""
     return np.isclose(paid, computed, rtol=1e-3, atol=1e-4 * np.abs(computed).max(initial=0))
 
 
 def finite(task: str, state: State) -> State:
+    """Returns the state, or raises `FloatingPointError` if it holds a NaN or an infinity."""
     for name, values in zip(State._fields, state, strict=True):
         if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()
             raise FloatingPointError(f"{task} gave a non-finite {name}")
@@ -124,6 +130,6 @@ def finite(task: str, state: State) -> State:
 
 
 def minus_distance(achieved: Array, goal: Array) -> Array:
-    """−‖goal − achieved‖, for positions [..., d]."""
+    """Returns −‖goal − achieved‖, for positions [..., d]."""
     offset = goal - achieved
     return -np.sqrt(np.vecdot(offset, offset))

@@ -30,7 +30,7 @@ class Episodes:
         return len(self.columns["remaining"])
 
     def starts(self, decisions: bool) -> Array:
-        """The rows at which a window may start: every step, or only the decisions."""
+        """Returns the rows at which a window may start: every step, or only the decisions."""
         return np.flatnonzero(self.columns["decision" if decisions else "remaining"])
 
     @staticmethod

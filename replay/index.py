@@ -39,24 +39,27 @@ class TableIndex:
         return int(self._column("key")[0]) if len(self.blocks) else 0
 
     def after(self, round_blocks: Sequence[Block], capacity: int) -> TableIndex:
-        """The index one round later. The newest round always stays."""
+        """Returns the index one round later. The newest round always stays."""
         whole = TableIndex(np.concatenate([self.blocks, sorted(round_blocks)]))
         rounds = whole._column("round")
-        too_old = rounds[np.cumsum(whole._column("steps")[::-1])[::-1] > capacity]
+        steps_to_end = np.cumsum(whole._column("steps")[::-1])[::-1]  # of each block and all newer ones
+        too_old = rounds[steps_to_end > capacity]
         first_round = min(too_old[-1] + 1, rounds[-1]) if len(too_old) else 0
         return TableIndex(whole.blocks[rounds >= first_round])
 
     def draw(self, rng: np.random.Generator, count: int, decisions: bool) -> tuple[Array, Array]:
-        """Uniform window starts, as each one's block key and its number within that block."""
+        """Draws window starts uniformly. Returns each one's block key, and its number within that block."""
         sizes = self._column("decisions" if decisions else "steps")
         return self._located(sizes, rng.integers(sizes.sum(), size=count))
 
     def newest(self) -> tuple[Array, Array]:
-        """Every step of the newest round, in order, in the same form."""
-        sizes = self._column("steps") * (self._column("round") == self._column("round")[-1])
+        """Returns every step of the newest round, in order, in the form that `draw` gives."""
+        rounds = self._column("round")
+        sizes = np.where(rounds == rounds[-1], self._column("steps"), 0)
         return self._located(sizes, np.arange(sizes.sum()))
 
     def _located(self, sizes: Array, positions: Array) -> tuple[Array, Array]:
+        """Turns positions in the whole table into block keys and numbers within those blocks."""
         ends = np.cumsum(sizes)
         blocks = np.searchsorted(ends, positions, side="right")
         return self._column("key")[blocks], positions - (ends - sizes)[blocks]

@@ -35,7 +35,7 @@ class LogWriter:
 
 
 def read_log(path: Location) -> Iterator[tuple[int, Episodes]]:
-    """Each block's key and episodes."""
+    """Yields each block's key and episodes."""
     with naming_file(path), path.open("rb") as source:
         reader = pa.ipc.open_file(source)
         for number in range(reader.num_record_batches):
@@ -44,7 +44,7 @@ def read_log(path: Location) -> Iterator[tuple[int, Episodes]]:
 
 
 def _to_arrow(column: Array) -> pa.Array:
-    """Each further axis becomes a list of fixed size."""
+    """Converts a column. Each axis after the first becomes a list of fixed size."""
     if column.ndim == 1:
         return pa.array(column)
     inner = _to_arrow(column.reshape(len(column) * column.shape[1], *column.shape[2:]))

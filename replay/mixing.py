@@ -25,6 +25,7 @@ class Mixer:
         self.rows = dict.fromkeys(mix, 0)  # so far. With `batches`, this is the mixer's whole state
 
     def next(self) -> dict[str, int]:
+        """Returns the next batch's rows from each table."""
         counts = dict(self._whole)
         owed = [table for table, rate in self._rates.items() if self._extra(table) < rate * (self.batches + 1)]
         for table in sorted(owed, key=self._priority)[: self._spare]:
@@ -35,10 +36,11 @@ class Mixer:
         return counts
 
     def _extra(self, table: str) -> int:
+        """Returns how many of the rows left over a table has had so far."""
         return self.rows[table] - self._whole[table] * self.batches
 
     def _priority(self, table: str) -> tuple[int, bool, int]:
-        """The earliest deadline first; then a row whose window overlaps the next; then the longest such chain."""
+        """Returns PD²'s order: the earliest deadline, then a window that overlaps the next, then the longest chain."""
         rate = self._rates[table]
         due = (self._extra(table) + 1) / rate
         chain = ceil(ceil(ceil(due) * (1 - rate)) / (1 - rate)) if 2 * rate >= 1 else 0

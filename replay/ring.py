@@ -26,11 +26,12 @@ class Ring:
         return bool((self._keys == key).any())
 
     def evict(self, first_key: int) -> None:
+        """Forgets the blocks before `first_key`, so that their rows can be reused."""
         kept = self._keys >= first_key
         self._keys, self._first_rows = self._keys[kept], self._first_rows[kept]
 
     def add(self, key: int, episodes: Episodes) -> None:
-        """Copy a block in, so that nothing keeps the sender's memory alive."""
+        """Copies a block in, so that nothing keeps the sender's memory alive."""
         columns = dict(episodes.columns)
         for decisions, name in _START.items():
             columns[name] = np.resize(episodes.starts(decisions).astype(np.int32), episodes.rows)
@@ -46,14 +47,15 @@ class Ring:
         self._first_rows = np.insert(self._first_rows, place, self._end)
         self._end += episodes.rows
 
-    def gather(self, keys: Array, numbers: Array, later: Array, cut: WindowSpec) -> Windows:
-        """The windows at the `numbers`-th starts of the blocks `keys`."""
+    def gather(self, keys: Array, numbers: Array, later: Array, spec: WindowSpec) -> Windows:
+        """Returns the windows at the `numbers`-th starts of the blocks `keys`."""
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-        if len(missing := keys[self._keys[places] != keys]):
+        missing = keys[self._keys[places] != keys]
+        if len(missing):
             raise LookupError(f"block {missing[0]} is not in this shard")
         first_rows = self._first_rows[places] % self._capacity
-        offsets = self._columns[_START[cut.at_decisions]].take(first_rows + numbers, mode="wrap")
-        return cut_windows(self._columns, first_rows + offsets, later, cut)
+        offsets = self._columns[_START[spec.at_decisions]].take(first_rows + numbers, mode="wrap")
+        return cut_windows(self._columns, first_rows + offsets, later, spec)
 
     def _grow(self, like: dict[str, Array], oldest: int, capacity: int) -> None:
         live = np.arange(oldest, self._end)

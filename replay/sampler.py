@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,50 +14,63 @@ from echelon.replay.shard import Shard
 from echelon.replay.windows import Windows, WindowSpec
 
 
+class _Draw(NamedTuple):
+    """The n windows that are wanted from one table."""
+
+    table: str
+    rows: Array  # [n], their places in the result
+    keys: Array  # [n], their blocks
+    numbers: Array  # [n], their starts within those blocks
+    later: Array  # [n], as `cut_windows` takes it
+
+
 def request_batches(
     shards: Sequence[Remote[Shard]],
     tables: Mapping[str, TableIndex],
     batches: Sequence[Mapping[str, int]],
-    cut: WindowSpec,
+    spec: WindowSpec,
     rng: np.random.Generator,
 ) -> Callable[[], Windows]:
-    """Ask for batches, each given as its rows per table. Returns a function that waits for them.
+    """Asks for batches, each given as its rows per table. Returns a function that waits for them.
 
     The windows come batch after batch. They depend on `rng` and the tables, and not on the sharding.
     """
     names = list(batches[0])
     counts = [batch[name] for batch in batches for name in names]
     table_of_row = np.repeat(np.tile(np.arange(len(names)), len(batches)), counts)
-    wanted = []
+    draws = []
     for number, name in enumerate(names):
         rows = np.flatnonzero(table_of_row == number)
-        keys, numbers = tables[name].draw(rng, len(rows), cut.at_decisions)
-        wanted.append((name, rows, keys, numbers, rng.random(len(rows)) if cut.later else np.zeros(len(rows), bool)))
-    return _request(shards, wanted, cut)
+        keys, numbers = tables[name].draw(rng, len(rows), spec.at_decisions)
+        later = rng.random(len(rows)) if spec.later else np.zeros(len(rows), bool)
+        draws.append(_Draw(name, rows, keys, numbers, later))
+    return _request(shards, draws, spec)
 
 
 def request_round(
-    shards: Sequence[Remote[Shard]], table: str, index: TableIndex, cut: WindowSpec
+    shards: Sequence[Remote[Shard]], table: str, index: TableIndex, spec: WindowSpec
 ) -> Callable[[], Windows]:
-    """Ask for a window at every step of a table's newest round, in the order in which they were played."""
+    """Asks for a window at every step of a table's newest round, in the order in which they were played."""
     keys, numbers = index.newest()
-    return _request(shards, [(table, np.arange(len(keys)), keys, numbers, np.zeros(len(keys), bool))], cut)
+    draw = _Draw(table, np.arange(len(keys)), keys, numbers, later=np.zeros(len(keys), bool))
+    return _request(shards, [draw], spec)
 
 
-def _request(
-    shards: Sequence[Remote[Shard]], wanted: Sequence[tuple[str, Array, Array, Array, Array]], cut: WindowSpec
-) -> Callable[[], Windows]:
+def _request(shards: Sequence[Remote[Shard]], draws: Sequence[_Draw], spec: WindowSpec) -> Callable[[], Windows]:
     calls: list[Call[Windows]] = []
     places: list[Array] = []
-    for table, rows, keys, numbers, later in wanted:
+    for table, rows, keys, numbers, later in draws:
         owners = keys % len(shards)
         for owner, shard in enumerate(shards):
-            if (own := owners == owner).any():
-                calls.append(shard.call(Shard.gather, table, keys[own], numbers[own], later[own], cut))
+            own = owners == owner
+            if own.any():
+                calls.append(shard.call(Shard.gather, table, keys[own], numbers[own], later[own], spec))
                 places.append(rows[own])
 
     def wait() -> Windows:
         parts = [call.result() for call in calls]
-        return parts[0] if len(parts) == 1 else Windows.merge(parts, np.argsort(np.concatenate(places), kind="stable"))
+        if len(parts) == 1:
+            return parts[0]
+        return Windows.merge(parts, order=np.argsort(np.concatenate(places), kind="stable"))
 
     return wait

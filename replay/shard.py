@@ -19,13 +19,16 @@ class Shard:
     def __init__(
         self, number: int, count: int, replay_steps: int, attempt: Location, unlogged: Container[str] = ()
     ) -> None:
-        self._number, self._count, self._attempt, self._unlogged = number, count, attempt, unlogged
+        self._number = number
+        self._count = count
+        self._attempt = attempt
+        self._unlogged = unlogged  # the tables that are kept in memory only
         # Room for last observations and the incoming round, so that a ring seldom has to grow.
         self._tables: dict[str, Ring] = defaultdict(lambda: Ring(int(1.05 * replay_steps / count)))
         self._logs: dict[str, LogWriter] = {}
 
     def insert(self, table: str, key: int, episodes: Episodes, first_key: int) -> None:
-        """Store a block, once however often it is sent, and drop the blocks before `first_key`."""
+        """Stores a block, once however often it is sent, and drops the blocks before `first_key`."""
         ring = self._tables[table]
         ring.evict(first_key)
         if key in ring:
@@ -37,18 +40,18 @@ class Shard:
             self._logs[table] = LogWriter(self._attempt, f"{table}-{key:09d}.arrow")
         self._logs[table].append(key, episodes)
 
-    def gather(self, table: str, keys: Array, numbers: Array, later: Array, cut: WindowSpec) -> Windows:
-        return self._tables[table].gather(keys, numbers, later, cut)
+    def gather(self, table: str, keys: Array, numbers: Array, later: Array, spec: WindowSpec) -> Windows:
+        return self._tables[table].gather(keys, numbers, later, spec)
 
     def seal(self) -> list[tuple[str, int, Location]]:
-        """Close the open log files. Gives each one's table, newest key and path."""
+        """Closes the open log files. Returns each one's table, newest key and path."""
         logs, self._logs = self._logs, {}
         for log in logs.values():
             log.close()
         return [(table, log.last_key, log.path) for table, log in logs.items()]
 
     def restore(self, table: str, paths: Sequence[Location], first_key: int) -> None:
-        """Take this shard's blocks from log files that any number of shards wrote."""
+        """Takes this shard's blocks from log files that any number of shards wrote."""
         for path in paths:
             for key, episodes in read_log(path):
                 if key >= first_key and key % self._count == self._number:

@@ -25,19 +25,19 @@ class WindowSpec:
 
 @dataclass(frozen=True)
 class Windows:
-    """n windows. One that meets its episode's end is shorter than the cut, and `every` is zero beyond it."""
+    """n windows. One that meets its episode's end is shorter than was asked, and `every` is zero beyond it."""
 
     first: Mapping[str, Array]  # [n, ...]
     last: Mapping[str, Array]  # [n, ...]
-    every: Mapping[str, Array]  # [n, cut.steps, ...]
+    every: Mapping[str, Array]  # [n, spec.steps, ...]
     later: Mapping[str, Array]  # [n, ...]
-    track: Array  # [n, cut.steps + 1, entries], which stays at its last value beyond the end
+    track: Array  # [n, spec.steps + 1, entries], which stays at its last value beyond the end
     steps: Array  # [n]
     discount: Array  # [n], 0 where the task terminated and otherwise 1: a time limit still bootstraps
 
     @staticmethod
     def merge(parts: Sequence[Windows], order: Array) -> Windows:
-        """All the windows of `parts`, taken in `order`."""
+        """Returns all the windows of `parts`, taken in `order`."""
 
         def merged(arrays: Sequence[Array]) -> Array:
             return np.concatenate(arrays).take(order, axis=0)
@@ -56,8 +56,8 @@ class Windows:
         )
 
 
-def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, cut: WindowSpec) -> Windows:
-    """Copy out the windows that start at `rows`. Rows wrap round, so `columns` may be a ring.
+def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, spec: WindowSpec) -> Windows:
+    """Copies out the windows that start at `rows`. Rows wrap round, so `columns` may be a ring.
 
     `later` [n], within [0, 1), says how far along the rest of its episode each window's later row lies.
     """
@@ -66,20 +66,22 @@ def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, cut: Wi
         return columns[name].take(at, axis=0, mode="wrap")
 
     remaining = take("remaining", rows)
-    steps = np.minimum(remaining, cut.steps)
-    offsets = np.arange(cut.steps)
-    every = {name: take(name, rows[:, None] + offsets) for name in cut.every}
+    steps = np.minimum(remaining, spec.steps)
+    offsets = np.arange(spec.steps)
+    every = {name: take(name, rows[:, None] + offsets) for name in spec.every}
     beyond = np.nonzero(offsets >= steps[:, None])
     for column in every.values():
         column[beyond] = 0
     observations = columns["observation"]
-    path = (rows[:, None] + np.minimum(np.arange(cut.steps + 1), steps[:, None])) * observations.shape[1]
+    track_rows = rows[:, None] + np.minimum(np.arange(spec.steps + 1), steps[:, None])  # [n, spec.steps + 1]
+    # Indices into the flattened observations, so that only the tracked entries are copied.
+    track_entries = track_rows[..., None] * observations.shape[1] + np.array(spec.track, int)
     return Windows(
-        first={name: take(name, rows) for name in cut.first},
-        last={name: take(name, rows + steps) for name in cut.last},
+        first={name: take(name, rows) for name in spec.first},
+        last={name: take(name, rows + steps) for name in spec.last},
         every=every,
-        later={name: take(name, rows + 1 + (later * remaining).astype(int)) for name in cut.later},
-        track=observations.take(path[..., None] + np.array(cut.track, int), mode="wrap"),
+        later={name: take(name, rows + 1 + (later * remaining).astype(int)) for name in spec.later},
+        track=observations.take(track_entries, mode="wrap"),
         steps=steps,
         discount=(~take("terminated", rows + steps)).astype(np.float32),
     )

@@ -1,4 +1,4 @@
-"""Gymnasium environments that we did not write, stepped as a batch."""
+"""Copies of a Gymnasium environment, stepped as a batch."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.envs.gym.instance import GymSpec
-from echelon.envs.gym.subprocess_instance import open_copy
+from echelon.envs.gym.isolation import open_copy
+from echelon.envs.gym.spec import GymSpec
 from echelon.envs.task import Envs, State, Step
 
 _MOST_SKIPPED = 100  # episodes
@@ -17,38 +17,38 @@ _MOST_SKIPPED = 100  # episodes
 class GymBatch(Envs):
     """`size` copies of one environment. It measures success if it has a key for that, or once an info tells of it."""
 
-    def __init__(self, outside: GymSpec, size: int) -> None:
-        self.outside = outside
+    def __init__(self, spec: GymSpec, size: int) -> None:
+        self.spec = spec
         with ExitStack() as opened:
-            self.copies = [opened.enter_context(closing(open_copy(outside))) for _ in range(size)]
+            self.copies = [opened.enter_context(closing(open_copy(spec))) for _ in range(size)]
             self._opened = opened.pop_all()
         self._states: list[State] = []
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
-        if self.outside.ignores_seed and not self._states:
+        if self.spec.ignores_seed and not self._states:
             self._skip_episodes(rng)
         self._states = [copy.reset(int(rng.integers(2**32))) for copy in self.copies]
         self._success = np.zeros(len(self.copies), bool)
-        self._tells_success = self.outside.success is not None
+        self._reports_success = self.spec.success is not None
         return self._state()
 
     def step(self, action: Array, playing: Array) -> Step:
         reward = np.zeros(len(self.copies))
         terminated, truncated, diverged = np.zeros((3, len(self.copies)), bool)
-        for i in np.flatnonzero(playing):
-            outcome = self.copies[i].step(action[i])
-            self._states[i], reward[i], terminated[i], truncated[i], diverged[i], success = outcome
-            self._tells_success |= success is not None
-            stands = self.outside.success_at_any_step and self._success[i]
-            self._success[i] = stands or bool(success)
-        measures = {"success": self._success.copy()} if self._tells_success else {}
+        for env in np.flatnonzero(playing):
+            outcome = self.copies[env].step(action[env])
+            self._states[env], reward[env], terminated[env], truncated[env], diverged[env], success = outcome
+            self._reports_success |= success is not None
+            succeeded_before = self.spec.success_at_any_step and self._success[env]
+            self._success[env] = succeeded_before or bool(success)
+        measures = {"success": self._success.copy()} if self._reports_success else {}
         return Step(self._state(), reward, terminated, truncated, diverged, measures)
 
     def close(self) -> None:
         self._opened.close()
 
     def _skip_episodes(self, rng: np.random.Generator) -> None:
-        """Start each copy at another place in the one sequence of episodes that all of them have."""
+        """Starts each copy at another place in the one sequence of episodes that all of them have."""
         for copy in self.copies:
             for _ in range(rng.integers(_MOST_SKIPPED)):
                 copy.reset(0)

@@ -30,14 +30,14 @@ class Registration:
 
     @staticmethod
     def of(task: str, args: Mapping[str, Any]) -> Registration:
-        """For a task named `Id-v0` or `module:Id-v0`."""
+        """Returns the registration of a task named `Id-v0` or `module:Id-v0`."""
         module, _, env_id = task.rpartition(":")
-        registration = _alone(gymnasium.spec(env_id))
+        registration = _own_registration(gymnasium.spec(env_id))
         others = {}
         if callable(registration.spec.entry_point) or registration.from_script:
             for spec in gymnasium.registry.values():
                 with suppress(Exception):  # most have nothing to do with this task
-                    others[spec.id] = cloudpickle.dumps(_alone(spec))
+                    others[spec.id] = cloudpickle.dumps(_own_registration(spec))
         return replace(registration, args=args, module=module, others=others)
 
     def with_args(self, **args: Any) -> Registration:
@@ -69,8 +69,9 @@ class Registration:
                 gymnasium.registry[env_id] = other.spec
 
 
-def _alone(spec: EnvSpec) -> Registration:
+def _own_registration(spec: EnvSpec) -> Registration:
+    """Returns what one registered environment needs, leaving out any others that it makes."""
     entry_points = [spec.entry_point, *(wrapper.entry_point for wrapper in spec.additional_wrappers)]
     in_script = [each for each in entry_points if isinstance(each, str) and each.startswith(f"{_SCRIPT}:")]
     from_script = {each.partition(":")[2]: load_env_creator(each) for each in in_script}
-    return Registration(spec, {}, "", from_script, {})
+    return Registration(spec, args={}, module="", from_script=from_script, others={})

@@ -11,56 +11,61 @@ import numpy as np
 
 from echelon.core.errors import InputError, unknown
 from echelon.envs.gym.batch import GymBatch
-from echelon.envs.gym.instance import SUCCESS_KEYS, GymSpec, has_goals
+from echelon.envs.gym.isolation import open_copy
 from echelon.envs.gym.registration import Registration
 from echelon.envs.gym.settings import GymSettings
-from echelon.envs.gym.subprocess_instance import open_copy
+from echelon.envs.gym.spec import SUCCESS_KEYS, GymSpec, has_goals
 from echelon.envs.gym.trial.copies import try_copies
 from echelon.envs.gym.trial.episodes import Episode, global_generators, play
 from echelon.envs.gym.trial.goals import try_goals
-from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS, ENDLESS, Horizon, try_horizon
+from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS, Horizon, try_horizon
 from echelon.envs.gym.trial.interface import clipping_faults, try_interface
 from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Goals, Subgoals, Task
 
 _SAMPLE_EPISODES = 8  # for the spread of positions and goals, and for rewards
-_ONE_LANE = 2**62  # episodes
+_ONE_LANE = 2**62  # more episodes than any evaluation has
 
 
 @global_generators()
 def gym_task(name: str, settings: GymSettings) -> Task:
+    """Tries an environment, and returns it as a task. The first fault that the trial finds is the task's `fault`."""
     registration = Registration.of(name, settings.args)
     if settings.episode_steps:
         registration = registration.with_args(max_episode_steps=settings.episode_steps)
     limit = _limit(registration)
     interface = try_interface(name, registration)
-    copies = try_copies(name, interface.outside)
-    outside, first = copies.outside, copies.first
-    horizon = Horizon(first.steps if first.ended else None, ends=True) if limit else try_horizon(name, outside, first)
-    faults = [*interface.faults, copies.fault, horizon.fault, *clipping_faults(name, outside)]
+    copies = try_copies(name, interface.spec)
+    spec = copies.spec
+    first = copies.first
+    if limit:
+        horizon = Horizon(random_steps=first.steps if first.ended else None, ends=True)
+    else:
+        horizon = try_horizon(name, spec, first)
+    faults = [*interface.faults, copies.fault, horizon.fault, *clipping_faults(name, spec)]
 
     success = settings.success or next((key for key in SUCCESS_KEYS if key in first.info_keys), None)
     if success and success not in first.info_keys and not interface.may_report(success):
         faults.append(f"task.success: {unknown('key of info', success, first.info_keys)}")
-    outside = replace(outside, success=success, success_at_any_step=settings.success_at == "any")
+    spec = replace(spec, success=success, success_at_any_step=settings.success_at == "any")
 
     size = first.observations.shape[1]
-    samples = _samples(outside) if has_goals(outside.space) or settings.position else []
-    goals = try_goals(outside, [first, *samples]) if has_goals(outside.space) else None
+    samples = _samples(spec) if has_goals(spec.space) or settings.position else []
+    goals = try_goals(spec, [first, *samples]) if has_goals(spec.space) else None
     task = Task(
         name=name,
         observation_size=size,
         goal_size=len(goals.achieved) if goals else 0,
-        actions=ContinuousActions(outside.actions.low, outside.actions.high),
+        actions=ContinuousActions(spec.actions.low, spec.actions.high),
         episode_steps=limit or max(DEFAULT_EPISODE_STEPS, horizon.random_steps or 0),
-        make=partial(GymBatch, outside),
-        read=outside.read,
+        make=partial(GymBatch, spec),
+        read=spec.read,
         goals=goals,
         subgoals=_subgoals(name, settings, size, goals, samples),
         random_steps=horizon.random_steps,
         repeatable=copies.repeatable,
-        own_limit=None if limit else ENDLESS if horizon.ends else DEFAULT_EPISODE_STEPS,
-        evaluates_in_turn=outside.isolated or copies.remembers,
+        own_limit=None if limit else horizon.own_limit,
+        evaluates_in_turn=spec.isolated or copies.remembers,
         fault=None if settings.accept_faults else next(filter(None, faults), None),
     )
     # Fresh copies would each start the same sequence of episodes again.
@@ -68,19 +73,20 @@ def gym_task(name: str, settings: GymSettings) -> Task:
 
 
 def _limit(registration: Registration) -> int | None:
-    """The steps after which `gymnasium.make` truncates an episode. It takes −1 for never."""
+    """Returns the steps after which `gymnasium.make` truncates an episode. It takes −1 for never."""
     limit = registration.args.get("max_episode_steps") or registration.spec.max_episode_steps
     return None if limit == -1 else limit
 
 
-def _samples(outside: GymSpec) -> list[Episode]:
-    with closing(open_copy(outside)) as copy:
-        return [play(outside, copy, seed) for seed in range(_SAMPLE_EPISODES)]
+def _samples(spec: GymSpec) -> list[Episode]:
+    with closing(open_copy(spec)) as copy:
+        return [play(spec, copy, seed) for seed in range(_SAMPLE_EPISODES)]
 
 
 def _subgoals(
     name: str, settings: GymSettings, size: int, goals: Goals | None, samples: Sequence[Episode]
 ) -> Subgoals | None:
+    """Returns the subgoal space that the settings give. By default it is that of the goals, if there are any."""
     position = settings.position or (goals.achieved if goals else None)
     if not position:
         if settings.reach:
@@ -93,7 +99,8 @@ def _subgoals(
     places = [each.observations[:, position] for each in samples]
     if goals and position == goals.achieved:
         places += [each.goals for each in samples]
-    spread = float(f"{np.ptp(np.concatenate(places), axis=0).max() / 2:.2g}")
-    if not spread > 0:
+    spread = np.ptp(np.concatenate(places), axis=0).max()
+    reach = float(f"{spread / 2:.2g}")  # rounded to two significant digits
+    if not reach > 0:
         raise InputError("the position never moves under random actions, so set the size of subgoals with task.reach")
-    return Subgoals(position, spread)
+    return Subgoals(position, reach)

@@ -17,12 +17,14 @@ from echelon.envs.footage import GOAL, MOST_FRAMES, SUBGOAL, Footage, Play, Shot
 from echelon.envs.gym.batch import GymBatch
 from echelon.envs.task import Task
 
+_MOST_NUMBERS = 3  # of a goal, in a caption
+
 
 def film(task: Task, play: Play) -> Footage:
     plain = task.make(1)
     assert isinstance(plain, GymBatch)
     windowless = {"SDL_VIDEODRIVER": os.environ.get("SDL_VIDEODRIVER", "dummy")}  # or pygame looks for a display
-    with environment(windowless), closing(plain), closing(_Rendered(task.name, plain)) as batch:
+    with environment(windowless), closing(plain), closing(_RenderingBatch(task.name, plain)) as batch:
         columns = play(Watched(batch, batch.look))
         pictures = batch.pictures | {last_step(columns): batch.picture()}
     shots = []
@@ -33,15 +35,17 @@ def film(task: Task, play: Play) -> Footage:
     return Footage(shots)
 
 
-class _Rendered(GymBatch):
-    """An outside environment that keeps its own pictures, of fewer steps as the episode grows long."""
+class _RenderingBatch(GymBatch):
+    """A Gymnasium environment that keeps its own pictures, of fewer steps as the episode grows long."""
 
     def __init__(self, name: str, plain: GymBatch) -> None:
         self.pictures: dict[int, Image.Image] = {}
-        self._name, self._step, self._stride = name, -1, 1
-        with self._refusing():
-            registration = plain.outside.registration.with_args(render_mode="rgb_array")
-            super().__init__(replace(plain.outside, registration=registration), 1)
+        self._name = name
+        self._step = -1  # the first look is at step 0
+        self._stride = 1  # steps from one picture to the next
+        with self._explaining_failure():
+            registration = plain.spec.registration.with_args(render_mode="rgb_array")
+            super().__init__(replace(plain.spec, registration=registration), 1)
 
     def look(self) -> None:
         self._step += 1
@@ -52,14 +56,14 @@ class _Rendered(GymBatch):
             self.pictures[self._step] = self.picture()
 
     def picture(self) -> Image.Image:
-        with self._refusing():
+        with self._explaining_failure():
             pixels: object = self.copies[0].render()
             if not isinstance(pixels, np.ndarray):
                 raise TypeError(f"render() gave {type(pixels).__name__}, and no array")
             return Image.fromarray(pixels.astype(np.uint8)).convert("RGB")
 
     @contextmanager
-    def _refusing(self) -> Iterator[None]:
+    def _explaining_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
@@ -72,4 +76,7 @@ class _Rendered(GymBatch):
 def _numbers(name: str, values: Array | None) -> str:
     if values is None or not len(values):
         return ""
-    return f"{name} {', '.join(f'{value:.2f}' for value in values[:3])}{', ...' * (len(values) > 3)}"
+    shown = [f"{value:.2f}" for value in values[:_MOST_NUMBERS]]
+    if len(values) > _MOST_NUMBERS:
+        shown.append("...")
+    return f"{name} {', '.join(shown)}"

@@ -11,14 +11,15 @@ import mujoco
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.envs.mazes.maze import EPISODE_STEPS, Maze
-from echelon.envs.mazes.model import PHYSICS_STEPS, SMALL_BLOCK, build_model
+from echelon.envs.mazes.maze import EPISODE_STEPS, SMALL_BLOCK, Maze
+from echelon.envs.mazes.model import PHYSICS_STEPS, build_model
 from echelon.envs.mazes.mujoco_internals import UntimedBatch, timers_off
+from echelon.envs.mujoco_warnings import DIVERGENCE_WARNINGS
 from echelon.envs.task import Envs, State, Step, minus_distance
 
-# MuJoCo answers each of these warnings by resetting the simulation. They are adjacent in its list.
-_DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
-_SANE = 1000  # MuJoCo finds no fault with a state whose positions and velocities are all below this
+_SAFE_MAGNITUDE = 1000  # MuJoCo finds no fault with a state whose positions and velocities are all below this
+_START_NOISE = 0.1  # the half-width of the noise on first positions, and the standard deviation of that on velocities
+_CLOCK_TICK = 0.001  # what a step adds to the observed time
 
 
 class MazeBatch(Envs):
@@ -32,35 +33,38 @@ class MazeBatch(Envs):
         self._qpos = self.physics.qpos[:, : maze.robot.positions]
         self._qvel = self.physics.qvel[:, : maze.robot.velocities]
         self._ctrl = self.physics.ctrl
-        self._achieved, self._clock = np.array(maze.goals.achieved), np.zeros((size, 1))
-        self._warnings = self.physics.warning[:, _DIVERGENCE, 1]
-        self._never = np.zeros(size, bool)
+        self._achieved = np.array(maze.goals.achieved)
+        self._clock = np.zeros((size, 1))
+        self._warnings = self.physics.warning[:, DIVERGENCE_WARNINGS, 1]  # how often each has come
+        self._all_false = np.zeros(size, bool)
         self._goal: Array = np.zeros((size, 2), np.float32)
-        self._path: list[Array] = []
-        self._travelled: list[Array] = []
+        self._path: list[Array] = []  # the episode's observations
+        self._travelled: list[Array] = []  # filled in by _Measures
 
     def __reduce__(self) -> tuple[Any, ...]:
         """MuJoCo's batch cannot be pickled, so a copy makes its own and loads the state into it."""
         state = self.physics.state, self.physics.warning, self._goal, self._path, self._travelled
-        return type(self), (self.maze, len(self._never), self._episode_steps), state
+        return type(self), (self.maze, len(self._all_false), self._episode_steps), state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.physics.state[:], self.physics.warning[:], self._goal, self._path, self._travelled = state
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
         self.physics.reset(stage=mujoco.mjtStage.mjSTAGE_NONE.value)
-        self._qpos += rng.uniform(-0.1, 0.1, self._qpos.shape)
-        self._qvel += rng.normal(0, 0.1, self._qvel.shape)
+        self._qpos += rng.uniform(-_START_NOISE, _START_NOISE, self._qpos.shape)
+        self._qvel += rng.normal(0, _START_NOISE, self._qvel.shape)
         self.physics.forward()
         self._goal = self.maze.goals.draw(rng, len(self._qpos))
         if evaluation:
             self._goal[:] = self.maze.evaluation_goal
-        self._path, self._travelled = [self._observe(0)], [np.zeros(len(self._qpos))]
+        self._path = [self._observe(0)]
+        self._travelled = [np.zeros(len(self._qpos))]
         return State(self._path[0].copy(), self._goal.copy())
 
     def step(self, action: Array, playing: Array) -> Step:
         self._ctrl[:] = action
-        self.physics.step(None if np.count_nonzero(playing) == len(playing) else np.flatnonzero(playing), PHYSICS_STEPS)
+        all_playing = np.count_nonzero(playing) == len(playing)
+        self.physics.step(None if all_playing else np.flatnonzero(playing), PHYSICS_STEPS)
         steps = len(self._path)
         diverged = self._diverged()
         if not np.count_nonzero(diverged):
@@ -73,20 +77,24 @@ class MazeBatch(Envs):
         reward = minus_distance(observation.take(self._achieved, axis=1), self._goal)
         measures = _Measures(self.maze, self._path, self._travelled, steps, reward)
         out_of_time = self._episode_steps is not None and steps >= self._episode_steps
-        truncated = ~self._never if out_of_time else self._never
-        return Step(State(observation.copy(), self._goal.copy()), reward, self._never, truncated, diverged, measures)
+        truncated = ~self._all_false if out_of_time else self._all_false
+        state = State(observation.copy(), self._goal.copy())
+        return Step(state, reward, self._all_false, truncated, diverged, measures)
 
     def _diverged(self) -> Array:
-        """[n]. MuJoCo checks a state only as it steps on from it, so it has not seen what the last substep made."""
-        diverged = self._warnings.any(axis=1) if np.count_nonzero(self._warnings) else self._never
-        if all(np.abs(values).max() < _SANE for values in self._motion):
-            return diverged
-        return diverged | [self._is_bad(row) for row in range(len(diverged))]
+        """Returns which simulations [n] have diverged.
 
-    def _is_bad(self, row: int) -> bool:
-        """MuJoCo's own checks of positions, velocities and accelerations, on a copy of one simulation."""
+        MuJoCo checks a state only as it steps on from it, so it has not seen what the last substep made.
+        """
+        diverged = self._warnings.any(axis=1) if np.count_nonzero(self._warnings) else self._all_false
+        if all(np.abs(values).max() < _SAFE_MAGNITUDE for values in self._motion):
+            return diverged
+        return diverged | [self._fails_checks(row) for row in range(len(diverged))]
+
+    def _fails_checks(self, row: int) -> bool:
+        """Runs MuJoCo's own checks of positions, velocities and accelerations on a copy of one simulation."""
         largest = np.abs(np.concatenate([values[row] for values in self._motion])).max()
-        if largest < _SANE:
+        if largest < _SAFE_MAGNITUDE:
             return False
         if not largest <= mujoco.mjMAXVAL:  # NaN too
             return True
@@ -98,17 +106,17 @@ class MazeBatch(Envs):
         return not np.abs(data.qacc).max() <= mujoco.mjMAXVAL
 
     def _observe(self, steps: int) -> Array:
-        self._clock.fill(0.001 * steps)
+        self._clock.fill(_CLOCK_TICK * steps)
         parts = [self._qpos, self._qvel, self._clock]
         if self.maze.small_block:
             slides = self.physics.qpos[:, self.maze.robot.positions :][:, :2]
-            parts.append(SMALL_BLOCK + slides @ np.eye(2, 3))
+            parts.append(SMALL_BLOCK + slides @ np.eye(2, 3))  # its x, y and fixed height
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
 
 @dataclass(eq=False)
 class _Measures(Mapping[str, Array]):
-    """Worked out when they are asked for, which a lane does only at an episode's last step."""
+    """A step's measures. They are computed when asked for, which a lane does only at an episode's last step."""
 
     maze: Maze
     path: list[Array]  # the observations
@@ -120,8 +128,8 @@ class _Measures(Mapping[str, Array]):
     def _values(self) -> dict[str, Array]:
         if len(self.travelled) <= self.steps:
             places = np.array(self.path[len(self.travelled) - 1 : self.steps + 1])[..., :2]
-            moves = minus_distance(places[:-1], places[1:])
-            self.travelled.extend(self.travelled[-1] - moves.cumsum(axis=0, dtype=np.float64))
+            minus_moves = minus_distance(places[:-1], places[1:])
+            self.travelled.extend(self.travelled[-1] - minus_moves.cumsum(axis=0, dtype=np.float64))
         return {
             "success": -self.reward < self.maze.success_distance,
             "speed": self.travelled[self.steps] / self.steps,

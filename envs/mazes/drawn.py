@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from echelon.core.errors import InputError, several
-from echelon.envs.mazes.maze import Maze
+from echelon.envs.mazes.maze import SMALL_BLOCK, Maze
 from echelon.envs.mazes.settings import MazeSettings
 
 _MARKS = "#.SGB"
@@ -16,36 +16,55 @@ MOST_WALLS = 10_000  # rectangles, in a map without blocks
 MOST_BLOCKS = 200
 MOST_CELLS = 10**6
 _ROBOT_PARTS = 13  # the ant's
+_START_RADIUS = 0.15  # an episode starts within this distance of the origin
+_NEIGHBOURS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
 def customised(maze: Maze, settings: MazeSettings) -> Maze:
-    """The maze with another map or evaluation goal. Training goals cover a new map's open cells."""
+    """Returns the maze with the settings' map or evaluation goal. Training goals cover a new map's open cells."""
     if settings.layout is not None:
-        maze = replace(maze, layout=_checked(settings.layout))
-        goals = maze.cells("G")
-        if len(goals) > 1 or not (goals or settings.evaluation_goal):
-            raise InputError(f"task.layout needs one G for the evaluation goal, and has {len(goals)}")
-        centres = maze.cell * np.array(list(maze.cells(".SGB")), float)
-        low, high = centres.min(axis=0) - maze.cell / 2, centres.max(axis=0) + maze.cell / 2
-        maze = replace(maze, goal_low=tuple(low), goal_high=tuple(high))
-        for x, y in goals:
-            maze = replace(maze, evaluation_goal=(x * maze.cell, y * maze.cell))
+        maze = _with_layout(maze, settings.layout, needs_goal=not settings.evaluation_goal)
     if settings.evaluation_goal:
         maze = replace(maze, evaluation_goal=settings.evaluation_goal)
-    # An episode starts within 0.15 of the origin, and the small block 2 to its right.
-    if np.hypot(maze.evaluation_goal[0] - 2 * maze.small_block, maze.evaluation_goal[1]) < maze.success_distance + 0.15:
-        raise InputError(f"the evaluation goal {maze.evaluation_goal} is so near the start that it is a free success")
-    outside = np.abs(maze.cell * np.array(list(_reachable(maze))) - maze.evaluation_goal) - maze.cell / 2
-    if np.linalg.norm(outside.clip(0), axis=1).min() >= maze.success_distance:
-        raise InputError(f"the evaluation goal {maze.evaluation_goal} cannot be reached from the start")
+    _check_evaluation_goal(maze)
     return maze
 
 
+def _with_layout(maze: Maze, layout: str, needs_goal: bool) -> Maze:
+    maze = replace(maze, layout=_checked(layout))
+    goals = maze.cells("G")
+    if len(goals) > 1 or (needs_goal and not goals):
+        raise InputError(f"task.layout needs one G for the evaluation goal, and has {len(goals)}")
+    centres = maze.cell * np.array(list(maze.cells(".SGB")), float)
+    low = centres.min(axis=0) - maze.cell / 2
+    high = centres.max(axis=0) + maze.cell / 2
+    maze = replace(maze, goal_low=tuple(low), goal_high=tuple(high))
+    if goals:
+        x, y = goals.pop()
+        maze = replace(maze, evaluation_goal=(x * maze.cell, y * maze.cell))
+    return maze
+
+
+def _check_evaluation_goal(maze: Maze) -> None:
+    goal_x, goal_y = maze.evaluation_goal
+    start_x = SMALL_BLOCK[0] if maze.small_block else 0  # of whatever has to reach the goal
+    if np.hypot(goal_x - start_x, goal_y) < maze.success_distance + _START_RADIUS:
+        raise InputError(f"the evaluation goal {maze.evaluation_goal} is so near the start that it is a free success")
+    centres = maze.cell * np.array(list(_reachable(maze)))
+    gaps = (np.abs(centres - maze.evaluation_goal) - maze.cell / 2).clip(0)  # [cells, 2], from each cell to the goal
+    if np.linalg.norm(gaps, axis=1).min() >= maze.success_distance:
+        raise InputError(f"the evaluation goal {maze.evaluation_goal} cannot be reached from the start")
+
+
 def check_cost(maze: Maze, settings: MazeSettings) -> None:
-    """A step tests each moving part against each wall, and solves for all blocks at once. Open cells cost nothing."""
+    """Raises `InputError` for a map that is too slow to simulate.
+
+    A step tests each moving part against each wall, and solves for all blocks at once. Open cells cost nothing.
+    """
     if settings.layout is None:
         return
-    if (cells := sum(map(len, settings.layout.split()))) > MOST_CELLS:
+    cells = sum(len(row) for row in settings.layout.split())
+    if cells > MOST_CELLS:
         raise InputError(f"task.layout has {cells:,} cells, past the limit of {MOST_CELLS:,}")
     maze = replace(maze, layout=_checked(settings.layout))
     blocks = maze.layout.count("B")
@@ -60,11 +79,14 @@ def check_cost(maze: Maze, settings: MazeSettings) -> None:
 
 
 def _reachable(maze: Maze) -> set[tuple[int, int]]:
-    reached, newest, free = set(), {(0, 0)}, maze.cells(".GB")
-    while newest:
-        reached |= newest
-        newest = {(x + i, y + j) for x, y in newest for i, j in ((0, 1), (1, 0), (0, -1), (-1, 0))} & free
-        free -= newest
+    """Returns the cells that no wall parts from the start."""
+    reached = set()
+    frontier = {(0, 0)}
+    unvisited = maze.cells(".GB")
+    while frontier:
+        reached |= frontier
+        frontier = {(x + dx, y + dy) for x, y in frontier for dx, dy in _NEIGHBOURS} & unvisited
+        unvisited -= frontier
     return reached
 
 
@@ -75,8 +97,10 @@ def _checked(layout: str) -> str:
             raise InputError(f'task.layout, row {number}: "{min(wrong)}" is not one of {" ".join(_MARKS)}')
         if len(row) != len(grid[0]):
             raise InputError(f"task.layout, row {number}: {len(row)} cells, but row 1 has {len(grid[0])}")
-        if set(row if number in (1, len(grid)) else row[0] + row[-1]) != {"#"}:
+        border = row if number in (1, len(grid)) else row[0] + row[-1]
+        if set(border) != {"#"}:
             raise InputError(f"task.layout, row {number}: the map needs a wall (#) all round")
-    if (starts := "".join(grid).count("S")) != 1:
+    starts = layout.count("S")
+    if starts != 1:
         raise InputError(f"task.layout needs one S for the start, and has {starts}")
     return layout

@@ -17,13 +17,14 @@ Observation = dict[str, Array]
 
 
 class MazeEnv(gymnasium.Env[Observation, Array]):
-    """Goals are drawn from the training range, or with `evaluation=True` are the evaluation goal.
+    """One maze. Goals are drawn from the training range, or with `evaluation=True` are the evaluation goal.
 
     The time limit is that of `gymnasium.make`, so `max_episode_steps` changes it.
     """
 
     def __init__(self, name: str, evaluation: bool = False, render_mode: None = None) -> None:
-        self._maze, self._evaluation = MAZES[name], evaluation
+        self._maze = MAZES[name]
+        self._evaluation = evaluation
         self._batch = MazeBatch(self._maze, 1, episode_steps=None)
         sizes = {"observation": self._maze.observation_size, "achieved_goal": 2, "desired_goal": 2}
         self.observation_space = Dict({key: Box(-np.inf, np.inf, (size,)) for key, size in sizes.items()})  # type: ignore[assignment]
@@ -34,7 +35,8 @@ class MazeEnv(gymnasium.Env[Observation, Array]):
         return self._observe(self._batch.reset(self.np_random, self._evaluation)), {}
 
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        action, motors = np.asarray(action, float), self._maze.robot.motors
+        action = np.asarray(action, float)
+        motors = self._maze.robot.motors
         if action.size != motors or not np.isfinite(action).all():
             raise ValueError(f"an action is {motors} finite numbers, not {action}")
         step = self._batch.step(action.reshape(1, motors), np.ones(1, bool))
@@ -46,12 +48,12 @@ class MazeEnv(gymnasium.Env[Observation, Array]):
         return minus_distance(np.asarray(achieved_goal), np.asarray(desired_goal))
 
     def compute_terminated(self, achieved_goal: Array, desired_goal: Array, info: Any = None) -> Array | bool:
-        """Never: an episode goes on at its goal. A batch of goals gets an answer for each."""
+        """Returns False, since an episode goes on at its goal. A batch of goals gets an answer for each."""
         shape = np.shape(achieved_goal)[:-1]
         return np.zeros(shape, bool) if shape else False
 
     def compute_truncated(self, achieved_goal: Array, desired_goal: Array, info: Any = None) -> Array | bool:
-        """Whether `info`, one dict or one for each goal, tells of a divergence. The time limit is a wrapper's."""
+        """Returns whether `info`, one dict or one a goal, reports a divergence. The time limit is a wrapper's."""
         infos = np.broadcast_to(np.array(info, object), np.shape(achieved_goal)[:-1])
         diverged = [bool(each and each.get("diverged")) for each in infos.flat]
         return np.reshape(diverged, infos.shape) if infos.shape else diverged[0]

@@ -12,6 +12,7 @@ from echelon.envs.mazes.robots import Ant, Point, Robot
 from echelon.envs.task import Goals, minus_distance
 
 EPISODE_STEPS = 500
+SMALL_BLOCK = (2.0, 0.0, 0.2)  # its centre at the start
 XY = tuple[float, float]
 
 

@@ -7,24 +7,25 @@ from functools import cache
 
 import mujoco
 
-from echelon.envs.mazes.maze import Maze
+from echelon.envs.mazes.maze import SMALL_BLOCK, Maze
 
 TIMESTEP = 0.02
 PHYSICS_STEPS = 5  # per action
-SMALL_BLOCK = (2.0, 0.0, 0.2)  # its centre at the start
+_SMALL_BLOCK_HALF_SIZE = (0.4, 0.4, 0.2)
 _BLOCK_MASS = 0.0002
 _BOX = mujoco.mjtGeom.mjGEOM_BOX
 
 
 @cache
 def build_model(maze: Maze) -> mujoco.MjModel:
-    """The robot's joints come first, then the small block's, then the large blocks'."""
+    """Returns a maze's model. The robot's joints come first, then the small block's, then the large blocks'."""
     spec = mujoco.MjSpec.from_string(maze.robot.xml())
     spec.option.timestep = TIMESTEP
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_RK4
     for motor in spec.actuators:
         motor.gear[0] = maze.robot.gear
-    half, half_height = maze.cell / 2, maze.cell / 4
+    half_cell = maze.cell / 2
+    half_height = maze.cell / 4
     for centre, half_size in maze.walls():
         spec.worldbody.add_geom(
             type=_BOX,
@@ -34,10 +35,11 @@ def build_model(maze: Maze) -> mujoco.MjModel:
             rgba=[0.4, 0.4, 0.4, 1],
         )
     if maze.small_block:
-        _add_block(spec, SMALL_BLOCK, (0.4, 0.4, 0.2), spins=True)
+        _add_block(spec, SMALL_BLOCK, _SMALL_BLOCK_HALF_SIZE, spins=True)
     large_blocks = sorted(maze.cells("B"))
     for x, y in large_blocks:
-        _add_block(spec, (x * maze.cell, y * maze.cell, half_height), (half, half, half_height), spins=False)
+        position = (x * maze.cell, y * maze.cell, half_height)
+        _add_block(spec, position, (half_cell, half_cell, half_height), spins=False)
     # Soft contacts would let the robot sink into a large block, and squeeze that block into the walls.
     impedance = 0.995 if large_blocks else 0.8
     for geom in spec.geoms:

@@ -16,7 +16,7 @@ from mujoco.batch import Batch
 
 
 def timer_callback(symbol: str = "mjcb_time") -> ctypes.c_void_p:
-    """MuJoCo's pointer to its clock. If that has moved, a pointer of no effect: stepping is then slower, no more."""
+    """Returns MuJoCo's pointer to its clock, or if that has moved a dummy, with which stepping is only slower."""
     try:
         bindings = ctypes.CDLL(sys.modules[mujoco.mj_step.__module__].__file__)
         return ctypes.c_void_p.in_dll(bindings, symbol)

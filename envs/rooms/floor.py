@@ -54,12 +54,17 @@ class Floor:
     @cached_property
     def nearest(self) -> Array:
         """The room whose door is nearest to each cell."""
-        return np.abs(np.indices((WIDTH, self.height))[..., None] - self.doors.T[:, None, None]).sum(0).argmin(-1)
+        offsets = np.indices((WIDTH, self.height))[..., None] - self.doors.T[:, None, None]  # [2, x, y, rooms]
+        return np.abs(offsets).sum(axis=0).argmin(axis=-1)
 
     @cached_property
     def walls(self) -> Array:
+        """Which cells are walls."""
         x, y = np.indices((WIDTH, self.height))
-        walls = np.isin(x, (0, 7, 11, 18)) | ((y % 6 == 0) & ((abs(x - 9) > 2) | (y % (self.height - 1) == 0)))
+        lengthwise = np.isin(x, (0, 7, 11, 18))  # the outer walls, and those of the hallway
+        between_rooms = (y % 6 == 0) & (abs(x - 9) > 2)
+        ends = (y == 0) | (y == self.height - 1)
+        walls = lengthwise | between_rooms | ends
         walls[*self.doors.T] = False
         return walls
 
@@ -69,14 +74,15 @@ class Floor:
         return np.where(abs(np.arange(WIDTH) - 9)[:, None] > 2, self.nearest, HALLWAY)
 
     def rooms_of(self, states: Array) -> Array:
-        """[n, objects]: the room that each door leads to, and those of the key and the exit."""
+        """Returns [n, objects]: the room that each door leads to, and those of the key and the exit."""
         return self.nearest[states[:, XS], states[:, YS]]
 
     def door_states(self, states: Array) -> Array:
-        """[n, rooms]: how each room's door stands."""
+        """Returns [n, rooms]: whether each room's door is OPEN, CLOSED or LOCKED."""
         by_room = np.zeros((len(states), self.rooms + 1), states.dtype)
         doors = states[:, DOORS]
-        np.put_along_axis(by_room, np.where(doors == ABSENT, -1, self.rooms_of(states)[:, :KEY]), doors, axis=1)
+        rooms = np.where(doors == ABSENT, -1, self.rooms_of(states)[:, :KEY])  # absent doors go to the spare column
+        np.put_along_axis(by_room, rooms, doors, axis=1)
         return by_room[:, :-1]
 
 
@@ -84,11 +90,11 @@ FLOORS = {"Rooms4": Floor(4), "Rooms6": Floor(6)}
 
 
 def whole(observation: Array) -> Array:
-    """States, from observations that hold them as floats."""
+    """Returns integer states, from observations that hold them as floats."""
     return observation.astype(np.int16)
 
 
 def ahead(states: Array) -> tuple[Array, Array, Array]:
-    """The cell in front of each agent as x and y, and [n, objects]: which object is there."""
+    """Returns the cell in front of each agent as x and y, and [n, objects]: which object is there."""
     x, y = (states[:, :2] + AHEAD[states[:, DIRECTION]]).T
     return x, y, (states[:, XS] == x[:, None]) & (states[:, YS] == y[:, None])

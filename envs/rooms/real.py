@@ -45,17 +45,23 @@ class RoomsEnv(LockedRoomEnv):  # type: ignore[misc]
         self.observation_space = Box(0, WIDTH - 1, (STATE_SIZE,), np.float32)
 
     def load(self, state: Array) -> None:
-        """Put the agent and the objects where a state has them."""
-        self.grid, values = Grid(self.width, self.height), state.astype(int).tolist()
-        self.grid.grid = [wall if there else None for wall in [Wall()] for there in self.floor.walls.T.flat]
-        doors = [Door(c, s == OPEN, s == LOCKED) for c, s in zip(COLOURS, values[DOORS], strict=True)]
+        """Puts the agent and the objects where a state has them."""
+        values = state.astype(int).tolist()
+        wall = Wall()
+        self.grid = Grid(self.width, self.height)
+        self.grid.grid = [wall if there else None for there in self.floor.walls.T.flat]
+        doors = [
+            Door(colour, is_open=door == OPEN, is_locked=door == LOCKED)
+            for colour, door in zip(COLOURS, values[DOORS], strict=True)
+        ]
         key = Key(COLOURS[values[KEY_COLOUR]])
         self.carrying = key if values[CARRYING] else None
         for thing, x, y in zip([*doors, key, Goal()], values[XS], values[YS], strict=True):
-            if x and thing is not self.carrying:
+            if x and thing is not self.carrying:  # an absent door has x = 0
                 self.put_obj(thing, x, y)
-        self.agent_pos, self.agent_dir = (values[X], values[Y]), values[DIRECTION]
-        self._take_stock()
+        self.agent_pos = (values[X], values[Y])
+        self.agent_dir = values[DIRECTION]
+        self._index_objects()
 
     def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = super().step(action)
@@ -80,11 +86,12 @@ class RoomsEnv(LockedRoomEnv):  # type: ignore[misc]
         self.carrying = None
         while True:
             super()._gen_grid(self.width, self.height)
-            self._take_stock()
+            self._index_objects()
             if not held_out(self._fixed[None])[0]:
                 return
 
-    def _take_stock(self) -> None:
+    def _index_objects(self) -> None:
+        """Finds the doors and the key in the grid, and notes the entries of the state that an episode keeps."""
         self._fixed = np.zeros(STATE_SIZE, np.float32)
         self._key: Any = self.carrying
         self._doors: list[Any] = [None] * len(COLOURS)

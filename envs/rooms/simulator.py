@@ -25,15 +25,20 @@ from echelon.envs.rooms.floor import (
 
 
 def advance(floor: Floor, states: Array, action: Array) -> tuple[Array, Array]:
-    """The states after one action each, and whether that step reached the exit."""
+    """Returns the states after one action each, and whether that step reached the exit."""
     x, y, facing = ahead(states)
-    states, rows, faced = states.copy(), np.arange(len(states)), facing.argmax(axis=1)
-    anything, carrying = facing[rows, faced], states[:, CARRYING] == 1
-    at_door, at_key, wall = anything & (faced < KEY), facing[:, KEY], floor.walls[x, y]
-    door = states[:, DOORS][rows, faced % KEY]
+    states = states.copy()
+    rows = np.arange(len(states))
+    faced = facing.argmax(axis=1)  # the object ahead, where there is one
+    at_object = facing[rows, faced]
+    at_door = at_object & (faced < KEY)
+    at_key = facing[:, KEY]
+    at_wall = floor.walls[x, y]
+    carrying = states[:, CARRYING] == 1
+    door = states[:, DOORS][rows, faced % KEY]  # means nothing unless at_door
 
-    moves = (action == Action.FORWARD) & ~(wall | at_key | (at_door & (door != OPEN)))
-    drops = (action == Action.DROP) & carrying & ~(wall | anything)
+    moves = (action == Action.FORWARD) & ~(at_wall | at_key | (at_door & (door != OPEN)))
+    drops = (action == Action.DROP) & carrying & ~(at_wall | at_object)
     toggles = (action == Action.TOGGLE) & at_door & (carrying | (door != LOCKED))
     carrying = (carrying & ~drops) | ((action == Action.PICK_UP) & at_key)
 

@@ -21,28 +21,28 @@ HELD_OUT_EXITS = ((1, 2), (3, 0), (4, 1), (5, 2))
 
 
 def held_out(states: Array) -> Array:
-    """[n]: whether each state is of a layout that training must never see."""
+    """Returns [n]: whether each state is of a layout that training must never see."""
     depth = abs(states[:, XS.start + EXIT] - 9) - 2  # the doors are 2 from the hallway's middle, which is at x = 9
     side = abs(states[:, YS.start + EXIT] % 6 - 3)  # rooms repeat every 6 rows, with the door in row 3
     return (np.column_stack([depth, side])[:, None] == HELD_OUT_EXITS).all(axis=2).any(axis=1)
 
 
 def held_out_by_colours(states: Array) -> Array:
-    """[n]: the split of stored runs that record no `split`: a hash of where each colour's door and the exit are."""
+    """Returns [n]: the split of stored runs that record no `split`, by a hash of where the doors and the exit are."""
     code = np.zeros(len(states), np.uint64)
     for axis in (XS, YS):
         for thing in (*range(KEY), EXIT):
             code = (code ^ (code >> 29) ^ states[:, axis.start + thing].astype(np.uint64)) * 0x9E3779B97F4A7C15
-    return code >> 62 == 0
+    return code >> 62 == 0  # a quarter of the layouts
 
 
 def training_states(floor: Floor, rng: np.random.Generator, n: int) -> Array:
-    """First states that are not held out."""
+    """Draws first states that are not held out."""
     return _draw(floor, rng, n, lambda states: ~held_out(states))
 
 
 def evaluation_states(floor: Floor, rng: np.random.Generator, n: int) -> Array:
-    """First states that both splits hold out, so that no run has trained on them, whichever it began under."""
+    """Draws first states that both splits hold out, so that no run has trained on them, whichever it began under."""
     return _draw(floor, rng, n, lambda states: held_out(states) & held_out_by_colours(states))
 
 

@@ -22,7 +22,8 @@ class SubgoalEnv(gymnasium.Env[dict[str, Any], Any]):
     """
 
     def __init__(self, name: str = "Rooms6", hold: int = 0, evaluation: bool = False, render_mode: None = None) -> None:
-        self._errands, self._evaluation = SubgoalEnvs(name, hold, 0, 1), evaluation
+        self._envs = SubgoalEnvs(name, hold, least_hold=0, n=1)
+        self._evaluation = evaluation
         state = spaces.Box(0, WIDTH - 1, (STATE_SIZE,), np.float32)
         self.observation_space = spaces.Dict({"observation": state, "instruction": spaces.Discrete(len(INSTRUCTIONS))})
         self.action_space = spaces.Discrete(len(Action.ALL))
@@ -31,13 +32,13 @@ class SubgoalEnv(gymnasium.Env[dict[str, Any], Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         super().reset(seed=seed)
-        state = self._errands.reset(self.np_random, self._evaluation)
+        state = self._envs.reset(self.np_random, self._evaluation)
         return _observation(state), _info(state)
 
     def step(self, action: Any) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         if action not in Action.ALL:
             raise ValueError(f"an action is a whole number from 0 to {Action.DONE}, not {action!r}")
-        step = self._errands.step(np.array(action).reshape(1), np.ones(1, bool))
+        step = self._envs.step(np.array(action).reshape(1), np.ones(1, bool))
         info = _info(step.state) | {"is_success": bool(step.measures["success"][0])}
         return _observation(step.state), float(step.reward[0]), bool(step.terminated[0]), bool(step.truncated[0]), info
 

@@ -15,16 +15,17 @@ from echelon.core.arrays import Array
 from echelon.envs.rooms.floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE, Action
 from echelon.envs.rooms.instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
 from echelon.envs.rooms.layouts import underway, valid
-from echelon.envs.rooms.worlds import Real, Simulated, World
+from echelon.envs.rooms.worlds import MiniGridWorld, Simulated, World
 from echelon.envs.spaces import DiscreteActions
 from echelon.envs.task import Envs, State, Step, Task
 
 SUBGOAL_STEPS = 64
 _PRACTICE_STEPS = 32  # sub-goals start anywhere, so training loses nothing by cutting the long ones short
-_KINDS = np.array([1] * 6 + [2, 4])  # the weight of each instruction in a draw. Few states allow the exit
+_INSTRUCTION_WEIGHTS = np.array([1] * 6 + [2, 4])  # in a draw: doors, key, exit. Few states allow the exit
 
 
 def rooms_task(name: str, dense: bool = False) -> Task:
+    """Returns the whole task, which is to reach the exit."""
     return Task(
         name=name,
         observation_size=STATE_SIZE,
@@ -38,7 +39,9 @@ def rooms_task(name: str, dense: bool = False) -> Task:
 
 
 def subgoal_task(name: str, hold: int, least_hold: int = 0) -> Task:
-    make, read = partial(SubgoalEnvs, name, hold, least_hold), partial(_read_instructed, name)
+    """Returns the task of carrying out one instruction, and keeping it so for `least_hold` to `hold` more steps."""
+    make = partial(SubgoalEnvs, name, hold, least_hold)
+    read = partial(_read_instructed, name)
     return replace(rooms_task(name), episode_steps=SUBGOAL_STEPS, make=make, read=read)
 
 
@@ -50,7 +53,7 @@ def _read(name: str, observation: Any, instruction: int = SILENCE) -> State:
 
 
 def _read_instructed(name: str, observation: Any) -> State:
-    """The instruction is a sentence, or its number."""
+    """Reads an observation whose instruction is a sentence, or its number."""
     given = observation["instruction"]
     number = INSTRUCTIONS.index(given) if isinstance(given, str) else range(len(INSTRUCTIONS)).index(given)
     return _read(name, observation["observation"], number)
@@ -60,58 +63,77 @@ def _state(states: Array, instruction: Array) -> State:
     return State(states.astype(np.float32), instruction[:, None].astype(np.float32))
 
 
-class _Rooms(Envs):
+class _RoomsEnvs(Envs):
+    """Environments that train in the simulator, and are evaluated in MiniGrid itself."""
+
     def __init__(self, name: str, n: int) -> None:
-        self._floor, self._never = FLOORS[name], np.zeros(n, bool)
+        self._floor = FLOORS[name]
+        self._all_false = np.zeros(n, bool)
         self._name = name
         self._worlds: dict[bool, World] = {}  # by whether it is for evaluations
 
     def _begin(self, rng: np.random.Generator, evaluation: bool) -> Array:
         if evaluation not in self._worlds:
-            kind = Real if evaluation else Simulated
-            self._worlds[evaluation] = kind(self._name, len(self._never))
+            world_type = MiniGridWorld if evaluation else Simulated
+            self._worlds[evaluation] = world_type(self._name, len(self._all_false))
         self._world = self._worlds[evaluation]
         return self._world.reset(rng)
 
 
-class FullTaskEnvs(_Rooms):
+class FullTaskEnvs(_RoomsEnvs):
     """The whole task. A dense reward adds a quarter for each sub-goal reached, and takes it back if that is undone."""
 
     def __init__(self, name: str, dense: bool, n: int) -> None:
         super().__init__(name, n)
-        self._dense, self._instruction = dense, np.full(n, SILENCE)
+        self._dense = dense
+        self._instruction = np.full(n, SILENCE)
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
-        self._behind = np.zeros(len(self._never))
+        self._milestones = np.zeros(len(self._all_false))
         return _state(self._begin(rng, evaluation), self._instruction)
 
     def step(self, action: Array, playing: Array) -> Step:
-        states, reward, left = self._world.step(action, playing)
+        states, reward, exited = self._world.step(action, playing)
         if self._dense:
-            before, self._behind = self._behind, milestones(self._floor, states)
-            reward = reward + (self._behind - before) / 4
-        return Step(_state(states, self._instruction), reward, left, self._never, self._never, {"success": left})
+            before = self._milestones
+            self._milestones = milestones(self._floor, states)
+            reward = reward + (self._milestones - before) / 4
+        return Step(
+            _state(states, self._instruction), reward, exited, self._all_false, self._all_false, {"success": exited}
+        )
 
 
-class SubgoalEnvs(_Rooms):
+class SubgoalEnvs(_RoomsEnvs):
     """A state, and an instruction that is possible in it. It pays 1 once that has held for up to `hold` more steps."""
 
     def __init__(self, name: str, hold: int, least_hold: int, n: int) -> None:
         super().__init__(name, n)
-        self._holds = least_hold, max(hold, least_hold) + 1
+        self._least_hold = least_hold
+        self._most_hold = max(hold, least_hold)
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
         states = underway(self._floor, self._begin(rng, evaluation), rng)
         self._world.load(states)
-        weights = possible(states) * _KINDS
+        # Dividing by exponential noise, and taking the largest, draws in proportion to the weights.
+        weights = np.where(possible(states), _INSTRUCTION_WEIGHTS, 0)
         self._instruction = (weights / rng.exponential(size=weights.shape)).argmax(axis=1)
-        self._needed = 1 + rng.integers(*self._holds, size=len(states)) * (self._instruction != EXIT)
-        self._held, self._steps_left = np.zeros(len(states), int), SUBGOAL_STEPS if evaluation else _PRACTICE_STEPS
+        hold = rng.integers(self._least_hold, self._most_hold + 1, size=len(states))
+        self._needed = 1 + np.where(self._instruction == EXIT, 0, hold)  # the exit ends the episode at once
+        self._held = np.zeros(len(states), int)  # the steps in a row for which the instruction has been fulfilled
+        self._steps_left = SUBGOAL_STEPS if evaluation else _PRACTICE_STEPS
         return _state(states, self._instruction)
 
     def step(self, action: Array, playing: Array) -> Step:
-        states, _, left = self._world.step(action, playing)
-        self._held = (self._held + 1) * fulfilled(states)[np.arange(len(states)), self._instruction]
+        states, _, exited = self._world.step(action, playing)
+        is_fulfilled = fulfilled(states)[np.arange(len(states)), self._instruction]
+        self._held = np.where(is_fulfilled, self._held + 1, 0)
         self._steps_left -= 1
-        done, out_of_time = self._held >= self._needed, np.full(len(states), self._steps_left <= 0)
-        return Step(_state(states, self._instruction), done, done | left, out_of_time, self._never, {"success": done})
+        success = self._held >= self._needed
+        return Step(
+            state=_state(states, self._instruction),
+            reward=success,
+            terminated=success | exited,
+            truncated=np.full(len(states), self._steps_left <= 0),
+            diverged=self._all_false,
+            measures={"success": success},
+        )

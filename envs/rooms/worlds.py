@@ -13,36 +13,45 @@ from echelon.envs.rooms.split import evaluation_states, training_states
 
 
 class World(Protocol):
+    """A batch of layouts, and the rules that step them."""
+
     def reset(self, rng: np.random.Generator) -> Array:
-        """The first states of new episodes."""
+        """Returns the first states of new episodes."""
 
     def load(self, states: Array) -> None:
-        """Go on from other states of the same layouts."""
+        """Goes on from other states of the same layouts."""
 
     def step(self, action: Array, playing: Array) -> tuple[Array, Array, Array]:
-        """The states, MiniGrid's reward, and whether the step reached the exit."""
+        """Returns the states, MiniGrid's reward, and whether the step reached the exit."""
 
 
 class Simulated:
+    """Training layouts, stepped all at once by `simulator.py`."""
+
     def __init__(self, name: str, n: int) -> None:
-        self._floor, self._n = FLOORS[name], n
+        self._floor = FLOORS[name]
+        self._size = n
 
     def reset(self, rng: np.random.Generator) -> Array:
-        self._states, self._steps = training_states(self._floor, rng, self._n), 0
+        self._states = training_states(self._floor, rng, self._size)
+        self._steps = 0
         return self._states
 
     def load(self, states: Array) -> None:
         self._states = states
 
     def step(self, action: Array, playing: Array) -> tuple[Array, Array, Array]:
-        self._states, left = advance(self._floor, self._states, np.where(playing, action, Action.DONE))
+        self._states, exited = advance(self._floor, self._states, np.where(playing, action, Action.DONE))
         self._steps += 1
-        return self._states, left * (1 - 0.9 * (self._steps / EPISODE_STEPS)), left
+        exit_reward = 1 - 0.9 * (self._steps / EPISODE_STEPS)  # MiniGrid's
+        return self._states, np.where(exited, exit_reward, 0.0), exited
 
 
-class Real:
+class MiniGridWorld:
+    """Held-out layouts, each stepped by a MiniGrid environment."""
+
     def __init__(self, name: str, n: int) -> None:
-        from echelon.envs.rooms.real import RoomsEnv
+        from echelon.envs.rooms.real import RoomsEnv  # loads MiniGrid
 
         self._floor = FLOORS[name]
         self.envs = [RoomsEnv(name) for _ in range(n)]
@@ -59,7 +68,9 @@ class Real:
         self._states = states
 
     def step(self, action: Array, playing: Array) -> tuple[Array, Array, Array]:
-        self._states, reward, left = self._states.copy(), np.zeros(len(playing)), np.zeros(len(playing), bool)
+        self._states = self._states.copy()
+        reward = np.zeros(len(playing))
+        exited = np.zeros(len(playing), bool)
         for i in np.flatnonzero(playing).tolist():
-            self._states[i], reward[i], left[i], *_ = self.envs[i].step(int(action[i]))
-        return self._states, reward, left
+            self._states[i], reward[i], exited[i], *_ = self.envs[i].step(int(action[i]))
+        return self._states, reward, exited

@@ -13,11 +13,12 @@ from echelon.replay.shard import Shard
 from echelon.replay.windows import WindowSpec
 from tests.rigs import Direct, Replay, numbered
 
-CUT = WindowSpec(1, ("observation",))
+SPEC = WindowSpec(1, ("observation",))
 
 
 def uneven(folder, shards, capacity):
     """With two shards, one holds twenty times the other's steps."""
+    folder.mkdir(exist_ok=True)
     replay = Replay(folder, shards, capacity)
     for key in range(10):
         replay.add(numbered([2 if key % 2 else 40], first=100 * key))
@@ -26,14 +27,14 @@ def uneven(folder, shards, capacity):
 
 @pytest.mark.parametrize(("capacity", "first_block"), [(1000, 0), (130, 3)])
 def test_steps_are_drawn_uniformly_from_uneven_shards_also_after_eviction(tmp_path, capacity, first_block):
-    drawn = uneven(tmp_path, 2, capacity).sample(CUT, rows=50_000).first["observation"][:, 0]
+    drawn = uneven(tmp_path, 2, capacity).sample(SPEC, rows=50_000).first["observation"][:, 0]
     rows, counts = np.unique(drawn, return_counts=True)
     assert rows.tolist() == [100 * key + step for key in range(first_block, 10) for step in range(2 if key % 2 else 40)]
     assert chisquare(counts).pvalue > 0.01
 
 
 def test_batches_do_not_depend_on_the_sharding(tmp_path):
-    one, three = (uneven(tmp_path / str(shards), shards, 130).sample(CUT) for shards in (1, 3))
+    one, three = (uneven(tmp_path / str(shards), shards, 130).sample(SPEC) for shards in (1, 3))
     np.testing.assert_array_equal(one.first["observation"], three.first["observation"])
 
 
@@ -42,7 +43,7 @@ def test_each_batch_holds_the_rows_asked_of_each_table(tmp_path):
     for _ in range(3):
         replay.add(numbered([9]), "a").add(numbered([9], first=1000), "b")
     batches = [{"a": 3, "b": 1}, {"a": 2, "b": 2}, {"a": 4, "b": 0}]
-    windows = request_batches(replay.shards, replay.tables, batches, CUT, np.random.default_rng(0))()
+    windows = request_batches(replay.shards, replay.tables, batches, SPEC, np.random.default_rng(0))()
     assert (windows.first["observation"][:, 0] >= 1000).reshape(3, 4).sum(axis=1).tolist() == [1, 2, 0]
 
 
@@ -65,22 +66,22 @@ def test_an_insert_that_is_sent_twice_is_stored_and_logged_once(tmp_path):
 def test_an_evicted_block_is_an_error_and_never_other_data(tmp_path):
     shard = uneven(tmp_path, 1, 50).shards[0].worker
     with pytest.raises(LookupError, match="block 0"):
-        shard.gather("t", np.array([0]), np.array([0]), np.zeros(1), CUT)
+        shard.gather("t", np.array([0]), np.array([0]), np.zeros(1), SPEC)
 
 
 def test_any_number_of_shards_is_rebuilt_from_the_log(tmp_path):
     replay = uneven(tmp_path, 2, 130)
-    expected = replay.sample(CUT).first["observation"]
+    expected = replay.sample(SPEC).first["observation"]
     paths = [path for shard in replay.shards for *_, path in shard.worker.seal()]
     replay.shards = [Direct(Shard(i, 3, 130, tmp_path / "new")) for i in range(3)]
     for shard in replay.shards:
         shard.worker.restore("t", paths, replay.tables["t"].first_key)
-    np.testing.assert_array_equal(replay.sample(CUT).first["observation"], expected)
+    np.testing.assert_array_equal(replay.sample(SPEC).first["observation"], expected)
 
 
 def test_the_log_keeps_every_shape_and_type(tmp_path):
     columns = numbered([3]).columns | {"grid": np.arange(24, dtype=np.int16).reshape(4, 2, 3)}
-    log = LogWriter(tmp_path / "log.arrow")
+    log = LogWriter(tmp_path, "log.arrow")
     log.append(7, Episodes(columns))
     log.close()
     ((key, episodes),) = read_log(log.path)

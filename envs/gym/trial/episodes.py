@@ -10,11 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.envs.gym.instance import Copy, GymSpec
-from echelon.envs.gym.subprocess_instance import open_copy
+from echelon.envs.gym.env_copy import EnvCopy
+from echelon.envs.gym.isolation import open_copy
+from echelon.envs.gym.spec import GymSpec
 from echelon.envs.task import finite
 
-SHORT = 100  # steps
+SHORT_STEPS = 100  # of most episodes that the trial plays
 
 
 @dataclass(frozen=True)
@@ -37,29 +38,32 @@ class Episode:
         return self.terminated or self.truncated
 
     def begins_with(self, other: Episode) -> bool:
+        """Returns whether `other` is exactly this episode, or its first steps."""
         if other.ended and (other.steps, other.terminated) != (self.steps, self.terminated):
             return False
         pairs = (self.observations, other.observations), (self.goals, other.goals), (self.rewards, other.rewards)
         return all(np.array_equal(ours[: len(theirs)], theirs, equal_nan=True) for ours, theirs in pairs)
 
 
-def random_actions(outside: GymSpec, seed: int) -> Iterator[Array]:
+def random_actions(spec: GymSpec, seed: int) -> Iterator[Array]:
+    """Yields flat actions, uniform within ±1."""
     rng = np.random.default_rng(seed)
     while True:
-        yield rng.uniform(-1, 1, outside.actions.low.size)
+        yield rng.uniform(-1, 1, spec.actions.low.size)
 
 
 def play(
-    outside: GymSpec,
-    copy: Copy,
+    spec: GymSpec,
+    copy: EnvCopy,
     seed: int,
-    steps: int = SHORT,
+    steps: int = SHORT_STEPS,
     actions: Iterator[Array] | None = None,
     between: Callable[[], None] = lambda: None,
 ) -> Episode:
-    """At most `steps` of an episode, by default of random actions. `between` is called before each step."""
-    actions = actions or random_actions(outside, seed)
-    states = [finite(outside.id, copy.reset(int(np.random.default_rng(seed).integers(2**32))))]
+    """Plays at most `steps` of an episode, by default of random actions. `between` is called before each step."""
+    actions = actions or random_actions(spec, seed)
+    reset_seed = int(np.random.default_rng(seed).integers(2**32))
+    states = [finite(spec.id, copy.reset(reset_seed))]
     rewards: list[float] = []
     info_keys: set[str] = set()
     terminated = truncated = False
@@ -68,23 +72,24 @@ def play(
         outcome = copy.step(next(actions))
         if outcome.diverged:
             break
-        states.append(finite(outside.id, outcome.state))
+        states.append(finite(spec.id, outcome.state))
         rewards.append(outcome.reward)
         info_keys |= copy.info_keys()
         terminated, truncated = outcome.terminated, outcome.truncated
-    observations, goals = (np.concatenate(values) for values in zip(*states, strict=True))
+    observations = np.concatenate([state.observation for state in states])
+    goals = np.concatenate([state.goal for state in states])
     return Episode(observations, goals, np.array(rewards), terminated, truncated, info_keys)
 
 
-def play_fresh(outside: GymSpec, seed: int, steps: int = SHORT, actions: Iterator[Array] | None = None) -> Episode:
-    """The first episode of a new copy, with the global generators in a known state."""
-    with global_generators(0), closing(open_copy(outside)) as copy:
-        return play(outside, copy, seed, steps, actions)
+def play_fresh(spec: GymSpec, seed: int, steps: int = SHORT_STEPS, actions: Iterator[Array] | None = None) -> Episode:
+    """Plays the first episode of a new copy, with the global generators in a known state."""
+    with global_generators(0), closing(open_copy(spec)) as copy:
+        return play(spec, copy, seed, steps, actions)
 
 
 @contextmanager
 def global_generators(seed: int | None = None) -> Iterator[None]:
-    """Python's and NumPy's global generators start the block from `seed`, if given, and are put back after it."""
+    """Restores Python's and NumPy's global generators after the block. They start it from `seed`, if given."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     if seed is not None:
         random.seed(seed)

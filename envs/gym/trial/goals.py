@@ -11,13 +11,15 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.core.errors import described
-from echelon.envs.gym.goal_reward import GoalFunction, judged
-from echelon.envs.gym.instance import GOAL_KEYS, Copy, GymSpec, layers
-from echelon.envs.gym.subprocess_instance import open_copy
+from echelon.envs.gym.env_copy import EnvCopy
+from echelon.envs.gym.goal_reward import GoalFunction, call_on_goals
+from echelon.envs.gym.isolation import open_copy
+from echelon.envs.gym.spec import GOAL_KEYS, GymSpec, layers
 from echelon.envs.gym.trial.episodes import Episode, play
 from echelon.envs.task import Goals, same_rewards
 
-_REWARD, _TERMINATED = "compute_reward", "compute_terminated"
+_REWARD = "compute_reward"
+_TERMINATED = "compute_terminated"
 
 
 @dataclass(frozen=True)
@@ -41,43 +43,45 @@ class _Steps:
         )
 
     def with_reached_goals(self) -> tuple[Array, Array]:
-        """Pairs of goals such as relabelling makes: the stored ones, and as many that were reached."""
+        """Returns pairs of goals such as relabelling makes: the stored ones, and as many that were reached."""
         return np.concatenate([self.achieved, self.achieved]), np.concatenate([self.goal, self.achieved])
 
 
-def try_goals(outside: GymSpec, episodes: Sequence[Episode]) -> Goals:
-    size, goal_size = episodes[0].observations.shape[1], episodes[0].goals.shape[1]
+def try_goals(spec: GymSpec, episodes: Sequence[Episode]) -> Goals:
+    """Returns an environment's goal space, with a `doubt` if relabelled goals would get the wrong reward."""
+    size = episodes[0].observations.shape[1]
+    goal_size = episodes[0].goals.shape[1]
     achieved = tuple(range(size - goal_size, size))
     steps = _Steps.of(episodes, achieved)
-    with closing(open_copy(outside)) as copy:  # which is never reset, as in the learner
+    with closing(open_copy(spec)) as copy:  # which is never reset, as in the learner
         try:
-            reward = _function(outside, copy, _REWARD, steps)
+            reward = _goal_function(spec, copy, _REWARD, steps)
         except FloatingPointError:
             raise
         except Exception as error:
             return Goals(achieved, None, doubt=f"its {_REWARD} fails without a step's info ({described(error)})")
-        doubt = _disagreement(outside, copy, steps)
-        terminated = _terminated(outside, copy, steps)
-    if not doubt and not outside.isolated and np.ptp(steps.reward) == 0:
-        doubt = _changed_by_wrappers(outside)
+        doubt = _disagreement(spec, copy, steps)
+        terminated = _terminated(spec, copy, steps)
+    if not doubt and not spec.isolated and np.ptp(steps.reward) == 0:
+        doubt = _changed_by_wrappers(spec)
     return Goals(achieved, reward, terminated=terminated, doubt=doubt)
 
 
-def _function(outside: GymSpec, copy: Copy, function: str, steps: _Steps) -> GoalFunction:
-    """It takes whole batches if that gives the same as one goal at a time."""
+def _goal_function(spec: GymSpec, copy: EnvCopy, function: str, steps: _Steps) -> GoalFunction:
+    """Returns one of the environment's functions. It takes whole batches if that gives the same as single goals."""
     pairs = steps.with_reached_goals()
-    expected = judged(copy, outside.id, function, False, *pairs)
+    expected = call_on_goals(copy, spec.id, function, False, *pairs)
     batched = False
     with suppress(Exception):
-        batched = np.allclose(judged(copy, outside.id, function, True, *pairs), expected)
-    return GoalFunction(outside, function, batched)
+        batched = np.allclose(call_on_goals(copy, spec.id, function, True, *pairs), expected)
+    return GoalFunction(spec, function, batched)
 
 
-def _disagreement(outside: GymSpec, copy: Copy, steps: _Steps) -> str | None:
+def _disagreement(spec: GymSpec, copy: EnvCopy, steps: _Steps) -> str | None:
+    """Describes the first step that paid something other than `compute_reward` gives, if there is one."""
     # A goal that moves may do so before the step is paid, or after.
-    before, after = (
-        judged(copy, outside.id, _REWARD, False, steps.achieved, goal) for goal in (steps.goal, steps.next_goal)
-    )
+    before = call_on_goals(copy, spec.id, _REWARD, False, steps.achieved, steps.goal)
+    after = call_on_goals(copy, spec.id, _REWARD, False, steps.achieved, steps.next_goal)
     wrong = np.flatnonzero(~(same_rewards(steps.reward, before) | same_rewards(steps.reward, after)))
     if not len(wrong):
         return None
@@ -87,25 +91,26 @@ def _disagreement(outside: GymSpec, copy: Copy, steps: _Steps) -> str | None:
     )
 
 
-def _terminated(outside: GymSpec, copy: Copy, steps: _Steps) -> GoalFunction | None:
-    """None unless the environment has the function, and reaching a goal ends an episode."""
+def _terminated(spec: GymSpec, copy: EnvCopy, steps: _Steps) -> GoalFunction | None:
+    """Returns `compute_terminated`, if the environment has it and reaching a goal ends an episode."""
     try:
-        at_goal = judged(copy, outside.id, _TERMINATED, False, steps.achieved, steps.achieved)
-        as_played = judged(copy, outside.id, _TERMINATED, False, steps.achieved, steps.goal)
+        at_goal = call_on_goals(copy, spec.id, _TERMINATED, False, steps.achieved, steps.achieved)
+        as_played = call_on_goals(copy, spec.id, _TERMINATED, False, steps.achieved, steps.goal)
     except Exception:  # it is optional, and often left abstract
         return None
     if not at_goal.any() or as_played[~steps.terminated].any():
         return None
-    return _function(outside, copy, _TERMINATED, steps)
+    return _goal_function(spec, copy, _TERMINATED, steps)
 
 
-def _changed_by_wrappers(outside: GymSpec) -> str | None:
-    """Random actions seldom earn a sparse reward, so pass one through the wrappers, and see what comes out."""
-    with closing(Copy(outside)) as copy:
+def _changed_by_wrappers(spec: GymSpec) -> str | None:
+    """Returns a doubt if wrappers change a sparse reward. Random actions seldom earn one, so one is sent through."""
+    with closing(EnvCopy(spec)) as copy:
         owners = [layer for layer in layers(copy.env) if hasattr(type(layer), _REWARD)]
         if not owners:
             return None
-        step, compute_reward = owners[0].step, getattr(owners[0], _REWARD)
+        step = owners[0].step
+        compute_reward = getattr(owners[0], _REWARD)
         sent = []
 
         def paying(action: Any) -> Any:
@@ -117,7 +122,7 @@ def _changed_by_wrappers(outside: GymSpec) -> str | None:
 
         vars(owners[0])["step"] = paying
         try:
-            episode = play(outside, copy, 0, steps=1)
+            episode = play(spec, copy, 0, steps=1)
         except (LookupError, TypeError):  # the goals are a wrapper's, so there are none to compare them with
             return None
     goal = episode.goals[-1]

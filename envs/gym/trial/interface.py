@@ -16,16 +16,17 @@ from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError, described
-from echelon.envs.gym.instance import GOAL_KEYS, GymSpec, checked_reset, checked_step, has_goals, layers
+from echelon.envs.gym.answers import checked_reset, checked_step
 from echelon.envs.gym.registration import Registration
+from echelon.envs.gym.spec import GOAL_KEYS, GymSpec, has_goals, layers
 from echelon.envs.gym.trial.episodes import play_fresh
 from echelon.envs.spaces import to_bounds
 
 _LARGEST_OBSERVATION = 4096
 _UNBOUNDED = 1e9  # a bound this large stands for none
-_WIDE = 20  # bounds this large are tried
-_STEPS = 10
-_OLD_INTERFACE = ("values to unpack", "keyword argument 'seed'", "keyword argument 'options'")
+_WIDE = 20  # bounds this large are tried for clipping
+_TRIED_STEPS = 10
+_OLD_INTERFACE_ERRORS = ("values to unpack", "keyword argument 'seed'", "keyword argument 'options'")
 NO_NORMALISING = "Remove it: Echelon standardises inputs and rewards itself, and saves the statistics with the weights"
 
 
@@ -33,12 +34,12 @@ NO_NORMALISING = "Remove it: Echelon standardises inputs and rewards itself, and
 class Interface:
     """What a first look at an environment shows."""
 
-    outside: GymSpec
+    spec: GymSpec
     faults: list[str]
     modules: set[str]  # that define it and its wrappers
 
     def may_report(self, key: str) -> bool:
-        """Whether the environment's code names a key of info. Code that cannot be read may name any."""
+        """Returns whether the environment's code names a key of info. Code that cannot be read may name any."""
         try:
             sources = [inspect.getsource(sys.modules[module]) for module in self.modules]
         except (KeyError, OSError, TypeError):
@@ -48,27 +49,31 @@ class Interface:
 
 
 def try_interface(name: str, registration: Registration) -> Interface:
+    """Checks an environment's spaces, and its answers to a reset and a few steps."""
     # The time limit's wrapper would stumble over a wrong answer before we saw it.
     with closing(registration.with_args(max_episode_steps=-1).make()) as env:
-        actions = _actions(name, env)
-        outside = GymSpec(registration, _observations(name, env), actions)
-        faults = [*_declared_faults(name, outside), *_normalisers(name, env)]
-        for observation in _first_observations(name, env, outside):
-            faults += _misfits(name, outside.space, observation, "observation")
+        actions = _action_space(name, env)
+        spec = GymSpec(registration, _observation_space(name, env), actions)
+        faults = [*_declared_faults(name, spec), *_normalisers(name, env)]
+        for observation in _first_observations(name, env, spec):
+            faults += _misfits(name, spec.space, observation, "observation")
             try:
-                outside = replace(outside, size=outside.size or outside.read(observation).observation.size)
+                spec = replace(spec, size=spec.size or spec.read(observation).observation.size)
             except (LookupError, TypeError, ValueError) as error:
-                unreadable = f"{name} gave an observation that does not fit {outside.space}: {described(error)}"
+                unreadable = f"{name} gave an observation that does not fit {spec.space}: {described(error)}"
                 raise InputError(faults[0] if faults else unreadable) from error
         classes = [each for layer in layers(env) for each in type(layer).__mro__ if issubclass(each, gymnasium.Env)]
-    _check_size(name, outside.size or 0)
-    return Interface(outside, faults, {each.__module__ for each in classes})
+    _check_size(name, spec.size or 0)
+    return Interface(spec, faults, {each.__module__ for each in classes})
 
 
-def _actions(name: str, env: gymnasium.Env[Any, Any]) -> Box:
+def _action_space(name: str, env: gymnasium.Env[Any, Any]) -> Box:
     space = env.action_space
     if not isinstance(space, Box) or space.dtype.kind != "f":
-        raise InputError(f"{name} has the action space {space}; Echelon needs continuous actions, a Box of floats")
+        raise InputError(
+            f"{name} has the action space {space}; Echelon needs continuous actions, a Box of floats. "
+            "Only its own tasks, such as Rooms4 and Rooms6, may have discrete ones"
+        )
     if not space.is_bounded():
         raise InputError(_unbounded(name, space))
     return space
@@ -78,7 +83,7 @@ def _unbounded(name: str, space: Box) -> str:
     return f"{name} has unbounded actions, {space}; give it finite bounds, those of the actions that it really takes"
 
 
-def _observations(name: str, env: gymnasium.Env[Any, Any]) -> Space[Any]:
+def _observation_space(name: str, env: gymnasium.Env[Any, Any]) -> Space[Any]:
     space = env.observation_space
     try:
         size = flatdim(space)
@@ -100,11 +105,12 @@ def _check_size(name: str, size: int) -> None:
         )
 
 
-def _declared_faults(name: str, outside: GymSpec) -> Iterator[str]:
-    if float(np.abs([outside.actions.low, outside.actions.high]).max()) >= _UNBOUNDED:
-        yield _unbounded(name, outside.actions)
-    if isinstance(outside.space, Dict) and has_goals(outside.space):
-        achieved, desired = (outside.space[key] for key in GOAL_KEYS)
+def _declared_faults(name: str, spec: GymSpec) -> Iterator[str]:
+    """Yields the faults that the spaces alone show."""
+    if float(np.abs([spec.actions.low, spec.actions.high]).max()) >= _UNBOUNDED:
+        yield _unbounded(name, spec.actions)
+    if isinstance(spec.space, Dict) and has_goals(spec.space):
+        achieved, desired = (spec.space[key] for key in GOAL_KEYS)
         vectors = isinstance(achieved, Box | MultiBinary) and isinstance(desired, Box | MultiBinary)
         if not vectors or flatdim(achieved) != flatdim(desired):
             yield (
@@ -114,6 +120,7 @@ def _declared_faults(name: str, outside: GymSpec) -> Iterator[str]:
 
 
 def _normalisers(name: str, env: gymnasium.Env[Any, Any]) -> Iterator[str]:
+    """Yields a fault for each of Gymnasium's wrappers that keeps running statistics."""
     for layer in layers(env):
         if isinstance(layer, NormalizeObservation | NormalizeReward) and layer.update_running_mean:
             yield (
@@ -122,19 +129,20 @@ def _normalisers(name: str, env: gymnasium.Env[Any, Any]) -> Iterator[str]:
             )
 
 
-def _first_observations(name: str, env: gymnasium.Env[Any, Any], outside: GymSpec) -> Iterator[Any]:
-    low, high = outside.actions.low, outside.actions.high
+def _first_observations(name: str, env: gymnasium.Env[Any, Any], spec: GymSpec) -> Iterator[Any]:
+    """Yields the observations of a reset and a few random steps, as the environment gives them."""
+    low, high = spec.actions.low, spec.actions.high
     rng = np.random.default_rng(0)
     try:
         yield checked_reset(name, env.reset(seed=0))
-        for _ in range(_STEPS):
+        for _ in range(_TRIED_STEPS):
             answer = env.step(to_bounds(rng.uniform(-1, 1, low.size), low, high))
             observation, _, terminated, truncated, _ = checked_step(name, answer)
             yield observation
             if terminated or truncated:
                 return
     except (TypeError, ValueError) as error:
-        if not any(sign in str(error) for sign in _OLD_INTERFACE):
+        if not any(sign in str(error) for sign in _OLD_INTERFACE_ERRORS):
             raise
         raise InputError(
             f"{name} failed when it was tried: {described(error)}. Does it have the old gym interface? "
@@ -144,7 +152,7 @@ def _first_observations(name: str, env: gymnasium.Env[Any, Any], outside: GymSpe
 
 
 def _misfits(name: str, space: Space[Any], value: Any, path: str) -> Iterator[str]:
-    """What flattening by the declared space would lose. A Box's bounds are never used, so they may be wrong."""
+    """Yields a fault for all that flattening by the space would lose. A Box's bounds are unused, so may be wrong."""
     cure = "correct its observation_space"
     if isinstance(space, Dict) and isinstance(value, Mapping):
         if value.keys() != space.keys():
@@ -154,11 +162,12 @@ def _misfits(name: str, space: Space[Any], value: Any, path: str) -> Iterator[st
     elif isinstance(space, Tuple) and isinstance(value, tuple | list):
         for index, (part_space, part) in enumerate(zip(space, value, strict=False)):
             yield from _misfits(name, part_space, part, f"{path}[{index}]")
-    elif isinstance(space, Box | MultiBinary | Discrete | MultiDiscrete) and not _survives(space, np.asarray(value)):
+    elif isinstance(space, Box | MultiBinary | Discrete | MultiDiscrete) and not _can_hold(space, np.asarray(value)):
         yield f"{name}: {path} is {value!r:.60}, which its declared space {space} cannot hold; {cure}"
 
 
-def _survives(space: Box | MultiBinary | Discrete | MultiDiscrete, value: Array) -> bool:
+def _can_hold(space: Box | MultiBinary | Discrete | MultiDiscrete, value: Array) -> bool:
+    """Returns whether a value keeps its meaning when it is cast to the space's type."""
     if value.dtype.kind not in "biuf":
         return False
     if np.dtype(space.dtype).kind == "f":
@@ -172,22 +181,22 @@ def _survives(space: Box | MultiBinary | Discrete | MultiDiscrete, value: Array)
     return cast.size == np.prod(space.shape or ()) and cast.reshape(space.shape or ()) in space
 
 
-def clipping_faults(name: str, outside: GymSpec) -> Iterator[str]:
-    """Wide bounds of which the environment uses a tenth at most, so that nearly every action would be clipped."""
-    low, high = (bound.ravel().astype(np.float64) for bound in (outside.actions.low, outside.actions.high))
+def clipping_faults(name: str, spec: GymSpec) -> Iterator[str]:
+    """Yields a fault if the environment uses at most a tenth of its wide bounds, and so clips nearly every action."""
+    low, high = (bound.ravel().astype(np.float64) for bound in (spec.actions.low, spec.actions.high))
     wide = (low <= -_WIDE) & (high >= _WIDE)
     if not wide.any():
         return
     rng = np.random.default_rng(0)
-    actions = rng.choice([-1, 1], (_STEPS, low.size)) * rng.uniform(0.9, 1, (_STEPS, low.size))
+    actions = rng.choice([-1, 1], (_TRIED_STEPS, low.size)) * rng.uniform(0.9, 1, (_TRIED_STEPS, low.size))
     full, tenth, opposite = (
-        play_fresh(outside, 0, _STEPS, iter(actions * np.where(wide, factor, 1))) for factor in (1, 0.1, -1)
+        play_fresh(spec, 0, _TRIED_STEPS, iter(actions * np.where(wide, factor, 1))) for factor in (1, 0.1, -1)
     )
     for effect in ("observations", "rewards"):
         if not np.array_equal(getattr(full, effect), getattr(opposite, effect)):
             if np.array_equal(getattr(full, effect), getattr(tenth, effect)):
                 yield (
-                    f"{name} declares the actions {outside.actions}, but does the same with a tenth of an action, so "
+                    f"{name} declares the actions {spec.actions}, but does the same with a tenth of an action, so "
                     "it clips them itself; give it finite bounds, those of the actions that it really takes"
                 )
             return

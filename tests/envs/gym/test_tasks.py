@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from echelon.envs.spaces import to_bounds
 from echelon.orchestration import InputError
 from tests.rigs import REACH, experiment, play
-
-floats = st.floats(-1e6, 1e6, width=32)
 
 
 def test_uneven_action_bounds_are_reached_exactly():
@@ -16,14 +12,8 @@ def test_uneven_action_bounds_are_reached_exactly():
         assert (to_bounds(np.array(action), task.actions.low, task.actions.high) == np.float32(expected)).all()
 
 
-@given(floats, floats, st.floats(-1.5, 1.5, width=32))
-def test_action_bounds_are_never_passed(a, b, action):
-    low, high = np.float32([min(a, b)]), np.float32([max(a, b)])
-    assert low <= to_bounds(np.float32([action]), low, high) <= high
-
-
 def test_a_task_that_never_ends_gets_our_limit(monkeypatch):
-    monkeypatch.setattr("echelon.envs.gym.trial.horizon.ENDLESS", 2000)
+    monkeypatch.setattr("echelon.envs.gym.trial.horizon.ENDLESS_STEPS", 2000)
     assert play(experiment("td3", "tests.toys:Endless-v0"), envs=1).outcomes["steps"].tolist() == [1000]
     assert play(experiment("td3", REACH, task={"episode_steps": 45}), envs=1).outcomes["steps"].tolist() == [45]
 

@@ -11,6 +11,7 @@ import pytest
 
 from echelon.actors.collector import Collector, Role, evaluation_lanes, mean_outcomes
 from echelon.orchestration import InputError, load
+from echelon.runs.migrations import migrated
 from tests.rigs import REACH, Replay, experiment, finish, play, start, tiny_run
 
 
@@ -115,7 +116,7 @@ def test_an_end_that_random_actions_miss_is_not_cut_off():
 
 
 def test_a_search_for_the_end_that_takes_too_long_asks_for_the_limit(monkeypatch):
-    monkeypatch.setattr("echelon.envs.gym.trial.horizon._SECONDS", -1)
+    monkeypatch.setattr("echelon.envs.gym.trial.horizon._SEARCH_SECONDS", -1)
     with pytest.raises(InputError, match=r"Set task\.episode_steps"):
         planned("FarExit")
 
@@ -182,7 +183,7 @@ def test_a_run_that_is_older_than_a_check_opens_and_resumes(tmp_path):
 
 def test_a_stored_run_keeps_the_limit_and_the_defaults_that_it_began_with():
     day = planned("OwnHorizon", args={"horizon": 1440})
-    older = {key: value for key, value in day.config().items() if key != "own_limit"}
+    older = migrated({key: value for key, value in day.config().items() if key != "own_limit"})
     assert day.as_stored(older).task.step_limit == 1000 and day.as_stored(day.config()) is day
     older = experiment("td3", REACH).config() | {"task": "tests.quirks:Fuel-v0"}
     assert not planned("Fuel").differences(older) and planned("Fuel").as_stored(older).settings.flat.relabel == 0.5

@@ -11,7 +11,6 @@ from scipy.spatial.transform import Rotation
 from echelon.envs.mazes.batch import MazeBatch
 from echelon.envs.mazes.maze import MAZES
 from echelon.envs.mazes.model import build_model
-from echelon.envs.mazes.mujoco_internals import TimersOff, timer_callback, timers_off
 from echelon.envs.mazes.robots import Ant
 
 OPEN_CELLS = {
@@ -230,31 +229,8 @@ def test_a_blow_up_is_flagged_at_the_action_that_made_it(name, monkeypatch):
     assert (step.state.observation[step.diverged] == before.observation[step.diverged]).all()
 
 
-def is_timed():
-    model = build_model(MAZES["AntMaze"])
-    mujoco.mj_step(model, data := mujoco.MjData(model))
-    return data.timer[mujoco.mjtTimer.mjTIMER_STEP].duration > 0
-
-
-def test_mujocos_private_callback_still_turns_its_timers_off():
-    """If this fails, the symbol has moved, and the mazes are a tenth slower."""
-    with timers_off:
-        with timers_off:  # as a second thread would
-            assert not is_timed()
-        assert not is_timed()
-    assert is_timed()
-
-
-def test_a_maze_steps_untimed_and_leaves_the_callers_timers_running(monkeypatch):
-    batch, _ = started("AntMaze")
-    batch.step(np.zeros((1, 8)), np.ones(1, bool))
-    assert is_timed()
-    timed = []
-    monkeypatch.setattr("mujoco.batch.Batch.step", lambda *_: timed.append(is_timed()))
-    batch.step(np.zeros((1, 8)), np.ones(1, bool))
-    assert timed == [False]
-
-
-def test_mujoco_still_steps_if_the_callback_has_moved():
-    with TimersOff(timer_callback("moved")):
-        assert is_timed()
+@pytest.mark.parametrize("name", MAZES)
+def test_a_robot_declares_the_sizes_that_its_model_has(name):
+    robot = MAZES[name].robot
+    model = mujoco.MjModel.from_xml_string(robot.xml())
+    assert (robot.positions, robot.velocities, robot.motors) == (model.nq, model.nv, model.nu)

@@ -18,21 +18,23 @@ from typing import Any, cast
 import cloudpickle
 
 from echelon.core.errors import described
-from echelon.envs.gym.instance import Copy, GymSpec
+from echelon.envs.gym.env_copy import EnvCopy
+from echelon.envs.gym.spec import GymSpec
 
 _CLOSE_SECONDS = 2
 
 
-def open_copy(outside: GymSpec) -> Copy:
-    return cast(Copy, _ProcessCopy(outside)) if outside.isolated else Copy(outside)
+def open_copy(spec: GymSpec) -> EnvCopy:
+    """Makes a copy of an environment, in a process of its own if it needs one."""
+    return cast(EnvCopy, _ProcessCopy(spec)) if spec.isolated else EnvCopy(spec)
 
 
 class _ProcessCopy:
-    """Passes each call on to a `Copy` in a child process, which ends with this one."""
+    """Passes each call on to a `EnvCopy` in a child process, which ends with this one."""
 
-    def __init__(self, outside: GymSpec) -> None:
-        self._id = outside.id
-        packed = cloudpickle.dumps(outside)
+    def __init__(self, spec: GymSpec) -> None:
+        self._id = spec.id
+        packed = cloudpickle.dumps(spec)
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
@@ -77,6 +79,7 @@ class _ProcessCopy:
 
 
 def serve(descriptor: int) -> None:
+    """Runs in the child. The first request is a pickled `GymSpec`, and each later one a method of its copy."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     connection = Connection(descriptor)
     copy = None
@@ -86,7 +89,7 @@ def serve(descriptor: int) -> None:
             answer = error = None
             try:
                 if copy is None:
-                    copy = Copy(pickle.loads(request))
+                    copy = EnvCopy(pickle.loads(request))
                 else:
                     answer = getattr(copy, request)(*args)
             except (Exception, SystemExit) as raised:

@@ -1,0 +1,103 @@
+"""One live copy of a Gymnasium environment."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+from gymnasium.spaces import Dict
+
+from echelon.core.arrays import Array
+from echelon.envs.gym.answers import checked_reset, checked_step
+from echelon.envs.gym.spec import SUCCESS_KEYS, GymSpec
+from echelon.envs.mujoco_warnings import DIVERGENCE_WARNINGS
+from echelon.envs.spaces import to_bounds
+from echelon.envs.task import State
+
+
+class Outcome(NamedTuple):
+    """What one action did in one copy."""
+
+    state: State
+    reward: float
+    terminated: bool
+    truncated: bool
+    diverged: bool
+    success: bool | None  # None if info does not say
+
+
+class EnvCopy:
+    """A live environment in this process, with flat observations and actions."""
+
+    def __init__(self, spec: GymSpec) -> None:
+        self._spec = spec
+        self.env = spec.registration.make()
+        self._success_keys = (spec.success,) if spec.success else SUCCESS_KEYS
+        self._info: Mapping[str, Any] = {}
+
+    def reset(self, seed: int) -> State:
+        observation = checked_reset(self._spec.id, self.env.reset(seed=seed))
+        self._state = self._spec.read(observation)
+        data = getattr(self.env.unwrapped, "data", None)
+        self._watch = _DivergenceWatch(data) if isinstance(data, mujoco.MjData) else None
+        return self._state
+
+    def step(self, action: Array) -> Outcome:
+        """Applies a flat action within ±1."""
+        spec = self._spec
+        answer = self.env.step(to_bounds(action, spec.actions.low, spec.actions.high))
+        if self._watch and self._watch.diverged():
+            return Outcome(self._state, reward=0, terminated=False, truncated=False, diverged=True, success=None)
+        observation, reward, terminated, truncated, self._info = checked_step(spec.id, answer)
+        self._state = spec.read(observation)
+        success = next((bool(self._info[key]) for key in self._success_keys if key in self._info), None)
+        return Outcome(self._state, reward, terminated, truncated, diverged=False, success=success)
+
+    def steps_to_end(self, actions: Array) -> int | None:
+        """Returns how many of these flat actions [n, size] end the episode, if they do. Nothing else is read."""
+        space = self._spec.actions
+        shape = (len(actions), *space.shape)
+        low = np.broadcast_to(space.low, shape)
+        high = np.broadcast_to(space.high, shape)
+        for steps, action in enumerate(to_bounds(actions, low, high), 1):
+            terminated, truncated = self.env.step(action)[2:4]
+            if terminated or truncated:
+                return steps
+        return None
+
+    def info_keys(self) -> set[str]:
+        """Returns the keys of the latest step's info."""
+        return set(map(str, self._info))
+
+    def call_on_goals(self, function: str, achieved: Array, goals: Array, batched: bool) -> Array:
+        """Returns what a function such as `compute_reward` gives for n pairs of flat goals [n, d], with empty infos."""
+        assert isinstance(self._spec.space, Dict)
+        shape = self._spec.space["desired_goal"].shape or ()
+        if np.prod(shape) == goals.shape[1] and len(shape) > 1:
+            achieved, goals = achieved.reshape(-1, *shape), goals.reshape(-1, *shape)
+        compute = self.env.get_wrapper_attr(function)
+        if batched:
+            return np.asarray(compute(achieved, goals, np.full(len(goals), {})), np.float32)
+        return np.asarray([compute(*pair, {}) for pair in zip(achieved, goals, strict=True)], np.float32)
+
+    def render(self) -> object:
+        return self.env.render()
+
+    def close(self) -> None:
+        self.env.close()
+
+
+class _DivergenceWatch:
+    """Watches one episode of a MuJoCo simulation, which silently starts again when it diverges."""
+
+    def __init__(self, data: mujoco.MjData) -> None:
+        self._warnings = data.warning.number[DIVERGENCE_WARNINGS]
+        self._warnings[:] = 0  # not every environment's reset clears them
+        self._velocities = data.qvel
+
+    def diverged(self) -> bool:
+        # MuJoCo checks before it integrates, so it has not yet seen what the last substep did.
+        in_range = self._velocities.dot(self._velocities) < mujoco.mjMAXVAL**2
+        return not in_range or bool(np.count_nonzero(self._warnings))

@@ -1,0 +1,62 @@
+"""How a Gymnasium environment is made, and how its observations are read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Dict, Space, flatten
+
+from echelon.envs.gym.registration import Registration
+from echelon.envs.task import State
+
+GOAL_KEYS = ("achieved_goal", "desired_goal")
+SUCCESS_KEYS = ("is_success", "success")
+
+
+@dataclass(frozen=True)
+class GymSpec:
+    """How to make and read one environment. A goal environment's observation ends with its achieved goal."""
+
+    registration: Registration
+    space: Space[Any]  # of observations
+    actions: Box
+    size: int | None = None  # of its first observation
+    success: str | None = None  # the key of info. Without one, either of SUCCESS_KEYS counts when it appears
+    success_at_any_step: bool = False
+    isolated: bool = False  # each copy needs a process of its own
+    ignores_seed: bool = False  # every fresh copy plays the same sequence of episodes
+
+    @property
+    def id(self) -> str:
+        return self.registration.spec.id
+
+    def read(self, observation: Any) -> State:
+        """Flattens one observation, as a batch of one."""
+        if isinstance(self.space, Dict) and has_goals(self.space):
+            other_keys = [key for key in self.space if key not in GOAL_KEYS]
+            parts = [(self.space[key], observation[key]) for key in [*other_keys, "achieved_goal"]]
+            goal = np.ravel(observation["desired_goal"])
+        else:
+            parts = [(self.space, observation)]
+            goal = np.zeros(0)
+        flat = np.concatenate([np.asarray(flatten(space, part)) for space, part in parts], dtype=np.float32)
+        if self.size not in (None, flat.size):
+            raise ValueError(f"{self.id} gave an observation of {flat.size} values, after one of {self.size}")
+        return State(flat[None], np.array([goal], np.float32))
+
+
+def has_goals(space: Space[Any]) -> bool:
+    """Returns whether an observation space is that of a goal environment."""
+    return isinstance(space, Dict) and all(key in space.spaces for key in GOAL_KEYS)
+
+
+def layers(env: gymnasium.Env[Any, Any]) -> Iterator[gymnasium.Env[Any, Any]]:
+    """Yields the wrappers, from the outermost in, and then the environment itself."""
+    while isinstance(env, gymnasium.Wrapper):
+        yield env
+        env = env.env
+    yield env
