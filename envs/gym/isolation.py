@@ -30,7 +30,7 @@ def open_copy(spec: GymSpec) -> EnvCopy:
 
 
 class _ProcessCopy:
-    """Passes each call on to a `EnvCopy` in a child process, which ends with this one."""
+    """Passes each call on to an `EnvCopy` in a child process, which ends with this one."""
 
     def __init__(self, spec: GymSpec) -> None:
         self._id = spec.id
