@@ -38,6 +38,8 @@ class Walk(gymnasium.Env):
 
 
 class OneWorld(Walk):
+    """Every copy in a process moves the same thing."""
+
     world = 0.0
     x = property(lambda _: OneWorld.world, lambda _, x: setattr(OneWorld, "world", x))
 
@@ -52,6 +54,8 @@ class OneRobot(Walk):
 
 
 class OneInstance(Walk):
+    """Refuses a second copy in one process."""
+
     open = False
 
     def __init__(self):
@@ -63,6 +67,8 @@ class OneInstance(Walk):
 
 
 class OwnSeed(Walk):
+    """Ignores the seed of reset, so every fresh copy plays the same episodes."""
+
     def __init__(self):
         self.rng = np.random.default_rng(7)
 
@@ -71,6 +77,8 @@ class OwnSeed(Walk):
 
 
 class OwnHorizon(Walk):
+    """Ends its own episodes, with no registered time limit."""
+
     def __init__(self, horizon):
         self.horizon = horizon
 
@@ -79,11 +87,15 @@ class OwnHorizon(Walk):
 
 
 class FarExit(Walk):
+    """Ends only at a place that random actions never reach."""
+
     def ends(self):
         return self.x > 1200
 
 
 class Gate(Walk):
+    """Reports success at its third step alone."""
+
     def info(self):
         return {"success": self.steps == 3}
 
@@ -99,6 +111,8 @@ class Prize(Walk):
 
 
 class Declared(Walk):
+    """Declares other spaces than it uses."""
+
     def __init__(self, bound=1, observed="floats"):
         self.action_space = Box(-bound, bound, (1,))
         spaces = {"integers": Box(-99, 99, (1,), int), "cell": Discrete(3), "narrow": Box(0, 0.1, (1,))}
@@ -106,6 +120,8 @@ class Declared(Walk):
 
 
 class Answers(Walk):
+    """Answers reset or step in a wrong form."""
+
     def __init__(self, wrong):
         self.wrong = wrong
 
@@ -156,6 +172,8 @@ class HalvedToMatch(Halved):
 
 
 class Fuel(Reach):
+    """Pays a cost that compute_reward can know only from info."""
+
     def compute_reward(self, achieved_goal, desired_goal, info):
         return super().compute_reward(achieved_goal, desired_goal, info) - info.get("fuel", 0)
 
@@ -190,6 +208,8 @@ class Cells(Walk):
 
 
 class Exploding(HalfCheetahEnv):
+    """Its simulation diverges in the middle of an episode."""
+
     def reset_model(self):
         self.steps = 0
         return super().reset_model()

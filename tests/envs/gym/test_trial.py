@@ -11,6 +11,7 @@ import pytest
 
 from echelon.actors.collector import Collector, Role, evaluation_lanes, mean_outcomes
 from echelon.orchestration import InputError, load
+from echelon.orchestration.config.naming import differences
 from echelon.runs.migrations import migrated
 from tests.rigs import REACH, Replay, experiment, finish, play, start, tiny_run
 
@@ -186,7 +187,8 @@ def test_a_stored_run_keeps_the_limit_and_the_defaults_that_it_began_with():
     older = migrated({key: value for key, value in day.config().items() if key != "own_limit"})
     assert day.as_stored(older).task.step_limit == 1000 and day.as_stored(day.config()) is day
     older = experiment("td3", REACH).config() | {"task": "tests.quirks:Fuel-v0"}
-    assert not planned("Fuel").differences(older) and planned("Fuel").as_stored(older).settings.flat.relabel == 0.5
+    assert not differences(planned("Fuel"), older)
+    assert planned("Fuel").as_stored(older).settings.flat.relabel == 0.5
 
 
 SCRIPT = """
