@@ -29,7 +29,7 @@ app = typer.Typer(add_completion=False)
 
 
 def prepare() -> None:
-    """Before each row, since Ray and the peers change these."""
+    """Sets up the process. It runs before each row, since Ray and the peers change these settings."""
     from .wiring import one_thread
 
     # A Ray call outside `local_ray` then fails, here and in every child, and does not start a Ray open to the network.
@@ -57,8 +57,8 @@ def main(
         file.touch()
     except (InputError, OSError) as error:
         raise typer.BadParameter(str(error)) from error
-    effort, machine, failed = Effort(quick, repeats, cap), _machine() | {"peers": versions()}, False
-
+    effort = Effort(quick, repeats, cap)
+    machine = _machine() | {"peers": versions()}
     table = sys.stdout
 
     def record(name: str, result: Comparison) -> None:
@@ -68,7 +68,9 @@ def main(
             lines.write(to_json(line, inf_nan_mode="null") + b"\n")
         print(result.markdown(name), file=table, flush=True)
 
-    print(f"{machine['cpu']}, {machine['cores']} cores.{' Quick: these figures mean little.' * quick}\n\n{HEADER}")
+    caveat = " Quick: these figures mean little." if quick else ""
+    print(f"{machine['cpu']}, {machine['cores']} cores.{caveat}\n\n{HEADER}")
+    failed = False
     for name in names:
         began = time.monotonic()
         prepare()

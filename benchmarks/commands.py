@@ -2,41 +2,42 @@
 
 from __future__ import annotations
 
-import subprocess
 import sys
-import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from echelon.methods.registry import METHODS
 from echelon.orchestration import RoomsSettings
 from echelon.orchestration.config.recipes import find_recipe
 
 from .comparison import Comparison, Effort
-from .processes import echelon, on_cores, scratch, timed
+from .finished_runs import copy_by_links, train_tiny_run
+from .processes import echelon, on_cores, scratch, timed, wall_seconds
 
 _SIZES = {"AntMaze": (10_000, 40_000), "Rooms6": (20_000, 200_000)}
 _EPISODES = 2  # a full evaluation would be most of so short a run
+_STATUS_RUNS = 120
 
 
 def reading(effort: Effort) -> Iterator[Comparison]:
-    commands = {"--help": [], "list": [], "status": [Path(__file__).parent / "curves"]}
-    seconds: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(1 + effort.times()):  # the first turn fills the caches
-        for name, words in commands.items():
-            began = time.perf_counter()
-            subprocess.run(echelon(name, *words), check=True, stdout=subprocess.DEVNULL)
-            seconds[name].append(time.perf_counter() - began)
+    with scratch() as folder:
+        run = train_tiny_run(folder / "run")
+        for number in range(_STATUS_RUNS):
+            copy_by_links(run, folder / "study" / f"run-{number}")
+        commands = {"--help": [], "list": [], "status": [folder / "study"]}
+        seconds: dict[str, list[float]] = {name: [] for name in commands}
+        for _ in range(1 + effort.times()):  # the first turn fills the caches
+            for name, arguments in commands.items():
+                seconds[name].append(wall_seconds(name, *arguments))
     for name, times in seconds.items():
         yield Comparison(f"`echelon {name}`", "s", times[1:], at_most=0.5)
 
 
 @on_cores(2)
-def _seconds(method: str, task: str, settings: Mapping[str, object], python: bool) -> float:
+def _training_seconds(method: str, task: str, settings: Mapping[str, object], in_python: bool) -> float:
     with scratch() as out:
         call = f"from echelon.orchestration import train; train({method!r}, {task!r}, out={str(out)!r}, **{settings})"
-        typed = echelon("train", method, task, "--out", out, settings=settings)
-        return timed([sys.executable, "-c", call] if python else typed).seconds
+        command = echelon("train", method, task, "--out", out, settings=settings)
+        return timed([sys.executable, "-c", call] if in_python else command).seconds
 
 
 def methods(effort: Effort) -> Iterator[Comparison]:
@@ -44,9 +45,9 @@ def methods(effort: Effort) -> Iterator[Comparison]:
         task = "Rooms6" if issubclass(find_recipe(method).settings, RoomsSettings) else "AntMaze"
         for steps in effort.size(_SIZES[task][:], (5000,)):
             settings = {"steps": steps, "eval_episodes": _EPISODES}
-            turns = [
-                [_seconds(method, task, settings, python) for python in (False, True)] for _ in range(effort.times(1))
-            ]
-            typed, called = zip(*turns, strict=True)
+            typed, called = [], []
+            for _ in range(effort.times(1)):
+                typed.append(_training_seconds(method, task, settings, in_python=False))
+                called.append(_training_seconds(method, task, settings, in_python=True))
             what = f"`echelon train {method} {task}`, {steps:,} steps on Ray, start included"
             yield Comparison(what, "s", typed, "`train()` in Python", called)

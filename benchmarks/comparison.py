@@ -19,6 +19,8 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True)
 class Effort:
+    """How long and how often to measure, as the command line asks."""
+
     quick: bool = False
     repeats: int | None = None
     cap: float = 4  # a peer's time to reach a return, as a multiple of Echelon's
@@ -30,18 +32,24 @@ class Effort:
         return self.repeats or self.size(usual, 1)
 
     def rates(self, *sides: Callable[[], float], seconds: float = 1.5) -> list[list[float]]:
-        """Each side's units a second, measured in turn after one warm-up. A call does some work and says how much."""
+        """Returns each side's units a second, in turns after one warm-up. A call does some work and says how much."""
         for work in sides:
             work()
-        turns = [[_rate(work, self.size(seconds, 0.2)) for work in sides] for _ in range(self.times())]
-        return [list(side) for side in zip(*turns, strict=True)]
+        rates: list[list[float]] = [[] for _ in sides]
+        for _ in range(self.times()):
+            for work, side_rates in zip(sides, rates, strict=True):
+                side_rates.append(_rate(work, self.size(seconds, 0.2)))
+        return rates
 
 
 def _rate(work: Callable[[], float], seconds: float) -> float:
-    began, done = time.perf_counter(), work()
-    while (passed := time.perf_counter() - began) < seconds:
+    began = time.perf_counter()
+    done = 0.0
+    while True:
         done += work()
-    return done / passed
+        passed = time.perf_counter() - began
+        if passed >= seconds:
+            return done / passed
 
 
 @dataclass(frozen=True)
@@ -75,12 +83,13 @@ class Comparison:
     def markdown(self, row: str) -> str:
         unit = "×" if self.theirs else f" {self.unit}"
         bounds = [f"{sign} {bound:,g}{unit}" for sign, bound in (("≥", self.at_least), ("≤", self.at_most)) if bound]
+        ratios = spread(self.ratios, "×")
         cells = [
             f"`{row}`",
             self.what,
             spread(self.ours, f" {self.unit}"),
             ": ".join(filter(None, [self.beside, spread(self.theirs, f" {self.unit}")])),
-            "at least " * self.capped + spread(self.ratios, "×"),
+            f"at least {ratios}" if self.capped else ratios,
             *(bounds or [""]),
             "**missed**" if self.verdict == "missed" else self.verdict,
             self.note,
@@ -89,11 +98,15 @@ class Comparison:
 
 
 def spread(values: Sequence[float], unit: str) -> str:
-    """The median, and the range if there are several values."""
+    """Returns the median, and the range if there are several values."""
     if not values:
         return ""
-    return figure(median(values)) + unit + f" ({figure(min(values))} to {figure(max(values))})" * (len(values) > 1)
+    middle = figure(median(values)) + unit
+    return middle if len(values) == 1 else f"{middle} ({figure(min(values))} to {figure(max(values))})"
 
 
 def figure(value: float) -> str:
-    return "∞" if value == math.inf else f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+    """Returns a number with three significant digits, or all the digits before its point."""
+    if value == math.inf:
+        return "∞"
+    return f"{value:,.0f}" if round(abs(value), 1) >= 100 else f"{value:#.3g}"

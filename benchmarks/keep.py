@@ -1,40 +1,22 @@
-"""Copy runs' configs, evaluations and visit counts, without weights, in place of earlier copies.
-
-Failed and waiting runs are copied too, so that a report shows them, but never in place of a finished one.
+"""Keep a study's curves in one small file, TO/echelon-curves.jsonl, which `echelon report TO` reads.
 
 python benchmarks/keep.py results benchmarks/curves/NAME
 """
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import typer
 
-from echelon.core.storage import Location, absolute, relative, write
-from echelon.reports import visits
-from echelon.runs.folder import CONFIG, MARKER, RunFolder, find_runs
-from echelon.runs.status import status_with_history
+from echelon.core.errors import InputError
+from echelon.reports import keep_curves
 
 
-def _done(run: RunFolder) -> bool:
-    config = run.config()
-    return config is not None and status_with_history(run, config).state == "done"
-
-
-def main(directory: Path, to: Path) -> None:
-    for run in find_runs(directory):
-        copy = to / run.path.name
-        if copy.resolve() == absolute(run.path) or (_done(RunFolder(copy)) and not _done(run)):
-            continue
-        for earlier in copy.glob("attempts/*/*.json"):
-            earlier.unlink()
-        # A run that has not started is known by its lock file.
-        marks: list[Location] = [*run.path.glob("attempts/*/*.json")] or [run.path / MARKER]
-        for file in (run.path / CONFIG, *marks):
-            write(copy / relative(file, run.path), file.read_bytes())
-        if grids := visits.read_visits(run):
-            write(copy / visits.KEPT, visits.serialise(grids))
+def main(results: str, to: str) -> None:
+    """Add the runs at or below RESULTS to the curves file in the folder TO, and print its path."""
+    try:
+        print(keep_curves(results, to))
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from error
 
 
 if __name__ == "__main__":

@@ -16,17 +16,25 @@ import typer
 from echelon.methods.language.understanding.reading import understand
 
 HELD_OUT = Path(__file__).with_name("paraphrases.tsv")
+_QUESTION = "-"
+
+
+def _outcome(acted: str | None, wanted: str) -> str:
+    if wanted == _QUESTION:
+        return "refused" if acted == _QUESTION else "wrongly accepted"
+    if acted == _QUESTION:
+        return "asked back"
+    return "understood" if acted == wanted else "taken for another"
 
 
 def tally(file: Path, show: bool = False) -> Counter[str]:
+    """Counts the sentences by outcome. With `show`, prints those that were misread."""
     counts: Counter[str] = Counter()
     for row in csv.DictReader(file.read_text("utf-8-sig").splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE):
-        reading, wanted = understand(row["sentence"], "yellow"), row["instruction"]
-        acted = "-" if reading.question else reading.instruction
-        if wanted == "-":
-            outcome = "refused" if acted == wanted else "wrongly accepted"
-        else:
-            outcome = "understood" if acted == wanted else "asked back" if acted == "-" else "taken for another"
+        reading = understand(row["sentence"], "yellow")
+        wanted = row["instruction"]
+        acted = _QUESTION if reading.question else reading.instruction
+        outcome = _outcome(acted, wanted)
         counts[outcome] += 1
         if show and acted != wanted:
             print(f"{outcome}: {row['sentence']} -> {reading.question or acted}")

@@ -23,10 +23,13 @@ from echelon.runs.status import current_status
 _POLL_SECONDS = 0.25
 _MEMORY_SECONDS = 5  # reading the proportional set size is slow
 _GRACE_SECONDS = 30
+_LOG_TAIL = 3000  # characters that are shown of a failed command's output
 
 
 @dataclass
 class Timed:
+    """What a command cost, and whether it met the condition that it ran until."""
+
     seconds: float = 0
     reached: bool = False
     memory: int = 0  # the peak of all its processes, with shared pages counted once
@@ -34,14 +37,24 @@ class Timed:
 
 
 def echelon(*words: object, settings: Mapping[str, object] = {}) -> list[str]:
-    return [sys.executable, "-m", "echelon.cli", *map(str, words), *(f"--set={k}={v}" for k, v in settings.items())]
+    """Returns the arguments that run an `echelon` command."""
+    overrides = [f"--set={key}={value}" for key, value in settings.items()]
+    return [sys.executable, "-m", "echelon.cli", *map(str, words), *overrides]
+
+
+def wall_seconds(*words: object) -> float:
+    """Returns how long an `echelon` command takes. Unlike `timed` it does not poll, so it suits short commands."""
+    began = time.perf_counter()
+    subprocess.run(echelon(*words), check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
 
 
 def timed(
     command: list[str], until: Callable[[], bool] = lambda: False, cap: float = math.inf, memory: bool = False
 ) -> Timed:
-    """Run a command to its end, or until the condition holds, or for `cap` seconds."""
-    result, weighed = Timed(), 0.0
+    """Runs a command to its end, or until the condition holds, or for `cap` seconds."""
+    result = Timed()
+    memory_read_at = 0.0
     with tempfile.TemporaryFile("w+") as log:
         began = time.perf_counter()
         process = psutil.Popen(command, stdout=log, stderr=log, cwd=Path(__file__).parent.parent)
@@ -49,20 +62,23 @@ def timed(
             while process.poll() is None and not result.reached and result.seconds < cap:
                 with suppress(psutil.TimeoutExpired):
                     process.wait(_POLL_SECONDS)
-                result.seconds, result.reached = time.perf_counter() - began, until()
-                if memory and result.seconds - weighed >= _MEMORY_SECONDS:
-                    weighed = result.seconds
-                    _weigh(process, result)
-            if code := process.poll():
+                result.seconds = time.perf_counter() - began
+                result.reached = until()
+                if memory and result.seconds - memory_read_at >= _MEMORY_SECONDS:
+                    memory_read_at = result.seconds
+                    _record_memory(process, result)
+            if process.poll():
                 log.seek(0)
-                print(output := log.read()[-3000:].strip(), file=sys.stderr)
-                raise subprocess.SubprocessError(f"exit code {code}: {output.rpartition(chr(10))[2]}")
+                output = log.read()[-_LOG_TAIL:].strip()
+                print(output, file=sys.stderr)
+                last_line = output.rpartition("\n")[2]
+                raise subprocess.SubprocessError(f"exit code {process.poll()}: {last_line}")
         finally:
             _end(process)
     return result
 
 
-def _weigh(process: psutil.Process, result: Timed) -> None:
+def _record_memory(process: psutil.Process, result: Timed) -> None:
     with suppress(psutil.Error):
         sizes = [member.memory_full_info() for member in (process, *process.children(recursive=True))]
         result.memory = max(result.memory, sum(getattr(size, "pss", size.rss) for size in sizes))
@@ -70,7 +86,7 @@ def _weigh(process: psutil.Process, result: Timed) -> None:
 
 
 def _end(process: psutil.Process) -> None:
-    """Nothing of one side may still run while the next is measured."""
+    """Ends a process and its children: nothing of one side may still run while the next is measured."""
     with suppress(psutil.NoSuchProcess):
         family = [process, *process.children(recursive=True)]
         process.terminate()
@@ -81,7 +97,7 @@ def _end(process: psutil.Process) -> None:
 
 
 def progress(out: Path) -> list[Progress]:
-    """Of each run that has begun below a folder."""
+    """Returns the progress of each run that has begun below a folder."""
     with suppress(InputError):
         return [current_status(run, config).progress for run in find_runs(out) if (config := run.config())]
     return []
@@ -95,7 +111,7 @@ def scratch() -> Iterator[Path]:
 
 @contextmanager
 def on_cores(count: int) -> Iterator[None]:
-    """Keep this thread, and whatever it starts, to so many cores, where the system allows that."""
+    """Keeps this thread, and whatever it starts, to so many cores, where the system allows that."""
     if sys.platform != "linux":
         yield
         return

@@ -14,28 +14,36 @@ Shape = tuple[int, int, int]  # [n, k] @ [k, m]
 
 
 def td3_shapes(inputs: int, actions: int, hidden: Sequence[int], batch: int) -> list[Shape]:
-    """Of two updates, of which one also trains the actor."""
-    actor, critic = ([*pairwise(sizes)] for sizes in ([inputs, *hidden, actions], [inputs + actions, *hidden, 1]))
+    """Returns the shapes of the products in two updates, of which one also trains the actor."""
+    actor = list(pairwise([inputs, *hidden, actions]))
+    critic = list(pairwise([inputs + actions, *hidden, 1]))
 
     def forward(layers: list[tuple[int, int]]) -> list[Shape]:
-        return [(batch, a, b) for a, b in layers]
+        return [(batch, fan_in, fan_out) for fan_in, fan_out in layers]
 
-    def slopes(layers: list[tuple[int, int]]) -> list[Shape]:
-        return [(batch, b, a) for a, b in layers[1:]]
+    def input_grads(layers: list[tuple[int, int]]) -> list[Shape]:
+        return [(batch, fan_out, fan_in) for fan_in, fan_out in layers[1:]]
 
     def trained(layers: list[tuple[int, int]]) -> list[Shape]:
-        return forward(layers) + slopes(layers) + [(a, batch, b) for a, b in layers]
+        return forward(layers) + input_grads(layers) + [(fan_in, batch, fan_out) for fan_in, fan_out in layers]
 
-    critics = forward(actor) + 2 * forward(critic) + 2 * trained(critic)
-    return 2 * critics + trained(actor) + forward(critic) + slopes(critic) + [(batch, hidden[0], actions)]
+    critic_update = forward(actor) + 2 * forward(critic) + 2 * trained(critic)
+    action_grad = (batch, hidden[0], actions)
+    actor_update = [*trained(actor), *forward(critic), *input_grads(critic), action_grad]
+    return 2 * critic_update + actor_update
 
 
 def products(shapes: Sequence[Shape], fastest: bool) -> Callable[[], int]:
-    """By `torch.mm`, or each by the fastest of that, oneDNN and NumPy's BLAS."""
+    """Returns a function that does the products of two updates.
+
+    It uses `torch.mm`, or with `fastest`, for each shape the fastest of that, oneDNN and NumPy's BLAS.
+    """
 
     @cache
     def kernel(n: int, k: int, m: int) -> Callable[[], object]:
-        a, b, out = torch.randn(n, k), torch.randn(k, m), torch.empty(n, m)
+        a = torch.randn(n, k)
+        b = torch.randn(k, m)
+        out = torch.empty(n, m)
         kernels: list[Callable[[], object]] = [partial(torch.mm, a, b, out=out)]
         if fastest:
             kernels.append(partial(np.matmul, a.numpy(), b.numpy(), out=out.numpy()))

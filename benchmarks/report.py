@@ -19,24 +19,34 @@ from echelon.runs.folder import RunFolder
 from echelon.runs.progress import Evaluation, Progress
 from echelon.runs.status import STATUS, Status
 
-STEPS, EVERY = 10_000_000, 100_000
+STEPS = 10_000_000
+_EVALUATE_EVERY = 100_000
+_STEPS_PER_SECOND = 5000
+_EPISODES = 50
+_POSITIONS = 3000  # from which a run's visit counts are made up
 
 
 def invent(folder: RunFolder, config: dict[str, Any], middle: float, rng: np.random.Generator) -> None:
-    """A finished run whose success rises around `middle` steps, with a checkpoint that holds only its visits."""
-    steps, agents = np.arange(EVERY, STEPS + 1, EVERY), config["agents"]
+    """Writes a finished run whose success rises around `middle` steps, with a checkpoint of only its visits."""
+    agents = config["agents"]
+    steps = np.arange(_EVALUATE_EVERY, STEPS + 1, _EVALUATE_EVERY)
     chances = 1 / (1 + np.exp((middle * rng.uniform(0.7, 1.3) - steps) / 5e5))
-    evaluations = [
-        Evaluation(agent=agent, steps=n, seconds=n / 5000 * slowness, outcomes={"success": p, "return": 5000 * (p - 2)})
-        for slowness in [rng.uniform(1, 1.1)]
-        for agent in agents
-        for n, p in zip(steps.tolist(), np.divide(rng.binomial(50, 0.95 * chances), 50).tolist(), strict=True)
-    ]
+    slowness = rng.uniform(1, 1.1)
+    evaluations = []
+    for agent in agents:
+        successes = np.divide(rng.binomial(_EPISODES, 0.95 * chances), _EPISODES)
+        for step, success in zip(steps.tolist(), successes.tolist(), strict=True):
+            outcomes = {"success": success, "return": 5000 * (success - 2)}
+            seconds = step / _STEPS_PER_SECOND * slowness
+            evaluations.append(Evaluation(agent=agent, steps=step, seconds=seconds, outcomes=outcomes))
     progress = Progress(
-        agents=agents, steps=dict.fromkeys(agents.values(), STEPS), seconds=STEPS / 5000, evaluations=evaluations
+        agents=agents,
+        steps=dict.fromkeys(agents.values(), STEPS),
+        seconds=STEPS / _STEPS_PER_SECOND,
+        evaluations=evaluations,
     )
-    cells, counts = np.unique(rng.normal(2, 5, (3000, 2)).astype(np.int64), axis=0, return_counts=True)
-    tables = {table: {"visits": np.column_stack([cells, counts * STEPS // 3000])} for table in agents.values()}
+    cells, counts = np.unique(rng.normal(2, 5, (_POSITIONS, 2)).astype(np.int64), axis=0, return_counts=True)
+    tables = {table: {"visits": np.column_stack([cells, counts * STEPS // _POSITIONS])} for table in agents.values()}
     folder.create(config)
     place = folder.attempt(1) / "checkpoints" / "000001"
     arrays = {"tables": checkpoints.File.written(folder, place / "tables.safetensors", checkpoints.serialise(tables))}
@@ -49,13 +59,16 @@ def main(
     directory: Annotated[Path | None, typer.Argument(help="A new folder in which to keep it all.")] = None,
 ) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        top, rng, middles = directory or Path(scratch), np.random.default_rng(0), dict[int, float]()
+        top = directory or Path(scratch)
+        rng = np.random.default_rng(0)
+        middles: dict[int, float] = {}  # by configuration
         top.mkdir(exist_ok=not directory)
         runs = [run for launch in plan_suite(read_suite("hierarchy-study")) for run in launch.runs]
         for run in runs:
             middle = middles.setdefault(id(run.configuration), rng.uniform(0.1, 1.3) * STEPS)
             invent(RunFolder(top / run.name), run.config(), middle, rng)
-        cpu, wall = time.process_time(), time.perf_counter()
+        cpu = time.process_time()
+        wall = time.perf_counter()
         page = report(top)
         print(f"{len(runs)} runs: {time.process_time() - cpu:.1f} s of CPU, {time.perf_counter() - wall:.1f} s in all")
         print(f"the page: {len(page.read_bytes()) / 1e6:.1f} MB")

@@ -15,7 +15,8 @@ from .comparison import Comparison, Effort
 from .processes import echelon, on_cores, scratch, timed
 from .wiring import experiment
 
-TASK, _STOCK = "Rooms6", "MiniGrid-LockedRoom-v0"
+TASK = "Rooms6"
+_STOCK = "MiniGrid-LockedRoom-v0"
 TINY = {"steps": 4000, "eval_episodes": 2, "generator.updates": 10, "demonstrations": 5}
 
 
@@ -26,8 +27,10 @@ def simulator(effort: Effort) -> Iterator[Comparison]:
 
 def _simulating(effort: Effort, size: int) -> Comparison:
     rng = np.random.default_rng(0)
-    world, stock = Simulated(TASK, size), gymnasium.make(f"minigrid:{_STOCK}").unwrapped
-    actions, playing = rng.choice(MOVES, (EPISODE_STEPS, size)), np.ones(size, bool)
+    world = Simulated(TASK, size)
+    stock = gymnasium.make(f"minigrid:{_STOCK}").unwrapped
+    actions = rng.choice(MOVES, (EPISODE_STEPS, size))
+    playing = np.ones(size, bool)
 
     def simulated() -> int:
         world.reset(rng)
@@ -48,7 +51,8 @@ def _simulating(effort: Effort, size: int) -> Comparison:
 
 
 def language(effort: Effort) -> Iterator[Comparison]:
-    seconds, success = [], []
+    seconds = []
+    success = []
     for seed in range(effort.times(1)):
         with scratch() as out, on_cores(2):
             command = echelon("train", "language", TASK, "--seed", seed, "--out", out, settings=effort.size({}, TINY))

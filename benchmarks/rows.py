@@ -34,7 +34,7 @@ ROWS = {
 
 
 def chosen(names: Sequence[str]) -> list[str]:
-    """All of them, if none is named."""
+    """Returns the named rows, each once, or all rows if none is named."""
     for name in names:
         if name not in ROWS:
             raise InputError(unknown("row", name, ROWS))

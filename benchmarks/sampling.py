@@ -22,7 +22,9 @@ from .comparison import Comparison, Effort
 from .peers.installed import RLLIB, TORCHRL, require
 from .wiring import Lanes, Replay, experiment, filled, learning, on_ray
 
-_BATCH, _WINDOW, _GAMMA = 256, 3, 0.99
+_BATCH = 256
+_WINDOW = 3
+_GAMMA = 0.99
 _MIX = {"shadow": 0.7, "hrl": 0.3}
 _ROUND = 256  # batches
 _BULK = 32  # batches in one of Echelon's calls
@@ -50,7 +52,7 @@ class _Discarding:
 
 @cache
 def _ant() -> Experiment:
-    """Without relabelling or derived inputs, which the peers lack."""
+    """Returns the experiment, without relabelling or derived inputs, which the peers lack."""
     flat = {"batch": _BATCH, "gamma": _GAMMA, "relabel": 0, "reward": "plain", "steps_per_update": 1}
     return experiment("td3", "AntMaze", {"c_rew": _WINDOW, "inputs": "raw", "flat": flat})
 
@@ -62,7 +64,7 @@ def _echelon(replay: Replay) -> Callable[[], int]:
 
 
 def _peer(draws: Mapping[str, Draw], batches: int, threads: ThreadPoolExecutor, calls: int) -> Callable[[], int]:
-    """Both tables are asked at once and ahead of need, for so many batches a call."""
+    """Returns a function that asks both tables at once and ahead of need, for so many batches a call."""
     mixer = Mixer(_MIX, _BATCH * batches)
 
     def sample() -> int:
@@ -81,12 +83,13 @@ def _peer(draws: Mapping[str, Draw], batches: int, threads: ThreadPoolExecutor, 
 
 def beside_peers(effort: Effort) -> Iterator[Comparison]:
     require(RLLIB, TORCHRL)
-    lane, steps = Lanes(_ant()).episodes, effort.size(100_000, 10_000)
+    lane = Lanes(_ant()).episodes
+    steps = effort.size(100_000, 10_000)
     ends = np.flatnonzero(lane.columns["remaining"] == 0) + 1
     columns = {**lane.columns, "observation": np.hstack([lane.columns["observation"], lane.columns["goal"]])}
     episodes = [
-        (columns["observation"][a:b], columns["action"][a : b - 1], columns["reward"][a : b - 1])
-        for a, b in zip([0, *ends], ends, strict=False)
+        (columns["observation"][start:end], columns["action"][start : end - 1], columns["reward"][start : end - 1])
+        for start, end in zip([0, *ends], ends, strict=False)
     ] * (steps // len(lane.starts(False)))
     with on_ray() as placement, ThreadPoolExecutor(len(_MIX) * (_AHEAD + 1)) as threads:
         from .peers import rllib, torchrl  # both import Ray, which has to be ours by then
@@ -99,7 +102,8 @@ def beside_peers(effort: Effort) -> Iterator[Comparison]:
         sides = [_peer(each, 1, threads, effort.size(64, 8)) for each in draws]
         sides += [_peer(each, _BULK, threads, calls) for each, calls in zip(draws, (2, 32), strict=True)]
         ours, *theirs = effort.rates(_echelon(filled(lane, [*_MIX], steps, 2, placement)), *sides, seconds=1)
-    what, better = f"Mixed 3-step rows from 2 shards on Ray, batch {_BATCH}", max(theirs[:2], key=median)
+    what = f"Mixed 3-step rows from 2 shards on Ray, batch {_BATCH}"
+    better = max(theirs[:2], key=median)
     for peer, rates in zip(peers, theirs[:2], strict=True):
         note = "An actor for each table, and a batch a call, asked for ahead"
         yield Comparison(what, "rows/s", ours, peer, rates, at_least=5 if rates is better else None, note=note)
@@ -108,7 +112,9 @@ def beside_peers(effort: Effort) -> Iterator[Comparison]:
 
 
 def shards(effort: Effort) -> Iterator[Comparison]:
-    lane, counts, steps = Lanes(_ant()).episodes, effort.size((1, 2, 4), (1, 2)), effort.size(100_000, 10_000)
+    lane = Lanes(_ant()).episodes
+    counts = effort.size((1, 2, 4), (1, 2))
+    steps = effort.size(100_000, 10_000)
     with on_ray() as placement:
         rates = effort.rates(*(_echelon(filled(lane, [*_MIX], steps, n, placement)) for n in counts), seconds=1)
     for count, rate in zip(counts[1:], rates[1:], strict=True):
@@ -116,9 +122,11 @@ def shards(effort: Effort) -> Iterator[Comparison]:
 
 
 def table_size(effort: Effort) -> Iterator[Comparison]:
-    lane, usual = Lanes(_ant()).episodes, effort.size(_ant().settings.table_capacity, 50_000)
+    lane = Lanes(_ant()).episodes
+    usual = effort.size(_ant().settings.table_capacity, 50_000)
     (network,) = _ant().method.networks.values()
-    sides, sizes = [], []
+    sides = []
+    sizes = []
     for steps in (usual, 10 * usual):
         tracemalloc.start()
         replay = filled(lane, [*network.mix], steps)
@@ -126,6 +134,7 @@ def table_size(effort: Effort) -> Iterator[Comparison]:
         tracemalloc.stop()
         sides.append(learning(replace(network, algorithm=_Discarding), replay, _ROUND))
     small, large = ([1e6 / rate for rate in side] for side in effort.rates(*sides, seconds=1))
-    table, beside = f"a table of {10 * usual:,} steps", f"{usual:,} steps"
+    table = f"a table of {10 * usual:,} steps"
+    beside = f"{usual:,} steps"
     yield Comparison(f"Sampling {_BATCH} rows of {table}, one thread", "µs", large, beside, small, at_most=_FLAT)
     yield Comparison(f"Memory allocated for {table}", "MB", sizes[1], beside, sizes[0])

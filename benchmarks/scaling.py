@@ -32,24 +32,27 @@ _NEVER = 10**9
 
 
 def collectors(effort: Effort) -> Iterator[Comparison]:
-    planned, keys = experiment("hiro", "AntMaze"), count()
-    s, weights, (table,) = planned.settings, initial_weights(planned), planned.method.tables
+    planned = experiment("hiro", "AntMaze")
+    keys = count()
+    settings = planned.settings
+    weights = initial_weights(planned)
+    (table,) = planned.method.tables
     counts = sorted({2, cores(), *(2**power for power in range(cores().bit_length()))})
     with scratch() as folder, on_ray() as placement:
-        shard = placement.host("shard", partial(Shard, 0, 1, s.table_capacity, folder))
+        shard = placement.host("shard", partial(Shard, 0, 1, settings.table_capacity, folder))
         make = partial(make_collector, planned, [shard])
         workers = [placement.host(f"collector-{i}", make, stateless=True) for i in range(counts[-1])]
 
-        def play(n: int) -> int:
+        def play(collectors: int) -> int:
             calls = [
                 each.call(Collector.collect, LaneSpec(table, next(keys), 0, Mode.EXPLORE, 0), weights)
-                for each in workers[:n]
+                for each in workers[:collectors]
             ]
             return sum(call.result().block.steps for call in calls)
 
-        rates = effort.rates(*(partial(play, n) for n in counts))
-    for n, rate in zip(counts[1:], rates[1:], strict=True):
-        yield Comparison(f"AntMaze, {n} collectors on Ray, no learner", "steps/s", rate, "1 collector", rates[0])
+        rates = effort.rates(*(partial(play, number) for number in counts))
+    for number, rate in zip(counts[1:], rates[1:], strict=True):
+        yield Comparison(f"AntMaze, {number} collectors on Ray, no learner", "steps/s", rate, "1 collector", rates[0])
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,8 @@ def _repeating(make: Callable[[], Any]) -> Any:
 
 def driver(effort: Effort) -> Iterator[Comparison]:
     """The real run loop on Ray, with all the CPU time of its process set against the lanes of a round."""
-    lanes, rounds = 2 * needs.COLLECTORS_PER_DISPATCHER, effort.times()
+    lanes = 2 * needs.COLLECTORS_PER_DISPATCHER
+    rounds = effort.times()
     idle = dict.fromkeys(("steps", "eval_every", "low.steps_per_update", "high.steps_per_update"), _NEVER)
     planned = experiment("hiro", "AntMaze", idle | {"lanes": lanes, "checkpoint_seconds": 3600})
     play = Lanes(planned).play
@@ -94,7 +98,8 @@ def driver(effort: Effort) -> Iterator[Comparison]:
     clock: list[float] = []
     # Two dispatchers, each with one collector that plays the lanes of all that it would have on a cluster.
     with scratch() as out, on_ray() as placement, patch.object(needs, "COLLECTORS_PER_DISPATCHER", 1):
-        (folder := RunFolder(out)).create(planned.config())
+        folder = RunFolder(out)
+        folder.create(planned.config())
         (out / "attempts/0001").mkdir(parents=True)
         spec = AttemptSpec(planned, folder, 1, 2, 1, lambda: nullcontext(_Repeating(placement)), "")
         run_attempt(
@@ -103,5 +108,6 @@ def driver(effort: Effort) -> Iterator[Comparison]:
     costs = [(after - before) / lanes for before, after in pairwise(clock[1 : rounds + 2])]
     note = f"All of the driver's work in a round of {lanes} lanes, of which a dispatcher takes {lanes // 2}"
     yield Comparison("The driver's CPU time for one lane of AntMaze", "ms", [1000 * cost for cost in costs], note=note)
-    limits, note = [lane_seconds / cost for cost in costs], f"Worked out from a lane's {lane_seconds:.2f} s on one core"
+    limits = [lane_seconds / cost for cost in costs]
+    note = f"Worked out from a lane's {lane_seconds:.2f} s on one core"
     yield Comparison("Collectors that would keep one run's driver busy", "cores", limits, at_least=1000, note=note)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
-import subprocess
 import sys
-import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+sys.path.append(str(Path(__file__).parent.parent))  # run as a script, it has only its own folder on the path
+
+from benchmarks.finished_runs import STEPS, copy_by_links, train_tiny_run
+from benchmarks.processes import scratch, wall_seconds
 from echelon.core.hardware import cores
 from echelon.orchestration import dry_run, load, status
 from echelon.orchestration.suites.planning import plan_suite
@@ -20,17 +20,11 @@ from echelon.orchestration.suites.reading import read_suite
 from echelon.runs.folder import RunFolder
 
 app = typer.Typer(add_completion=False)
-_FINISHED = Path(__file__).parent / "curves/hiro-AntMaze-seed0/attempts"
+_REPEATS = 3
 
 
-def timed(*words: object, repeats: int = 1) -> float:
-    """The least wall time of an `echelon` command."""
-    times = []
-    for _ in range(repeats):
-        began = time.monotonic()
-        subprocess.run([sys.executable, "-m", "echelon.cli", *map(str, words)], check=True, stdout=subprocess.DEVNULL)
-        times.append(time.monotonic() - began)
-    return min(times)
+def _least_seconds(*arguments: object) -> float:
+    return min(wall_seconds(*arguments) for _ in range(_REPEATS))
 
 
 @app.command()
@@ -43,14 +37,16 @@ def busy(
     out: Annotated[Path | None, typer.Option(help="Keep the runs in this new folder.")] = None,
 ) -> None:
     """The share of all cores' time, from the command's start to its end, that goes into the workers' own work."""
-    with tempfile.TemporaryDirectory() as folder:
-        file, out = Path(folder, "busy.toml"), out or Path(folder, "out")
+    with scratch() as folder:
+        file = folder / "busy.toml"
         file.write_text(f"methods = {method!r}\ntasks = {task!r}\nseeds = {seeds}\nsteps = {steps!r}")
-        wall = timed("suite", file, "--out", out, *["--in-process"] * in_process)
-        seconds: Counter[str] = Counter()
+        out = out or folder / "out"
+        flags = ["--in-process"] if in_process else []
+        wall = wall_seconds("suite", file, "--out", out, *flags)
+        seconds: Counter[str] = Counter()  # of CPU, by kind of worker
         for run in status(out):
-            rows = load(run["path"]).metrics.to_pylist()
-            seconds.update({r["name"].split("/")[-1]: r["value"] for r in rows if r["name"].startswith("speed/cpu/")})
+            rows = [row for row in load(run["path"]).metrics.to_pylist() if row["name"].startswith("speed/cpu/")]
+            seconds.update({row["name"].split("/")[-1]: row["value"] for row in rows})
     print(f"{wall:,.0f} s on {cores()} cores")
     for kind, value in [*seconds.items(), ("all", seconds.total())]:
         print(f"{kind:12}{value / wall / cores():6.1%}")
@@ -58,24 +54,34 @@ def busy(
 
 @app.command()
 def scale() -> None:
-    """Seconds for a dry run and for `status`, where every run has the record of a finished one."""
-    with tempfile.TemporaryDirectory() as folder:
-        study = timed("suite", "hierarchy-study", "--dry-run", "--out", folder, repeats=3)
-        print(f"hierarchy-study --dry-run: {study:.2f} s")
+    """Seconds for a dry run and for `status`, where every run is a copy of a finished one."""
+    with scratch() as folder:
+        seconds = _least_seconds("suite", "hierarchy-study", "--dry-run", "--out", folder)
+        print(f"hierarchy-study --dry-run: {seconds:.2f} s")
+        finished = train_tiny_run(folder / "finished")
         for size in (500, 5000):
-            file, out = Path(folder, "scale.toml"), Path(folder, str(size))
-            horizons = [*range(1, size // 50 + 1)]
-            sweep = f"sweep.c_train = {horizons}\nsweep.c_expl = {[*range(1, 11)]}"
-            file.write_text(f"methods = 'hiro'\ntasks = 'AntMaze'\nseeds = 5\n{sweep}")
-            new = timed("suite", file, "--dry-run", "--out", out, repeats=3)
-            for run in (run for launch in plan_suite(read_suite(str(file))) for run in launch.runs):
-                RunFolder(out / run.name).create(run.config())
-                shutil.copytree(_FINISHED, out / run.name / "attempts")
-            assert dry_run(file, out=out)["done"] == size
-            again, shown = timed("suite", file, "--dry-run", "--out", out, repeats=3), timed("status", out, repeats=3)
-            print(
-                f"{size:5,} runs: planning {new:.2f} s, planning over finished runs {again:.2f} s, status {shown:.2f} s"
-            )
+            _time_sweep(size, finished, folder)
+
+
+def _time_sweep(size: int, finished: Path, folder: Path) -> None:
+    seeds = 5
+    c_expl = list(range(1, 11))
+    c_train = list(range(1, size // (seeds * len(c_expl)) + 1))
+    file = folder / "scale.toml"
+    file.write_text(
+        f"methods = 'hiro'\ntasks = 'AntMaze'\nseeds = {seeds}\nsteps = {STEPS}\n"
+        f"sweep.c_train = {c_train}\nsweep.c_expl = {c_expl}"
+    )
+    out = folder / str(size)
+    planning = _least_seconds("suite", file, "--dry-run", "--out", out)
+    for launch in plan_suite(read_suite(str(file))):
+        for run in launch.runs:
+            RunFolder(out / run.name).create(run.config())
+            copy_by_links(finished / "attempts", out / run.name / "attempts")
+    assert dry_run(file, out=out)["done"] == size
+    replanning = _least_seconds("suite", file, "--dry-run", "--out", out)
+    listing = _least_seconds("status", out)
+    print(f"{size:5,} runs: planning {planning:.2f} s, over finished runs {replanning:.2f} s, status {listing:.2f} s")
 
 
 if __name__ == "__main__":

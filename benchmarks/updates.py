@@ -22,9 +22,10 @@ _CLEARLY_LESS = 0.8
 def _echelon(
     settings: Mapping[str, Any], method: str = "td3", task: str = CHEETAH, device: str = "cpu", seeds: int = 1
 ) -> Callable[[], int]:
-    """Each call does the updates that one lane earns."""
+    """Returns a function that does the updates that one lane earns."""
     planned = experiment(method, task, settings)
-    lane, (network,) = Lanes(planned).episodes, planned.method.networks.values()
+    lane = Lanes(planned).episodes
+    (network,) = planned.method.networks.values()
     updates = network.settings.owed(len(lane.starts(False)))
     return learning(network, filled(lane, planned.method.tables, _TABLE_STEPS), updates, device, seeds)
 
@@ -44,12 +45,14 @@ def small(effort: Effort) -> Iterator[Comparison]:
 
 
 def large(effort: Effort) -> Iterator[Comparison]:
-    hidden, batch = [300, 300], 100
+    hidden = [300, 300]
+    batch = 100
     task = experiment("td3", CHEETAH).task
     shapes = td3_shapes(task.observation_size, task.action_size, hidden, batch)
     learn = _echelon(SMALL | _PLAIN | {"flat.hidden": hidden, "flat.batch": batch})
     ours, fastest, plain = effort.rates(learn, products(shapes, fastest=True), products(shapes, fastest=False))
-    what, note = "TD3, 300×300, batch 100, one thread", "Each product by the fastest of torch.mm, oneDNN and NumPy"
+    what = "TD3, 300×300, batch 100, one thread"
+    note = "Each product by the fastest of torch.mm, oneDNN and NumPy"
     yield Comparison(what, "updates/s", ours, "its matrix products alone", fastest, at_least=0.85, note=note)
     yield Comparison("The same", "updates/s", ours, "its products by torch.mm", plain)
 
@@ -63,7 +66,8 @@ def population(effort: Effort) -> Iterator[Comparison]:
         "5 members with a shared trunk": ensemble(members=5, shared_network=True),
         "5 seeds as a population": ensemble(members=1, seeds=5),
     }
-    costs = [[5000 / rate for rate in side] for side in effort.rates(ensemble(members=1), *kinds.values(), seconds=1)]
+    rates = effort.rates(ensemble(members=1), *kinds.values(), seconds=1)
+    costs = [[5 * 1000 / rate for rate in side] for side in rates]  # ms for one update of five agents
     for kind, cost, target in zip(kinds, costs[1:], (_CLEARLY_LESS, None, None), strict=True):
         yield Comparison(f"An update on AntMaze of {kind}", "ms", cost, "5 single agents", costs[0], at_most=target)
 

@@ -65,7 +65,8 @@ class Lanes:
     """Plays an experiment's lanes with untrained networks, and keeps the newest in place of a shard."""
 
     def __init__(self, planned: Experiment) -> None:
-        self._collector, self._rounds = make_collector(planned, [Direct(self)]), count()
+        self._collector = make_collector(planned, [Direct(self)])
+        self._rounds = count()
         self._table = next(iter(planned.method.behaviours))
         self._weights = initial_weights(planned)
         self.play()
@@ -80,6 +81,8 @@ class Lanes:
 
 @dataclass(frozen=True)
 class Replay:
+    """Filled shards, and the index by which a learner samples them."""
+
     shards: Sequence[Remote[Shard]]
     tables: Mapping[str, TableIndex]
 
@@ -87,12 +90,13 @@ class Replay:
 def filled(
     lane: Episodes, tables: Sequence[str], steps: int, shards: int = 1, placement: Placement | None = None
 ) -> Replay:
-    """Tables of `steps` steps each, made of copies of one lane."""
+    """Returns tables of `steps` steps each, made of copies of one lane."""
     makers = [partial(Shard, i, shards, steps, Path(), tables) for i in range(shards)]
     hosted = [
         placement.host(f"shard-{i}-of-{shards}", make) if placement else Direct(make()) for i, make in enumerate(makers)
     ]
-    size, decisions = len(lane.starts(False)), len(lane.starts(True))
+    size = len(lane.starts(False))
+    decisions = len(lane.starts(True))
     blocks = [Block(key, key, size, decisions) for key in range(steps // size)]
     for table in tables:
         for block in blocks:
@@ -101,8 +105,9 @@ def filled(
 
 
 def learning(network: Network, replay: Replay, updates: int, device: str = "cpu", seeds: int = 1) -> Callable[[], int]:
-    """A function that does one round of so many updates, sampling included, and gives those of all agents."""
-    population, rounds = Population(seeds, range(seeds)), count(1)
+    """Returns a function that does a round of so many updates, sampling included, and counts those of all agents."""
+    population = Population(seeds, range(seeds))
+    rounds = count(1)
     learners = [
         Learner({"network": network}, replay.shards, seed, device, SeedSlot(population, seed) if seeds > 1 else None)
         for seed in range(seeds)
@@ -121,7 +126,7 @@ def learning(network: Network, replay: Replay, updates: int, device: str = "cpu"
 
 
 def one_thread() -> None:
-    """As a run sets up its learners. Peers get the same."""
+    """Sets up torch as a run does for its learners. Peers get the same."""
     import torch
 
     torch.set_num_threads(1)

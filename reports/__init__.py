@@ -1,17 +1,31 @@
-"""Statistics, figures and the HTML report."""
+"""Statistics, figures and the HTML report.
+
+`records` reads the runs, `grouping` makes series of them, `findings` scores and compares those, and `page` writes it
+all out. A new figure goes in `figures/`, and a new table of numbers in `exports`.
+"""
 
 from __future__ import annotations
 
-from echelon.core.storage import Location, Where
+from echelon.core.storage import Location, Where, locate
 
-__all__ = ["report"]
+__all__ = ["keep_curves", "report"]
 
 
 def report(dir: Where, out: Where | None = None, *, steps: int | str | None = None) -> Location:
-    """Write one page about every run at or below a folder, with its figures and numbers beside it, and give its path.
+    """Writes one page about every run at or below a folder, with its figures and numbers beside it. Returns its path.
 
     With `steps`, later evaluations are left out, so that runs of different lengths can be compared.
     """
-    from echelon.reports.assembly import assemble  # loads matplotlib and SciPy
+    from echelon.reports.page import write_report  # loads matplotlib and SciPy
 
-    return assemble(dir, out, steps)
+    return write_report(dir, out, steps)
+
+
+def keep_curves(results: Where, to: Where) -> Location:
+    """Keeps all that `report` needs of the runs at or below `results` in one small file in `to`. Returns its path.
+
+    The file's other runs stay, and a finished run is never replaced by an unfinished one.
+    """
+    from echelon.reports.curves_file import update_curves_file  # loads NumPy
+
+    return update_curves_file(locate(results), locate(to))

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from echelon.reports import wording
-from echelon.reports.records import SLACK
-from echelon.reports.series import USUAL, Curve, Series, differences, grouped
-from echelon.reports.statistics import FEWEST_SEEDS, Estimate, sum_of_means
+from echelon.reports.naming import USUAL, differences
+from echelon.reports.records import not_beyond
+from echelon.reports.series import Curve, Series, grouped
+from echelon.reports.statistics import FEWEST_SEEDS, Array, Estimate, sum_of_means
 
 MARGIN = 0.1  # a difference in success that is too small to matter
 LEAST_SPREAD = 0.05  # a few seeds that agree exactly do not show that all seeds would
@@ -21,22 +23,31 @@ LEAST_SPREAD = 0.05  # a few seeds that agree exactly do not show that all seeds
 _PAPER_RATIOS = {"flat.steps_per_update", "low.steps_per_update"}
 
 
+class Finding(NamedTuple):
+    """What the runs say of a claim: "supported", "contradicted" or "undecided", and why."""
+
+    verdict: str
+    reason: str
+
+
 @dataclass(frozen=True)
 class Side:
+    """One side of a contrast: a method's agent, with these settings and otherwise the usual ones."""
+
     method: str
     settings: Mapping[str, Any] = field(default_factory=dict)
-    agent: str | None = None
+    agent: str | None = None  # by default the main one
 
     def __str__(self) -> str:
         words = " ".join([self.method, *(wording.setting(*each) for each in self.settings.items())])
-        return words + f": {self.agent} agent" * bool(self.agent)
+        return f"{words}: {self.agent} agent" if self.agent else words
 
-    def holds(self, series: Series) -> bool:
+    def matches(self, series: Series) -> bool:
         wanted = {**USUAL, **self.settings}
         return (
             series.method == self.method
             and series.metric == "success"
-            and (series.agent == self.agent if self.agent else series.main)
+            and (series.agent == self.agent if self.agent else series.is_main)
             and all(series.settings.get(key, USUAL.get(key)) == value for key, value in wanted.items())
         )
 
@@ -53,19 +64,22 @@ class Contrast:
         return f"{self.one} against {self.other}"
 
     def candidates(self, series: Sequence[Series]) -> Iterator[tuple[Series, Series, set[str]]]:
-        """Pairs on one task, each with the settings in which it differs but should not."""
-        for one, other in product(filter(self.one.holds, series), list(filter(self.other.holds, series))):
-            if one.arena != other.arena:
+        """Yields the pairs on one task, each with its confounds: the settings in which it differs but should not."""
+        for one, other in product(filter(self.one.matches, series), filter(self.other.matches, series)):
+            if one.task != other.task:
                 continue
-            stray = differences(one.settings, other.settings) - {*self.one.settings, *self.other.settings}
+            confounds = differences(one.settings, other.settings) - {*self.one.settings, *self.other.settings}
             if one.method != other.method:
-                stray &= one.settings.keys() & other.settings.keys()
-                stray -= _PAPER_RATIOS if one.arena.preset == "paper" else set()
-            yield one, other, stray
+                confounds &= one.settings.keys() & other.settings.keys()
+                if one.task.preset == "paper":
+                    confounds -= _PAPER_RATIOS
+            yield one, other, confounds
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """A contrast on one task, with the two series that it compares."""
+
     contrast: Contrast
     one: Series
     other: Series
@@ -84,12 +98,11 @@ class Comparison:
 
     @property
     def equally_long(self) -> bool:
-        return self.longest <= self.steps * (1 + SLACK)
+        return not_beyond(self.longest, self.steps)
 
     @property
-    def fresh(self) -> bool:
-        """Every best checkpoint was evaluated again. A highest score is lucky."""
-        return all(curve.fresh_best is not None for curve in self.curves)
+    def reevaluated(self) -> bool:
+        return self.one.reevaluated and self.other.reevaluated
 
     @cached_property
     def effect(self) -> Estimate | None:
@@ -97,19 +110,21 @@ class Comparison:
 
     @property
     def curve_effect(self) -> Estimate | None:
-        """On the mean of the whole curve, which shows who learned sooner."""
+        """The effect on the mean of the whole curve, which shows who learned sooner."""
         return mean_effect([self], _whole_curve) if self.steps else None
 
     @property
     def best_effect(self) -> Estimate | None:
-        """With early stopping, as in the paper's Figure 2. A longer run would have more checkpoints to choose from."""
-        fair = self.steps and self.fresh and self.equally_long
+        """The effect with early stopping, as in the paper's Figure 2."""
+        # A longer run would have more checkpoints to choose from.
+        fair = self.steps and self.reevaluated and self.equally_long
         return mean_effect([self], lambda curve, _: curve.best) if fair else None
 
     @cached_property
     def obstacle(self) -> str | None:
         """Why this comparison decides nothing, whatever its interval."""
-        if unfinished := [run for run in {*self.one.runs, *self.other.runs} if not run.complete]:
+        unfinished = [run for run in {*self.one.runs, *self.other.runs} if not run.complete]
+        if unfinished:
             states = sorted(grouped(unfinished, lambda run: run.state).items())
             return "unfinished runs: " + ", ".join(f"{len(some)} {state}" for state, some in states)
         if min(len(self.one.curves), len(self.other.curves)) < FEWEST_SEEDS:
@@ -117,13 +132,16 @@ class Comparison:
         # Where runs were stopped may depend on how they were doing, so the shortest is no fair place to judge.
         if not self.equally_long:
             return f"unequal lengths, {wording.steps(self.steps)} to {wording.steps(self.longest)}"
-        if max(np.mean([curve.mean(self.steps) for curve in side.curves]) for side in (self.one, self.other)) < MARGIN:
+        if max(self._final_score(self.one), self._final_score(self.other)) < MARGIN:
             return "neither side has learned the task"
         return None
 
     @property
-    def finding(self) -> tuple[str, str]:
-        return ("undecided", self.obstacle) if self.obstacle else judge([self], self.contrast.parity)
+    def finding(self) -> Finding:
+        return Finding("undecided", self.obstacle) if self.obstacle else judge([self], self.contrast.parity)
+
+    def _final_score(self, series: Series) -> float:
+        return float(np.mean([curve.mean(self.steps) for curve in series.curves]))
 
 
 def _whole_curve(curve: Curve, until: float) -> float:
@@ -131,34 +149,42 @@ def _whole_curve(curve: Curve, until: float) -> float:
 
 
 def mean_effect(comparisons: Sequence[Comparison], score: Callable[[Curve, float], float] = Curve.mean) -> Estimate:
-    """A series that is in several comparisons is one sample, so its seeds count once."""
-    terms = [
-        (series, sign / len(comparisons), np.array([score(curve, each.steps) for curve in series.curves]))
-        for each in comparisons
-        for series, sign in ((each.one, 1), (each.other, -1))
-    ]
-    by_series = grouped(terms, lambda term: term[0] if term[0].main else term[0].evidence).values()
-    estimate = sum_of_means(
-        [np.sum([weight * scores for _, weight, scores in own], axis=0) for own in by_series],
-        [LEAST_SPREAD * sum(abs(weight) for _, weight, _ in own) for own in by_series],
-    )
+    """Returns the mean over the comparisons of `one`'s score minus `other`'s, with its interval.
+
+    A series that is in several comparisons is one sample, so its seeds count once.
+    """
+    weighted_scores: dict[Hashable, list[Array]] = defaultdict(list)  # by sample, each [seeds]
+    total_weights: dict[Hashable, float] = defaultdict(float)
+    for comparison in comparisons:
+        for series, sign in ((comparison.one, 1), (comparison.other, -1)):
+            sample = series if series.is_main else series.fingerprint
+            weight = sign / len(comparisons)
+            scores = np.array([score(curve, comparison.steps) for curve in series.curves])
+            weighted_scores[sample].append(weight * scores)
+            total_weights[sample] += abs(weight)
+    samples = [np.sum(terms, axis=0) for terms in weighted_scores.values()]
+    estimate = sum_of_means(samples, [LEAST_SPREAD * weight for weight in total_weights.values()])
     if estimate.low is None or estimate.high is None:
         return estimate
     return Estimate(estimate.value, max(estimate.low, -1), min(estimate.high, 1))
 
 
-def judge(comparisons: Sequence[Comparison], parity: bool = False) -> tuple[str, str]:
-    """The verdict on the claim, and its reason."""
+def judge(comparisons: Sequence[Comparison], parity: bool = False) -> Finding:
+    """Returns the verdict on the claim that `one` is better, or with `parity`, that it is no worse."""
     _, low, high = mean_effect(comparisons)
     assert low is not None and high is not None
-    if parity and low > -MARGIN:
-        return "supported", "matches"
     if parity:
-        return ("contradicted", "falls short") if high < -MARGIN else ("undecided", "too uncertain")
-    if low >= -MARGIN and high <= MARGIN:
+        if low > -MARGIN:
+            return Finding("supported", "matches")
+        if high < -MARGIN:
+            return Finding("contradicted", "falls short")
+    elif low >= -MARGIN and high <= MARGIN:
         # Success stops at 1, where a slow learner ends level with a quick one.
-        sooner = abs(mean_effect(comparisons, _whole_curve).value) > MARGIN
-        return ("undecided", "level at the end, but not on the way") if sooner else ("contradicted", "no effect")
-    if low > 0:
-        return "supported", "helps"
-    return ("contradicted", "harms") if high < 0 else ("undecided", "too uncertain")
+        if abs(mean_effect(comparisons, _whole_curve).value) > MARGIN:
+            return Finding("undecided", "level at the end, but not on the way")
+        return Finding("contradicted", "no effect")
+    elif low > 0:
+        return Finding("supported", "helps")
+    elif high < 0:
+        return Finding("contradicted", "harms")
+    return Finding("undecided", "too uncertain")

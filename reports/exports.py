@@ -11,14 +11,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from echelon.reports.findings import Findings
-from echelon.reports.records import SLACK, Run
+from echelon.reports.records import RunRecord
 from echelon.reports.statistics import Estimate
 
-Record = dict[str, Any]
+Row = dict[str, Any]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def data_files(findings: Findings) -> dict[str, bytes]:
+    """Returns the contents of the files, by name. A table without rows gets none."""
     tables = {
         "runs": _runs(findings),
         "evaluations": _evaluations(findings),
@@ -29,34 +30,43 @@ def data_files(findings: Findings) -> dict[str, bytes]:
         "comparisons": _comparisons(findings),
     }
     files = {}
-    for name, found in tables.items():
-        if records := list(found):
-            pq.write_table(pa.Table.from_pylist(records), sink := io.BytesIO(), compression="zstd")
-            files[f"{name}.csv"] = to_csv([list(records[0]), *(record.values() for record in records)])
-            files[f"{name}.parquet"] = sink.getvalue()
-    for table in findings.language:
-        files |= {
-            f"{table.name}.md": table.markdown().encode(),
-            f"{table.name}.csv": to_csv([table.header, *table.rows]),
-        }
+    for name, lazy_rows in tables.items():
+        rows = list(lazy_rows)
+        if rows:
+            files[f"{name}.csv"] = _to_csv(rows[0].keys(), [row.values() for row in rows])
+            files[f"{name}.parquet"] = _to_parquet(rows)
+    for study_tables in findings.tables.values():
+        for table in study_tables:
+            files[f"{table.name}.md"] = table.markdown().encode()
+            files[f"{table.name}.csv"] = _to_csv(table.header, table.rows)
     return files
 
 
-def to_csv(rows: Sequence[Iterable[Any]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a ' before it."""
-    csv.writer(text := io.StringIO()).writerows(
-        ["'" + cell if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS) else cell for cell in row]
-        for row in rows
-    )
+def _to_parquet(rows: list[Row]) -> bytes:
+    buffer = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(rows), buffer, compression="zstd")
+    return buffer.getvalue()
+
+
+def _to_csv(header: Iterable[str], rows: Sequence[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_without_formula, row) for row in (header, *rows))
     return text.getvalue().encode()
 
 
-def _identities(findings: Findings) -> dict[Run, Record]:
+def _without_formula(cell: Any) -> Any:
+    """Puts a ' before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell
+
+
+def _identities(findings: Findings) -> dict[RunRecord, Row]:
+    """Returns the columns that say which run a row is about."""
     series = {run: each for each in findings.series for run in each.runs}
     return {
         run: {
             "run": run.name,
-            "task": str(series[run].arena) if run in series else run.task,
+            "task": str(series[run].task) if run in series else run.task,
             "method": run.method,
             "variant": series[run].variant if run in series else None,
             "seed": run.seed,
@@ -66,40 +76,37 @@ def _identities(findings: Findings) -> dict[Run, Record]:
     }
 
 
-def _runs(findings: Findings) -> Iterator[Record]:
+def _runs(findings: Findings) -> Iterator[Row]:
     for run, identity in _identities(findings).items():
         yield identity | {key: getattr(run, key) for key in ("state", "steps", "target_steps", "seconds", "note")}
 
 
-def _evaluations(findings: Findings) -> Iterator[Record]:
+def _evaluations(findings: Findings) -> Iterator[Row]:
     names = dict.fromkeys(name for run in findings.runs for each in run.evaluations for name in each.outcomes)
     columns = {name: "episode_steps" if name == "steps" else name for name in names}
     for run, identity in _identities(findings).items():
         for kind, evaluations in (("training", run.evaluations), ("best checkpoint, fresh episodes", run.best)):
             for each in evaluations:
                 outcomes = {column: each.outcomes.get(name) for name, column in columns.items()}
-                yield (
-                    identity
-                    | {"agent": each.agent, "kind": kind, "steps": each.steps, "seconds": each.seconds}
-                    | outcomes
-                )
+                when = {"agent": each.agent, "kind": kind, "steps": each.steps, "seconds": each.seconds}
+                yield identity | when | outcomes
 
 
-def _scores(findings: Findings) -> Iterator[Record]:
+def _scores(findings: Findings) -> Iterator[Row]:
     for score in findings.scores:
         series = score.series
         yield {
-            "task": str(series.arena),
+            "task": str(series.task),
             **{key: getattr(series, key) for key in ("method", "variant", "agent", "metric")},
             "runs": len(series.runs),
             "seeds": len(series.curves),
             "steps": round(series.steps),
             **{key: getattr(score, key) for key in ("final", "final_error", "best", "best_error")},
-            "best_reevaluated": score.fresh,
+            "best_reevaluated": score.reevaluated,
         }
 
 
-def _seeds(findings: Findings) -> Iterator[Record]:
+def _seeds(findings: Findings) -> Iterator[Row]:
     identities = _identities(findings)
     for series in findings.series:
         for curve in series.curves:
@@ -108,17 +115,21 @@ def _seeds(findings: Findings) -> Iterator[Record]:
             yield identities[curve.run] | {"agent": series.agent, "metric": series.metric} | final | best
 
 
-def _aggregates(findings: Findings) -> Iterator[Record]:
+def _aggregates(findings: Findings) -> Iterator[Row]:
     for ranking in findings.rankings:
-        fewest, most = min(ranking.budgets.values()), max(ranking.budgets.values())
-        steps = round(most) if most <= fewest * (1 + SLACK) else None  # each task's own rows give its steps
         for each in ranking.aggregates:
-            counts = {"runs": each.runs, "scored": len(each.scores)}
-            where = {"tasks": ranking.title, "steps": steps, "method": each.label, "metric": ranking.metric}
-            yield where | counts | _estimate("iqm", each.estimate)
+            yield {
+                "tasks": ranking.title,
+                "steps": ranking.common_steps,  # if there are none, each task's own rows give its steps
+                "method": each.label,
+                "metric": ranking.metric,
+                "runs": each.runs,
+                "scored": len(each.scores),
+                **_estimate("iqm", each.estimate),
+            }
 
 
-def _hypotheses(findings: Findings) -> Iterator[Record]:
+def _hypotheses(findings: Findings) -> Iterator[Row]:
     for each in findings.verdicts:
         yield {
             "hypothesis": each.hypothesis.key,
@@ -134,12 +145,12 @@ def _hypotheses(findings: Findings) -> Iterator[Record]:
         }
 
 
-def _comparisons(findings: Findings) -> Iterator[Record]:
+def _comparisons(findings: Findings) -> Iterator[Row]:
     for verdict in findings.verdicts:
         for each in verdict.comparisons:
             yield {
                 "hypothesis": verdict.hypothesis.key,
-                "task": str(each.one.arena),
+                "task": str(each.one.task),
                 "one": each.one.label,
                 "other": each.other.label,
                 "seeds_one": len(each.one.curves),
@@ -148,10 +159,12 @@ def _comparisons(findings: Findings) -> Iterator[Record]:
                 **_estimate("effect", each.effect),
                 **_estimate("curve_effect", each.curve_effect),
                 **_estimate("best_effect", each.best_effect),
-                **dict(zip(("verdict", "reason"), each.finding, strict=True)),
+                "verdict": each.finding.verdict,
+                "reason": each.finding.reason,
                 "counted": each in verdict.counted,
             }
 
 
-def _estimate(name: str, estimate: Estimate | None) -> Record:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate or (None, None, None), strict=True))
+def _estimate(name: str, estimate: Estimate | None) -> Row:
+    value, low, high = estimate or (None, None, None)
+    return {name: value, f"{name}_low": low, f"{name}_high": high}

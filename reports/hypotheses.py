@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from echelon.reports.contrasts import Comparison, Contrast, Side, judge, mean_effect
-from echelon.reports.series import Series, arena_order
+from echelon.reports.contrasts import Comparison, Contrast, Finding, Side, judge, mean_effect
+from echelon.reports.series import Series, task_order
 from echelon.reports.statistics import Estimate
 
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """A claim, what the paper found, and the contrasts that test it."""
+
     key: str
     name: str
     claim: str
@@ -42,7 +45,10 @@ HYPOTHESES = (
         "Temporal exploration",
         "Holding an exploratory choice for many steps helps.",
         "helps",
-        [_varied("hiro", "c_expl", 10, 1), *(_varied(method, "c_switch", c, 1) for method, c in _SWITCHES)],
+        [
+            _varied("hiro", "c_expl", 10, 1),
+            *(_varied(method, "c_switch", c_switch, 1) for method, c_switch in _SWITCHES),
+        ],
         exception="AntMaze",
     ),
     Hypothesis(
@@ -59,9 +65,9 @@ HYPOTHESES = (
         "Exploring by subgoals or whole policies helps.",
         "helps, without hierarchy too",
         [
-            Contrast(Side(method, {"c_switch": c}), Side(rival), parity=rival == "hiro")
+            Contrast(Side(method, {"c_switch": c_switch}), Side(rival), parity=rival == "hiro")
             for rival in ("td3", "hiro")
-            for method, c in _SWITCHES
+            for method, c_switch in _SWITCHES
         ],
     ),
     Hypothesis(
@@ -76,6 +82,8 @@ HYPOTHESES = (
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the runs say of one hypothesis, with the comparisons that were made and those that could not be."""
+
     hypothesis: Hypothesis
     verdict: str
     reason: str
@@ -90,42 +98,59 @@ class Verdict:
 
     @property
     def seeds(self) -> list[int]:
-        """Of each side of each comparison in the effect."""
+        """The number of seeds on each side of each comparison in the effect."""
         return [len(side.curves) for each in self.basis for side in (each.one, each.other)]
 
     @property
     def tasks(self) -> list[str]:
-        return list(dict.fromkeys(str(each.one.arena) for each in self.basis))
+        return list(dict.fromkeys(str(each.one.task) for each in self.basis))
 
 
 def weigh(hypothesis: Hypothesis, series: Sequence[Series]) -> Verdict:
-    """One test, of the mean effect: among many comparisons, some would pass by chance."""
-    comparisons, absent = [], []
+    """Returns the verdict of one test, of the mean effect: among many comparisons, some would pass by chance."""
+    comparisons: list[Comparison] = []
+    absent: list[tuple[Contrast, str]] = []
     for contrast in hypothesis.contrasts:
         pairs = list(contrast.candidates(series))
-        matched = [Comparison(contrast, one, other) for one, other, stray in pairs if not stray]
-        comparisons += matched
-        nearest_last = sorted(pairs, key=lambda pair: -len(pair[2]))
-        strays = {one.arena: stray for one, _, stray in nearest_last}
-        absent += [
-            (contrast, f"on {arena} the runs also differ in {', '.join(sorted(stray))}")
-            for arena, stray in strays.items()
-            if stray
-        ]
-        absent += [(contrast, "not run")] * (not pairs)
-    comparisons.sort(key=lambda each: (each.contrast.parity, arena_order(each.one.arena)))
+        comparisons += [Comparison(contrast, one, other) for one, other, confounds in pairs if not confounds]
+        absent += [(contrast, reason) for reason in _reasons_for_absence(pairs)]
+    comparisons.sort(key=lambda each: (each.contrast.parity, task_order(each.one.task)))
     relevant = [each for each in comparisons if not each.contrast.parity]
     counted = [each for each in relevant if not each.obstacle]
-    if not counted:
-        obstacles = "; ".join(dict.fromkeys(str(each.obstacle).split(",")[0].split(":")[0] for each in relevant))
-        scored = [each for each in relevant if each.effect]
-        provisional = mean_effect(scored) if scored else None
-        reason = obstacles or "no runs to compare"
-        return Verdict(hypothesis, "undecided", reason, provisional, scored, comparisons, absent)
-    verdict, reason = judge(counted)
-    directions = {reason, *(each.finding[1] for each in counted)} & {"helps", "harms", "no effect"}
-    if {"helps", "harms"} <= directions or (reason == "no effect" and len(directions) > 1):
-        verdict, reason = "undecided", "the comparisons disagree"
-    elif verdict != "undecided" and {each.one.arena.task for each in counted} == {hypothesis.exception}:
-        verdict, reason = "undecided", f"{reason} on {hypothesis.exception}, the paper's exception; add a task"
-    return Verdict(hypothesis, verdict, reason, mean_effect(counted), counted, comparisons, absent)
+    if counted:
+        verdict, reason = _judge_together(counted, hypothesis.exception)
+        return Verdict(hypothesis, verdict, reason, mean_effect(counted), counted, comparisons, absent)
+    scored = [each for each in relevant if each.effect]
+    provisional = mean_effect(scored) if scored else None
+    return Verdict(hypothesis, "undecided", _obstacles(relevant), provisional, scored, comparisons, absent)
+
+
+def _reasons_for_absence(pairs: Sequence[tuple[Series, Series, set[str]]]) -> list[str]:
+    """Returns why a contrast has no comparison: on each task that lacks one, the confounds of the nearest pair."""
+    if not pairs:
+        return ["not run"]
+    nearest_last = sorted(pairs, key=lambda pair: -len(pair[2]))
+    fewest_confounds = {one.task: confounds for one, _, confounds in nearest_last}
+    return [
+        f"on {task} the runs also differ in {', '.join(sorted(confounds))}"
+        for task, confounds in fewest_confounds.items()
+        if confounds
+    ]
+
+
+def _obstacles(comparisons: Sequence[Comparison]) -> str:
+    """Returns each kind of obstacle once, without the details that follow its comma or colon."""
+    kinds = dict.fromkeys(re.split("[,:]", str(each.obstacle))[0] for each in comparisons)
+    return "; ".join(kinds) or "no runs to compare"
+
+
+def _judge_together(comparisons: Sequence[Comparison], exception: str | None) -> Finding:
+    """Returns the verdict on the mean effect, unless the comparisons disagree or are all on the excepted task."""
+    overall = judge(comparisons)
+    reasons = {overall.reason, *(each.finding.reason for each in comparisons)}
+    directions = reasons & {"helps", "harms", "no effect"}
+    if {"helps", "harms"} <= directions or (overall.reason == "no effect" and len(directions) > 1):
+        return Finding("undecided", "the comparisons disagree")
+    if overall.verdict != "undecided" and {each.one.task.name for each in comparisons} == {exception}:
+        return Finding("undecided", f"{overall.reason} on {exception}, the paper's exception; add a task")
+    return overall

@@ -1,118 +1,162 @@
-"""Tables 1 and 2 of the paper on language guidance, from each run's last evaluation."""
+"""All that a report knows of the paper on language guidance: its labels, and its Tables 1 and 2."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from echelon.core.errors import several
 from echelon.reports import wording
-from echelon.reports.series import Series, grouped
+from echelon.reports.naming import Naming
+from echelon.reports.series import Series, by_task
+from echelon.reports.study import Study, Table
 from echelon.runs.progress import Evaluation
 
-ROOMS = ("Rooms4", "Rooms6")
+_USUAL = {"c_plan": 10, "corrections": 0, "imitation.updates": 0, "hold": 0}
 
 
-@dataclass(frozen=True)
-class Table:
-    name: str  # of its files
-    title: str
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-    def markdown(self) -> str:
-        lines = [[re.sub(r"([\\|<>\[\]*`&])", r"\\\1", cell) for cell in row] for row in (self.header, *self.rows)]
-        head, *body = (f"| {' | '.join(line)} |" for line in lines)
-        return "\n".join([f"**{self.title}.** {self.caption}", "", head, "|---" * len(self.header) + "|", *body, ""])
+def _describe_agent(agent: str) -> str:
+    kind, _, demonstrations = agent.partition("-")
+    descriptions = {
+        "language": f"{demonstrations} demonstrations",
+        "overseen": f"{demonstrations} demonstrations, simulated overseer",
+        "controller": "controller, on sub-goals",
+    }
+    return descriptions.get(kind, agent)
 
 
-def language_tables(series: Sequence[Series]) -> list[Table]:
-    rooms = [each for each in series if each.arena.task in ROOMS]
-    tables = [
-        Table(
-            "table-1",
-            "Table 1: completion against the number of demonstrations",
-            "At the last evaluation: the mean over seeds, and their range. The overseer is simulated.",
-            [
-                *("task", "agent", "demonstrations", "seeds", "completed, %"),
-                *("completed with the simulated overseer, %", "interventions per episode"),
-            ],
-            list(_by_demonstrations(rooms)),
-        ),
-        Table(
-            "table-2",
-            "Table 2: flat PPO beside the language agent",
-            "At the last evaluation, with no overseer: the mean over seeds, and their range.",
-            ["task", "agent", "training steps", "seeds", "completed, %", "return"],
-            list(_beside_flat(rooms)),
-        ),
-    ]
-    return [table for table in tables if table.rows]
+def _tables(series: Sequence[Series]) -> list[Table]:
+    completion = Table(
+        name="table-1",
+        title="Table 1: completion against the number of demonstrations",
+        caption="At the last evaluation: the mean over seeds, and their range. The overseer is simulated.",
+        header=[
+            "task",
+            "agent",
+            "demonstrations",
+            "seeds",
+            "completed, %",
+            "completed with the simulated overseer, %",
+            "interventions per episode",
+        ],
+        rows=list(_completion_rows(series)),
+    )
+    baselines = Table(
+        name="table-2",
+        title="Table 2: flat PPO beside the language agent",
+        caption="At the last evaluation, with no overseer: the mean over seeds, and their range.",
+        header=["task", "agent", "training steps", "seeds", "completed, %", "return"],
+        rows=list(_baseline_rows(series)),
+    )
+    return [completion, baselines]
 
 
-def _demonstrations(series: Series) -> int | None:
-    found = re.fullmatch(r"language-([0-9]+)", series.agent)
-    return int(found[1]) if found and series.method == "language" else None
+STUDY = Study(
+    name="language",
+    heading="Language guidance",
+    tasks=("Rooms4", "Rooms6"),
+    namings={
+        "language": Naming(
+            usual={"fast": _USUAL | {"learned_end": True}, "paper": _USUAL | {"learned_end": False}},
+            describe_agent=_describe_agent,
+            has_curve=lambda agent: not agent.startswith("overseen-"),  # Table 1 has these
+            row_per_configuration=True,
+        )
+    },
+    make_tables=_tables,
+)
 
 
-def _by_demonstrations(series: Sequence[Series]) -> Iterator[list[str]]:
-    for alone in series:
-        if count := _demonstrations(alone):
-            overseen = f"overseen-{count}"
-            yield [
-                *(str(alone.arena), _name(alone, series), f"{count:,}", _seeds(alone)),
-                _spread(_last(alone, alone.agent), "success"),
-                _spread(_last(alone, overseen), "success"),
-                _spread(_last(alone, overseen), "interventions"),
-            ]
-
-
-def _beside_flat(series: Sequence[Series]) -> Iterator[list[str]]:
-    for arena, own in grouped(series, lambda each: each.arena).items():
-        flat = [(each, _flat_name(each)) for each in own if each.method == "ppo"]
-        taught = [
-            (each, f"{_name(each, own)}, {several(n, 'demonstration')}") for each in own if (n := _demonstrations(each))
+def _completion_rows(series: Sequence[Series]) -> Iterator[list[str]]:
+    for each, demonstrations in _language_agents(series):
+        alone = _last_evaluations(each, each.agent)
+        overseen = _last_evaluations(each, f"overseen-{demonstrations}")
+        yield [
+            str(each.task),
+            _language_name(each, series),
+            f"{demonstrations:,}",
+            _seed_count(each),
+            _mean_and_range(alone, "success"),
+            _mean_and_range(overseen, "success"),
+            _mean_and_range(overseen, "interventions"),
         ]
-        for each, name in (*flat, *taught):
-            last = _last(each, each.agent)
-            steps = sorted(evaluation.steps for evaluation in last)
-            trained = " to ".join(dict.fromkeys(map(wording.steps, steps[:1] + steps[-1:]))) or wording.NOTHING
-            yield [str(arena), name, trained, _seeds(each), _spread(last, "success"), _spread(last, "return")]
 
 
-def _name(series: Series, among: Sequence[Series]) -> str:
-    """A row has its own count of demonstrations, so the run's list of them is given only to tell rows apart."""
-    rivals = [each for each in among if (each.arena, each.agent) == (series.arena, series.agent)]
-    alike = [each for each in rivals if _without(each, "demonstrations") == _without(series, "demonstrations")]
-    return series.configuration if len(alike) > 1 else " ".join([series.method, *_without(series, "demonstrations")])
+def _baseline_rows(series: Sequence[Series]) -> Iterator[list[str]]:
+    for on_task in by_task(series).values():
+        for each in on_task:
+            if each.method == "ppo":
+                yield _baseline_row(each, _ppo_name(each))
+        for each, demonstrations in _language_agents(on_task):
+            yield _baseline_row(each, f"{_language_name(each, on_task)}, {several(demonstrations, 'demonstration')}")
 
 
-def _flat_name(series: Series) -> str:
-    return " ".join([f"flat PPO, {series.settings.get('reward')} reward", *_without(series, "reward")])
+def _baseline_row(series: Series, name: str) -> list[str]:
+    last = _last_evaluations(series, series.agent)
+    return [
+        str(series.task),
+        name,
+        _step_range(last),
+        _seed_count(series),
+        _mean_and_range(last, "success"),
+        _mean_and_range(last, "return"),
+    ]
 
 
-def _without(series: Series, key: str) -> list[str]:
+def _language_agents(series: Sequence[Series]) -> Iterator[tuple[Series, int]]:
+    """Yields the agents that play without an overseer, each with its number of demonstrations."""
+    for each in series:
+        match = re.fullmatch(r"language-([1-9][0-9]*)", each.agent)
+        if match and each.method == "language":
+            yield each, int(match[1])
+
+
+def _language_name(series: Series, among: Sequence[Series]) -> str:
+    """Returns a row's name. It has the run's list of demonstrations only if nothing else tells it from another row."""
+    words = _variant_without(series, "demonstrations")
+    same_agent = [each for each in among if each.task == series.task and each.agent == series.agent]
+    alike = [each for each in same_agent if _variant_without(each, "demonstrations") == words]
+    return series.configuration if len(alike) > 1 else " ".join([series.method, *words])
+
+
+def _ppo_name(series: Series) -> str:
+    return " ".join([f"flat PPO, {series.settings.get('reward')} reward", *_variant_without(series, "reward")])
+
+
+def _variant_without(series: Series, key: str) -> list[str]:
     return [word for word in series.variant.split() if not word.startswith(f"{key}=")]
 
 
-def _last(series: Series, agent: str) -> list[Evaluation]:
-    latest = ({each.agent: each for each in run.evaluations} for run in series.runs)
-    return [by_agent[agent] for by_agent in latest if agent in by_agent]
+def _last_evaluations(series: Series, agent: str) -> list[Evaluation]:
+    """Returns the agent's last evaluation in each of the runs that has one."""
+    last = []
+    for run in series.runs:
+        evaluations = [each for each in run.evaluations if each.agent == agent]
+        last += evaluations[-1:]
+    return last
 
 
-def _seeds(series: Series) -> str:
-    evaluated, unfinished = len(series.curves), sum(not run.complete for run in series.runs)
+def _seed_count(series: Series) -> str:
+    evaluated = len(series.curves)
+    unfinished = sum(not run.complete for run in series.runs)
     return f"{evaluated} of {len(series.runs)} ({unfinished} unfinished)" if unfinished else str(evaluated)
 
 
-def _spread(evaluations: Sequence[Evaluation], outcome: str) -> str:
-    if not (values := [each.outcomes[outcome] for each in evaluations if outcome in each.outcomes]):
+def _step_range(evaluations: Sequence[Evaluation]) -> str:
+    if not evaluations:
         return wording.NOTHING
-    mean, low, high = (
-        f"{100 * value:.1f}" if outcome == "success" else wording.number(value)
-        for value in (fmean(values), min(values), max(values))
-    )
+    fewest = wording.steps(min(each.steps for each in evaluations))
+    most = wording.steps(max(each.steps for each in evaluations))
+    return most if fewest == most else f"{fewest} to {most}"
+
+
+def _mean_and_range(evaluations: Sequence[Evaluation], outcome: str) -> str:
+    def shown(value: float) -> str:
+        return f"{100 * value:.1f}" if outcome == "success" else wording.number(value)
+
+    values = [each.outcomes[outcome] for each in evaluations if outcome in each.outcomes]
+    if not values:
+        return wording.NOTHING
+    mean, low, high = map(shown, (fmean(values), min(values), max(values)))
     return mean if low == high else f"{mean} ({low} to {high})"

@@ -15,18 +15,23 @@ from echelon.core.storage import Location, Where, locate, write
 from echelon.runs.folder import to_json
 
 SIGNATURE = '<meta name="generator" content="echelon report">'
+_HEAD_BYTES = 500  # of a page, within which its signature lies
 _LEDGER = "written.json"  # the hashes of the files that reports have put in the folder
 _LEDGER_KEY = "echelon report"
 
 
 @dataclass(frozen=True)
 class Destination:
+    """Where a page goes, and the folder beside it. A ledger there tells the report's own files from the user's."""
+
     page: Location
     folder: Location  # for figures and numbers
 
     @staticmethod
     def of(top: Location, out: Where | None) -> Destination:
-        page = locate(out) if out is not None else (top if isinstance(top, Path) else Path()) / "report.html"
+        """Returns the destination `out`. By default it is in `top`, or for runs in a store, the working folder."""
+        default_folder = top if isinstance(top, Path) else Path()
+        page = default_folder / "report.html" if out is None else locate(out)
         if not page.name.lower().endswith((".html", ".htm")):
             raise InputError(f"the page needs a name that ends in .html, and {page} does not")
         if isinstance(page, Path):
@@ -35,8 +40,8 @@ class Destination:
         return Destination(page, locate(uri._replace(path=f"{uri.path.rpartition('.')[0]}_files").geturl()))
 
     def check(self) -> dict[str, list[str]]:
-        """Refuse a place that is taken, and give the ledger."""
-        if self.page.exists() and not (self.page.is_file() and SIGNATURE.encode() in self.page.read_bytes()[:500]):
+        """Refuses a place that is taken, and returns the ledger: the hashes that reports wrote, by file name."""
+        if self.page.exists() and not _is_report(self.page):
             raise _foreign(self.page)
         if self.folder.is_file():
             raise _foreign(self.folder)
@@ -47,13 +52,15 @@ class Destination:
         raise _foreign(self.folder / _LEDGER)
 
     def write(self, page: str, files: Mapping[str, bytes]) -> None:
+        """Writes the page and its files, and removes the files of an earlier report that this one lacks."""
         ledger = self.check()
         present = {path.name: path for path in self.folder.glob("*") if path.name in {*ledger, *files}}
         found = {name: _sha256(path.read_bytes()) for name, path in present.items() if path.is_file()}
         own = {name: [sha256] for name, sha256 in found.items() if sha256 in ledger.get(name, [])}
         new = {name: [_sha256(data)] for name, data in files.items()}
-        for name in sorted(present.keys() & files.keys() - own.keys()):
-            raise _foreign(present[name])
+        in_the_way = (present.keys() & files.keys()) - own.keys()
+        if in_the_way:
+            raise _foreign(present[min(in_the_way)])
         try:
             # Both versions are listed first, so that a report that is cut short can be written again.
             self._record({name: own.get(name, []) + new.get(name, []) for name in own | new})
@@ -68,6 +75,10 @@ class Destination:
 
     def _record(self, hashes: Mapping[str, list[str]]) -> None:
         write(self.folder / _LEDGER, to_json({_LEDGER_KEY: hashes}))
+
+
+def _is_report(page: Location) -> bool:
+    return page.is_file() and SIGNATURE.encode() in page.read_bytes()[:_HEAD_BYTES]
 
 
 def _foreign(path: Location) -> InputError:

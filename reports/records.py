@@ -1,34 +1,51 @@
-"""What a report knows of each run."""
+"""What a report knows of each run, read from run folders and from curves files."""
 
 from __future__ import annotations
 
-import hashlib
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from echelon.actors.visits import cell_size
 from echelon.core.errors import InputError
 from echelon.core.settings import flatten
-from echelon.core.storage import Location, absolute, each, relative
-from echelon.reports.visits import Grids, read_visits
+from echelon.core.storage import Location, each, relative
+from echelon.reports.curves_file import (
+    CURVES_FILE,
+    DAMAGE,
+    RunCurves,
+    find_curves_files,
+    printable,
+    read_lines,
+    run_name,
+)
+from echelon.reports.visits import Visits
+from echelon.reports.wording import digest
 from echelon.runs.folder import RunFolder, find_runs
 from echelon.runs.identity import INCIDENTAL
 from echelon.runs.progress import Evaluation
 from echelon.runs.revision import Origin, changes
-from echelon.runs.status import status_with_history
 
 SLACK = 0.02  # runs stop on whole rounds, so steps this close count as equal
 
 
+def not_beyond(steps: float, limit: float) -> bool:
+    """Returns whether `steps` is at most `limit`, or so little more that it counts as equal."""
+    return bool(steps <= limit * (1 + SLACK))
+
+
 @dataclass(eq=False)
-class Run:
+class RunRecord:
+    """One run's settings, state and evaluations. Of a run that cannot be read, only the first three fields are set."""
+
     name: str
     state: str
     note: str = ""  # why it failed, or why it is not counted
-    method: str = ""  # empty if the run cannot be read
+    method: str = ""
     task: str = ""
+    preset: str = ""
     seed: int | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # by dotted key
     task_settings: dict[str, Any] = field(default_factory=dict)
@@ -38,47 +55,64 @@ class Run:
     seconds: float = 0
     complete: bool = False  # it has every evaluation that the report asks of it
     evaluations: list[Evaluation] = field(default_factory=list)
-    best: list[Evaluation] = field(default_factory=list)  # on fresh episodes
-    visits: Grids = field(default_factory=dict)
-    cell: float = 0  # the side of a cell of `visits`
+    best: list[Evaluation] = field(default_factory=list)  # of the best checkpoints, on fresh episodes
+    visits: Visits = field(default_factory=dict)
+    cell_size: float = 0  # the side of a cell of `visits`
     origins: list[Origin] = field(default_factory=list)  # none until it has trained
 
     @property
     def revision(self) -> str:
-        """Of the learning code that trained it, such as "1", or "1+2" if that changed on the way."""
+        """The revision of the learning code that trained it, such as "1", or "1+2" if that changed on the way."""
         return "+".join(dict.fromkeys(str(origin.revision) for origin in self.origins))
 
     @property
     def precedence(self) -> tuple[Any, ...]:
-        """Of runs with the same settings and seed, the one with the highest counts: that of the newest code."""
+        """A key that is highest for the newest code. Of runs with the same settings and seed, the highest counts."""
         if not self.origins:
             return ()
-        first, last = self.origins[0], self.origins[-1]
+        first = self.origins[0]
+        last = self.origins[-1]
         # Among runs that recorded no revision, those that recorded their kernels are the newer ones.
         return first.revision, last.revision, first.kernels is not None, self.steps, first.started
 
 
-def read_runs(top: Location, limit: int | None = None) -> list[Run]:
-    """Every run at or below a folder, up to `limit` steps. One that cannot be read counts as failed."""
+def read_runs(top: Location, limit: int | None = None) -> list[RunRecord]:
+    """Returns every run at or below a folder, up to `limit` steps. One that cannot be read counts as failed."""
 
-    def read(folder: RunFolder) -> Run:
-        name = printable(relative(folder.path, top) or absolute(top).name)
-        try:
-            return _read(folder, name, limit)
-        except (InputError, OSError) as error:
-            return Run(name, "failed", printable(str(error)))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            return Run(name, "failed", f"run.json is damaged: {error!r}")
+    def from_folder(folder: RunFolder) -> RunRecord:
+        name = run_name(folder, top)
+        return _record_or_failure(partial(RunCurves.from_folder, folder, name), name, limit)
 
-    if not (folders := find_runs(top)):
+    folders = find_runs(top)
+    runs = each(from_folder, folders, top)
+    for file in find_curves_files(top, {folder.path for folder in folders}):
+        runs += _from_curves_file(file, top, limit)
+    if not runs:
         raise InputError(f"there are no runs in {top}")
-    return each(read, folders, top)
+    return sorted(runs, key=lambda run: run.name.split("/"))
 
 
-def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
-    config = folder.stored()
-    status = status_with_history(folder, config)
-    progress, settings = status.progress, dict(config["settings"])
+def _from_curves_file(file: Location, top: Location, limit: int | None) -> Iterator[RunRecord]:
+    """Yields the file's runs, named as if their folders lay beside it."""
+    prefix = printable(relative(file, top)).removesuffix(CURVES_FILE)
+    for where, line in read_lines(file).items():
+        run = _record_or_failure(partial(RunCurves.from_line, line, where), CURVES_FILE, limit)
+        yield replace(run, name=prefix + run.name)
+
+
+def _record_or_failure(read: Callable[[], RunCurves], name_if_failed: str, limit: int | None) -> RunRecord:
+    try:
+        return _record(read(), limit)
+    except (InputError, OSError) as error:
+        return RunRecord(name_if_failed, "failed", printable(str(error)))
+    except DAMAGE as error:
+        return RunRecord(name_if_failed, "failed", f"run.json is damaged: {error!r}")
+
+
+def _record(run: RunCurves, limit: int | None) -> RunRecord:
+    config = run.config
+    progress = run.status.progress
+    settings = dict(config["settings"])
     task_settings = {
         key: value
         for key, value in _flatten(settings.pop("task", {})).items()
@@ -86,31 +120,33 @@ def _read(folder: RunFolder, name: str, limit: int | None) -> Run:
     }
     if config["sources"]:
         settings["source"] = digest(config["sources"])
-
-    def within(evaluations: list[Evaluation]) -> list[Evaluation]:
-        return [each for each in evaluations if not limit or each.steps <= limit * (1 + SLACK)]
-
-    reached = {each.agent for each in progress.evaluations if limit and each.steps >= limit * (1 - SLACK)}
-    return Run(
-        name=name,
-        state=status.state,
-        note=" ".join([*filter(None, [status.error]), *changes(progress.origins)]),
+    errors = [run.status.error] if run.status.error else []
+    agents_at_limit = {each.agent for each in progress.evaluations if limit and each.steps >= limit * (1 - SLACK)}
+    return RunRecord(
+        name=run.name,
+        state=run.status.state,
+        note=" ".join(errors + changes(progress.origins)),
         method=str(config["method"]),
         task=str(config["task"]),
+        preset=str(settings["preset"]),
         seed=int(settings["seed"]),
         settings=_flatten(settings),
         task_settings=task_settings,
         agents=dict(config["agents"]),
         steps=progress.main_steps,
-        target_steps=status.target_steps,
+        target_steps=run.status.target_steps,
         seconds=progress.seconds,
-        complete=status.state == "done" or reached >= set(progress.agents),
-        evaluations=within(progress.evaluations),
-        best=within(progress.best),
+        complete=run.status.state == "done" or agents_at_limit >= set(progress.agents),
+        evaluations=_up_to(limit, progress.evaluations),
+        best=_up_to(limit, progress.best),
         origins=progress.origins,
-        visits=read_visits(folder) if config["reach"] else {},
-        cell=cell_size(config["reach"] or 0),
+        visits=run.visits,
+        cell_size=cell_size(config["reach"] or 0),
     )
+
+
+def _up_to(limit: int | None, evaluations: list[Evaluation]) -> list[Evaluation]:
+    return [evaluation for evaluation in evaluations if not limit or not_beyond(evaluation.steps, limit)]
 
 
 def _flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -121,12 +157,3 @@ def _hashable(value: Any) -> Any:
     if isinstance(value, list):
         return tuple(map(_hashable, value))
     return json.dumps(value, sort_keys=True) if isinstance(value, dict) else value
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def printable(path: str) -> str:
-    """A file's name need not be UTF-8."""
-    return path.encode(errors="replace").decode()

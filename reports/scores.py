@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median_low
 
 import numpy as np
 
 from echelon.reports import wording
-from echelon.reports.records import SLACK
-from echelon.reports.series import Arena, Series, grouped, label_order
+from echelon.reports.records import not_beyond
+from echelon.reports.series import Series, TaskVariant, by_task, grouped, label_order
 from echelon.reports.statistics import Estimate, interquartile_mean, standard_error
 
 
 @dataclass(frozen=True)
 class Score:
+    """A series's final and best scores, as means over seeds with standard errors. None before any evaluation."""
+
     series: Series
     final: float | None = None
     final_error: float | None = None
     best: float | None = None
     best_error: float | None = None
-    fresh: bool = False  # every seed's best checkpoint was evaluated again, on fresh episodes
+    reevaluated: bool = False  # `best` is from fresh episodes
 
 
 def score(series: Series) -> Score:
     if not series.curves:
         return Score(series)
-    finals, bests = [curve.mean(series.steps) for curve in series.curves], [curve.best for curve in series.curves]
-    fresh = all(curve.fresh_best is not None for curve in series.curves)
-    return Score(series, fmean(finals), standard_error(finals), fmean(bests), standard_error(bests), fresh)
+    finals = [curve.mean(series.steps) for curve in series.curves]
+    bests = [curve.best for curve in series.curves]
+    return Score(series, fmean(finals), standard_error(finals), fmean(bests), standard_error(bests), series.reevaluated)
 
 
 @dataclass(frozen=True)
 class Aggregate:
+    """One method's interquartile mean over its runs on some tasks."""
+
     label: str
     estimate: Estimate | None  # None if, on some task, no run is long enough
     scores: list[float]
@@ -42,9 +46,9 @@ class Aggregate:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The methods that were run on all of some tasks."""
+    """The interquartile means of the methods that were run on all of some tasks."""
 
-    budgets: Mapping[Arena, float]
+    budgets: Mapping[TaskVariant, float]  # the steps at which each task is read
     metric: str
     aggregates: list[Aggregate]
 
@@ -53,44 +57,76 @@ class Ranking:
         return ", ".join(map(str, self.budgets))
 
     @property
+    def common_steps(self) -> int | None:
+        """The steps at which all the tasks are read, or None if they differ."""
+        most = max(self.budgets.values())
+        return round(most) if not_beyond(most, min(self.budgets.values())) else None
+
+    @property
     def steps(self) -> str:
-        words = [wording.steps(budget) for budget in self.budgets.values()]
-        return words[0] if len(set(words)) == 1 else ", ".join(words)
+        """The common steps in words, or else each task's."""
+        budgets = [self.common_steps] if self.common_steps else self.budgets.values()
+        return ", ".join(map(wording.steps, budgets))
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The ends of an axis that shows all the scores."""
+        if self.metric == "success":
+            return 0, 1
         scores = [score for aggregate in self.aggregates for score in aggregate.scores]
-        low, high = min(scores, default=0), max(scores, default=0)
-        pad = (high - low) / 10 or 1
-        return (0, 1) if self.metric == "success" else (low - pad, high + pad)
+        low = min(scores, default=0)
+        high = max(scores, default=0)
+        margin = (high - low) / 10 or 1
+        return low - margin, high + margin
 
 
 def rankings(series: Sequence[Series]) -> list[Ranking]:
-    """Over each set of tasks that some method has, and then for each task. Returns of two tasks are never pooled."""
-    arenas = grouped(series, lambda each: each.arena)
-    lengths = {arena: [curve.steps[-1] for each in own for curve in each.curves] for arena, own in arenas.items()}
-    budgets = {arena: median_low(steps) for arena, steps in lengths.items() if steps}
-    in_order = sorted((each for each in series if each.arena in budgets), key=label_order)
-    methods = list(grouped(in_order, lambda each: (each.arena.preset, each.label)).values())
-    pooled = dict.fromkeys(tuple(each.arena for each in own if each.metric == "success") for own in methods)
-    sets = sorted((tasks for tasks in pooled if len(tasks) > 1), key=len, reverse=True)
+    """Returns a ranking for each set of tasks that some method has, and then one for each task."""
+    budgets = _median_lengths(series)
+    metrics = {each.task: each.metric for each in series}
+    ranked = sorted((each for each in series if each.task in budgets), key=label_order)
+    methods = grouped(ranked, lambda each: (each.task.preset, each.label)).values()
+    single_tasks = [(task,) for task in budgets]
     found = []
-    for tasks in (*sets, *((arena,) for arena in budgets)):
-        inside = [[each for each in own if each.arena in tasks] for own in methods]
-        aggregates = [_aggregate(own, budgets) for own in inside if len(own) == len(tasks)]
-        found.append(Ranking({arena: budgets[arena] for arena in tasks}, arenas[tasks[0]][0].metric, aggregates))
+    for tasks in _task_pools(methods) + single_tasks:
+        aggregates = []
+        for method_series in methods:
+            on_tasks = [each for each in method_series if each.task in tasks]
+            if len(on_tasks) == len(tasks):
+                aggregates.append(_aggregate(on_tasks, budgets))
+        found.append(Ranking({task: budgets[task] for task in tasks}, metrics[tasks[0]], aggregates))
     return found
 
 
-def _aggregate(series: Sequence[Series], budgets: Mapping[Arena, float]) -> Aggregate:
-    strata = [
-        [
-            curve.mean(budgets[each.arena])
-            for curve in each.curves
-            if curve.steps[-1] * (1 + SLACK) >= budgets[each.arena]
-        ]
-        for each in series
-    ]
-    estimate = interquartile_mean([np.array(scores) for scores in strata]) if all(strata) else None
-    scores = [score for stratum in strata for score in stratum] if estimate else []
-    return Aggregate(series[0].label, estimate, scores, sum(len(each.runs) for each in series))
+def _median_lengths(series: Sequence[Series]) -> dict[TaskVariant, float]:
+    """Returns the median steps of the evaluated runs, for each task that has any."""
+    medians = {}
+    for task, on_task in by_task(series).items():
+        lengths = [curve.steps[-1] for each in on_task for curve in each.curves]
+        if lengths:
+            medians[task] = median_low(lengths)
+    return medians
+
+
+def _task_pools(methods: Iterable[Sequence[Series]]) -> list[tuple[TaskVariant, ...]]:
+    """Returns the sets of tasks that some method has, largest first. The returns of two tasks are never pooled."""
+    pools = []
+    for method_series in methods:
+        tasks = tuple(each.task for each in method_series if each.metric == "success")
+        if len(tasks) > 1 and tasks not in pools:
+            pools.append(tasks)
+    return sorted(pools, key=len, reverse=True)
+
+
+def _aggregate(series: Sequence[Series], budgets: Mapping[TaskVariant, float]) -> Aggregate:
+    label = series[0].label
+    runs = sum(len(each.runs) for each in series)
+    task_scores = [_scores_at(budgets[each.task], each) for each in series]
+    if not all(task_scores):
+        return Aggregate(label, None, [], runs)
+    estimate = interquartile_mean([np.array(scores) for scores in task_scores])
+    return Aggregate(label, estimate, [score for scores in task_scores for score in scores], runs)
+
+
+def _scores_at(steps: float, series: Series) -> list[float]:
+    return [curve.mean(steps) for curve in series.curves if not_beyond(steps, curve.steps[-1])]

@@ -1,9 +1,9 @@
-"""Runs grouped into series: the seeds of one agent of one configuration."""
+"""A series, the unit that a report draws and compares: the seeds of one agent of one configuration."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -12,55 +12,57 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echelon.envs.mazes.maze import MAZES
-from echelon.reports.records import SLACK, Run
+from echelon.reports.naming import USUAL, Naming, Settings
+from echelon.reports.records import SLACK, RunRecord
 from echelon.reports.statistics import Array
-from echelon.reports.wording import natural, setting
-from echelon.runs.identity import INCIDENTAL
+from echelon.reports.wording import natural_order, setting
 from echelon.runs.progress import SOLVED, Evaluation
 
 T = TypeVar("T")
 K = TypeVar("K")
-METHODS = ("hiro", "hiro-hindsight", "options", "td3", "shadow", "explore-exploit", "switching-ensemble")
-USUAL = {"c_train": 10, "c_expl": 10, "shared_network": False}  # the paper's, which labels leave out
-_SWEPT = {"td3": "c_rew", "shadow": "c_rew", "explore-exploit": "c_switch", "switching-ensemble": "c_switch"}
-_PLAIN_LANGUAGE = {"c_plan": 10, "corrections": 0, "imitation.updates": 0}
-_PLAIN = {
-    ("language", "fast"): _PLAIN_LANGUAGE | {"hold": 0, "learned_end": True},
-    ("language", "paper"): _PLAIN_LANGUAGE | {"hold": 0, "learned_end": False},
-}
-FINAL_SHARE = 0.2
-_REVISION = "revision"
+# The hierarchy paper's, in its order.
+PAPER_METHODS = ("hiro", "hiro-hindsight", "options", "td3", "shadow", "explore-exploit", "switching-ensemble")
+FINAL_SHARE = 0.2  # of the steps, over which a final score is averaged
 
 
-class Arena(NamedTuple):
+class TaskVariant(NamedTuple):
     """A task, with its own settings and a preset. Methods are compared only within one."""
 
-    task: str
+    name: str
     preset: str
     settings: tuple[tuple[str, Any], ...]
 
+    @staticmethod
+    def of(run: RunRecord) -> TaskVariant:
+        return TaskVariant(run.task, run.preset, tuple(sorted(run.task_settings.items())))
+
     def __str__(self) -> str:
-        details = [self.preset] * (self.preset != "fast") + [setting(*each) for each in self.settings]
-        return self.task + f" ({', '.join(details)})" * bool(details)
+        details = [setting(key, value) for key, value in self.settings]
+        if self.preset != "fast":
+            details.insert(0, self.preset)
+        return f"{self.name} ({', '.join(details)})" if details else self.name
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
     """One agent's evaluations in one run."""
 
-    run: Run
+    run: RunRecord
     steps: Array
     seconds: Array
     values: Array
-    fresh_best: float | None
+    fresh_best: float | None  # the best checkpoint's score on fresh episodes, if it was evaluated again
 
     def mean(self, until: float, share: float = FINAL_SHARE) -> float:
-        """Over the evaluations in the last `share` of the steps up to `until`. One evaluation alone swings too much."""
-        inside = self.last(until, share)
-        return float(inside.mean() if len(inside) else np.interp(until, self.steps, self.values))
+        """Returns the mean of `last`, since one evaluation alone swings too much. If it is empty, interpolates."""
+        values = self.last(until, share)
+        return float(values.mean() if len(values) else np.interp(until, self.steps, self.values))
 
     def last(self, until: float, share: float = FINAL_SHARE) -> Array:
-        return self.values[(self.steps > until * (1 - share) * (1 + SLACK)) & (self.steps <= until * (1 + SLACK))]
+        """Returns the values in the last `share` of the steps up to `until`."""
+        start = until * (1 - share) * (1 + SLACK)
+        end = until * (1 + SLACK)
+        return self.values[(self.steps > start) & (self.steps <= end)]
 
     @property
     def best(self) -> float:
@@ -73,16 +75,20 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    arena: Arena
+    """The seeds of one agent of one configuration on one task: a line in a figure, and a row in a table."""
+
+    task: TaskVariant
     method: str
     variant: str  # the settings that tell it from the method's other configurations
     agent: str
     metric: str
-    settings: Mapping[str, Any]
-    runs: list[Run]  # one for each seed, evaluated or not
+    settings: Settings
+    runs: list[RunRecord]  # one for each seed, evaluated or not. The agents of a configuration share this list
+    naming: Naming
 
     @property
-    def main(self) -> bool:
+    def is_main(self) -> bool:
+        """Whether this is the agent that the method is about."""
         return self.agent == next(iter(self.runs[0].agents))
 
     @property
@@ -91,55 +97,56 @@ class Series:
 
     @property
     def label(self) -> str:
-        plain = self.main and (len(self.runs[0].agents) == 1 or self.agent == self.method)
-        return self.configuration if plain else f"{self.configuration}: {self._role()}"
+        if self.is_main and (len(self.runs[0].agents) == 1 or self.agent == self.method):
+            return self.configuration
+        return f"{self.configuration}: {self.naming.describe_agent(self.agent)}"
 
     @property
     def steps(self) -> float:
-        """That every evaluated seed has reached."""
+        """The steps that every evaluated seed has reached."""
         return min((curve.steps[-1] for curve in self.curves), default=0)
 
     @cached_property
     def curves(self) -> list[Curve]:
-        return [curve for run in self.runs if (curve := self._curve(run))]
+        """One for each seed that has been evaluated."""
+        return [self._curve(run) for run in self.runs if self._own(run.evaluations)]
 
     @property
-    def grids(self) -> list[tuple[NDArray[np.int64], float]]:
+    def reevaluated(self) -> bool:
+        """Whether every seed's best checkpoint was evaluated again. The highest of many scores is a lucky one."""
+        return all(curve.fresh_best is not None for curve in self.curves)
+
+    @property
+    def visits(self) -> list[tuple[NDArray[np.int64], float]]:
         """The visit counts of the seeds that have them, each with the side of its cells."""
         table = self.runs[0].agents[self.agent]
-        return [(run.visits[table], run.cell) for run in self.runs if table in run.visits]
+        return [(run.visits[table], run.cell_size) for run in self.runs if table in run.visits]
 
     @cached_property
-    def evidence(self) -> Hashable:
-        """Equal for series that repeat each other bit for bit, as the HIRO agent of `shadow` repeats `hiro`."""
-        own = [(run.seed, each) for run in self.runs for each in run.evaluations if each.agent == self.agent]
-        return self.arena, self.agent, *((seed, each.steps, *each.outcomes.values()) for seed, each in own)
+    def fingerprint(self) -> Hashable:
+        """A key that is equal for series that repeat each other, as the HIRO agent of `shadow` repeats `hiro`."""
+        results = [
+            (run.seed, evaluation.steps, *evaluation.outcomes.values())
+            for run in self.runs
+            for evaluation in self._own(run.evaluations)
+        ]
+        return self.task, self.agent, *results
 
-    def usual(self, but: str = "") -> bool:
+    def is_usual(self, but: str = "") -> bool:
+        """Returns whether those of the `USUAL` settings that the method has are at their usual values."""
         return all(self.settings.get(key, value) == value for key, value in USUAL.items() if key != but)
 
-    def _role(self) -> str:
-        if self.method != "language":
-            return f"{self.agent} agent"
-        kind, _, count = self.agent.partition("-")
-        shown = f"{count} demonstrations"
-        roles = {
-            "language": shown,
-            "overseen": f"{shown}, simulated overseer",
-            "controller": "controller, on sub-goals",
-        }
-        return roles.get(kind, self.agent)
+    def _own(self, evaluations: list[Evaluation]) -> list[Evaluation]:
+        return [evaluation for evaluation in evaluations if evaluation.agent == self.agent]
 
-    def _curve(self, run: Run) -> Curve | None:
-        own = [each for each in run.evaluations if each.agent == self.agent]
-        best = [each for each in run.best if each.agent == self.agent]
-        if not own:
-            return None
-        steps, seconds, values = np.array([(each.steps, each.seconds, self._value(each)) for each in own]).T
+    def _curve(self, run: RunRecord) -> Curve:
+        points = [(each.steps, each.seconds, self._value(each)) for each in self._own(run.evaluations)]
+        steps, seconds, values = np.array(points).T
+        best = self._own(run.best)
         return Curve(run, steps, seconds, values, self._value(best[0]) if best else None)
 
     def _value(self, evaluation: Evaluation) -> float:
-        """A task may tell of success only when it comes, so an evaluation without a word of it had none."""
+        # A task may report success only when it comes, so an evaluation that does not mention it had none.
         return evaluation.outcomes.get(self.metric, 0.0)
 
 
@@ -150,90 +157,17 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     return dict(groups)
 
 
-def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> set[str]:
-    return {key for key in {*one, *other} if one.get(key) != other.get(key)}
+def by_task(series: Iterable[Series]) -> dict[TaskVariant, list[Series]]:
+    return grouped(series, lambda each: each.task)
 
 
-def arena_of(run: Run) -> Arena:
-    return Arena(run.task, str(run.settings.get("preset", "fast")), tuple(sorted(run.task_settings.items())))
-
-
-def find_series(runs: list[Run]) -> list[Series]:
-    """In the paper's order of tasks and methods."""
-    readable = _without_superseded([run for run in runs if run.method])
-    _mark_revisions(readable)
-    scored = {arena_of(run) for run in readable if any("success" in each.outcomes for each in run.evaluations)}
-    found = []
-    for (method, preset), family in grouped(readable, lambda run: (run.method, arena_of(run).preset)).items():
-        groups = list(grouped(family, _identity).values())
-        configurations = [(arena_of(seeds[0]), _settings(seeds)) for seeds in groups]
-        variants = _variants(method, preset, configurations)
-        for seeds, (arena, settings), variant in zip(groups, configurations, variants, strict=True):
-            metric = "success" if arena in scored or arena.task in MAZES else "return"
-            seeds.sort(key=lambda run: run.seed or 0)
-            found += [Series(arena, method, variant, agent, metric, settings, seeds) for agent in seeds[0].agents]
-    return sorted(found, key=lambda series: (arena_order(series.arena), label_order(series)))
-
-
-def without_repeats(series: list[Series]) -> list[Series]:
-    """A method's side agent is left out where it only repeats another series."""
-    firsts = {same[0] for same in grouped(sorted(series, key=lambda s: not s.main), lambda s: s.evidence).values()}
-    return [each for each in series if each.main or each in firsts or not each.curves]
-
-
-def arena_order(arena: Arena) -> tuple[Any, ...]:
-    return [*MAZES, arena.task].index(arena.task), arena.task, str(arena)
+def task_order(task: TaskVariant) -> tuple[Any, ...]:
+    """Returns a key that sorts the paper's mazes first, and other tasks by name."""
+    return [*MAZES, task.name].index(task.name), task.name, str(task)
 
 
 def label_order(series: Series) -> tuple[Any, ...]:
+    """Returns a key that sorts the paper's methods first, and other methods by name."""
+    position = [*PAPER_METHODS, series.method].index(series.method)
     agent = "" if series.agent == series.method else series.agent
-    return [*METHODS, series.method].index(series.method), series.method, natural(series.variant), natural(agent)
-
-
-def _settings(seeds: list[Run]) -> dict[str, Any]:
-    return {key: value for run in seeds for key, value in run.settings.items() if key not in INCIDENTAL}
-
-
-def _identity(run: Run) -> tuple[Any, ...]:
-    return arena_of(run), frozenset(_settings([run]).items())
-
-
-def _without_superseded(runs: list[Run]) -> list[Run]:
-    """A copy of a run is no further evidence, and a rerun with newer code takes the place of the older run."""
-    counted = []
-    for copies in grouped(runs, lambda run: (run.method, _identity(run), run.seed)).values():
-        kept = max(copies, key=lambda run: run.precedence)
-        counted.append(kept)
-        for run in copies:
-            if run is not kept:
-                newer = "" if run.revision == kept.revision else ", and newer learning code"
-                run.note = f"Not counted: {kept.name} has the same settings and seed{newer}. {run.note}".strip()
-    return counted
-
-
-def _mark_revisions(runs: list[Run]) -> None:
-    """If there are several revisions, each becomes a setting, so that they are neither pooled nor compared.
-
-    A run that has not trained yet goes with the newest.
-    """
-    trained = [run for run in runs if run.origins]
-    if len({run.revision for run in trained}) > 1:
-        newest = max(trained, key=lambda run: run.precedence).revision
-        for run in runs:
-            run.settings[_REVISION] = run.revision or newest
-
-
-def _variants(method: str, preset: str, configurations: list[tuple[Arena, dict[str, Any]]]) -> Iterator[str]:
-    """Name each by the settings that vary on some task, leaving out the usual values and the majority's."""
-    arenas = grouped(configurations, lambda each: each[0]).values()
-    varying = {key for rivals in arenas for _, settings in rivals for key in differences(settings, rivals[0][1])}
-    unsaid: dict[str, Any] = {key: value or None for key, value in _PLAIN.get((method, preset), USUAL).items()}
-    for key in varying - unsaid.keys():
-        ((value, count),) = Counter(settings.get(key) or None for _, settings in configurations).most_common(1)
-        unsaid[key] = value if 2 * count > len(configurations) else ...
-    if method in _SWEPT:  # its default depends on the method or the task, so it is always given
-        unsaid[_SWEPT[method]] = ...
-    unsaid[_REVISION] = ...
-    for _, settings in configurations:
-        keys = sorted(varying | (unsaid.keys() & settings.keys()))
-        yield " ".join(setting(key, settings.get(key)) for key in keys if (settings.get(key) or None) != unsaid[key])
+    return position, series.method, natural_order(series.variant), natural_order(agent)

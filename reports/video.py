@@ -17,13 +17,21 @@ from echelon.core.errors import InputError
 from echelon.core.storage import Location, Where, locate, write
 from echelon.envs.footage import Line
 
-PAPER, INK = "#ffffff", "#22272e"
-_LINE = 22  # pixels
+PAPER = "#ffffff"
+INK = "#22272e"
+# In pixels.
+_LINE_HEIGHT = 22
+_MARGIN = 8
+_TOP_MARGIN = 6
+_LEAST_WIDTH = 456  # that a caption needs
+
 _LAST_FRAME_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
 class Film:
+    """The frames of a video. The last one is held for a moment."""
+
     frames: Sequence[Image.Image]
     rate: int  # frames a second
 
@@ -33,17 +41,19 @@ class Film:
 
 
 def captioned(picture: Image.Image, lines: Sequence[Line]) -> Image.Image:
-    """The picture below its caption. Both sides are even, as H.264 needs."""
-    top = _LINE * len(lines) + 8
-    width, height = max(picture.width, 456), picture.height + top
+    """Returns the picture below its caption, with each line's last part at the right. H.264 needs even sides."""
+    top = _LINE_HEIGHT * len(lines) + _MARGIN
+    width = max(picture.width, _LEAST_WIDTH)
+    height = picture.height + top
     frame = Image.new("RGB", (width + width % 2, height + height % 2), PAPER)
     frame.paste(picture, ((width - picture.width) // 2, top))
     for number, line in enumerate(lines):
-        left = 8
-        for place, (text, colour) in enumerate(line, 1):
+        left = _MARGIN
+        for position, (text, colour) in enumerate(line, 1):
             mask = _lettering(text)
-            frame.paste(colour, (width - 8 - mask.width if place == len(line) else left, 6 + _LINE * number), mask)
-            left += mask.width + 16
+            x = width - _MARGIN - mask.width if position == len(line) else left
+            frame.paste(colour, (x, _TOP_MARGIN + _LINE_HEIGHT * number), mask)
+            left += mask.width + 2 * _MARGIN
     return frame
 
 
@@ -53,13 +63,13 @@ def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 
 
 def _lettering(text: str) -> Image.Image:
-    mask = Image.new("L", (int(_font().getlength(text)) + 1, _LINE))
+    mask = Image.new("L", (int(_font().getlength(text)) + 1, _LINE_HEIGHT))
     ImageDraw.Draw(mask).text((0, 0), text, 255, _font())
     return mask
 
 
 def destination(file: Where) -> Location:
-    """Refuses a file that could not be written, so that no work is wasted."""
+    """Returns where a video will go. Refuses a file that could not be written, so that no work is wasted."""
     path = locate(file)
     if _suffix(path) not in _ENCODERS:
         raise InputError(f"a video needs a name that ends in one of {', '.join(_ENCODERS)}, and {path} does not")
@@ -69,12 +79,14 @@ def destination(file: Where) -> Location:
         if isinstance(path, Path):
             if path.exists() and not os.access(path, os.W_OK):
                 raise PermissionError("it is read-only")
-            tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+            nearest_folder = next(folder for folder in path.absolute().parents if folder.exists())
+            tempfile.TemporaryFile(dir=nearest_folder).close()
     return path
 
 
 def save(film: Film, path: Location) -> None:
-    _ENCODERS[_suffix(path)](film, sink := io.BytesIO())
+    sink = io.BytesIO()
+    _ENCODERS[_suffix(path)](film, sink)
     with _refusing(path):
         write(path, sink.getvalue(), durable=False)
 
@@ -92,8 +104,9 @@ def _suffix(path: Location) -> str:
 
 
 def _gif(film: Film, sink: io.BytesIO) -> None:
-    """All frames share a palette, so that only what moves is stored."""
-    samples, (width, height) = [*film.frames[:: len(film.frames) // 4 + 1], film.frames[-1]], film.frames[0].size
+    """Encodes all frames with one palette, taken from a few of them, so that only what moves is stored."""
+    samples = [*film.frames[:: len(film.frames) // 4 + 1], film.frames[-1]]
+    width, height = film.frames[0].size
     sheet = Image.new("RGB", (width, height * len(samples)))
     for number, sample in enumerate(samples):
         sheet.paste(sample, (0, height * number))
@@ -112,8 +125,10 @@ def _mp4(film: Film, sink: io.BytesIO) -> None:
 
     with av.open(sink, "w", "mp4") as container:
         stream = container.add_stream("h264", film.rate, {"preset": "veryfast", "crf": "20"})
-        (stream.width, stream.height), stream.pix_fmt = film.frames[0].size, "yuv420p"
-        for frame in [*film.frames, *[film.frames[-1]] * int(film.rate * _LAST_FRAME_SECONDS)]:
+        stream.width, stream.height = film.frames[0].size
+        stream.pix_fmt = "yuv420p"
+        held = [film.frames[-1]] * int(film.rate * _LAST_FRAME_SECONDS)
+        for frame in [*film.frames, *held]:
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))  # type: ignore[no-untyped-call]
         container.mux(stream.encode())
 

@@ -70,3 +70,7 @@ def seeds(top, method, task, scores, length=5, **settings):
 
 def findings(top, limit=None):
     return Findings.of(read_runs(top, limit))
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
