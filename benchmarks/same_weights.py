@@ -31,7 +31,7 @@ def git(*words: str) -> str:
 
 
 def copy_source(commit: str | None, to: Path) -> None:
-    """A commit's files, or else the working tree's. Building in place would pick up stale files from `build`."""
+    """Copies a commit's files, or else the working tree's. Building in place would use stale files from `build`."""
     if commit:
         archive = to.with_suffix(".zip")
         git("archive", "-0", f"--output={archive}", commit)
@@ -44,10 +44,11 @@ def copy_source(commit: str | None, to: Path) -> None:
 
 
 def train_at(commit: str | None, out: Path, *options: str) -> None:
-    """Install a commit, or else the working tree, in a folder of its own, and do the brief runs with it."""
+    """Installs a commit, or else the working tree, in a folder of its own, and does the brief runs with it."""
     print(f"Training at {commit or 'the working tree'}", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
-        source, installed = Path(temporary, "source"), Path(temporary, "installed")
+        source = Path(temporary, "source")
+        installed = Path(temporary, "installed")
         copy_source(commit, source)
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-deps", "--no-build-isolation"]
         subprocess.run([*pip, "--target", str(installed), str(source)], check=True)
@@ -60,7 +61,7 @@ def train_at(commit: str | None, out: Path, *options: str) -> None:
 
 
 def cached_base(commit: str) -> Path:
-    """The folder with a commit's outcomes, for these cases, this machine and these libraries."""
+    """Returns the folder with a commit's outcomes, for these cases, this machine and these libraries."""
     libraries = sorted(f"{each.name}=={each.version}" for each in importlib.metadata.distributions())
     conditions = [BRIEF_RUNS.read_text(), platform.node(), sys.version, libraries]
     folder = CACHE / f"{commit}-{hashlib.sha256(json.dumps(conditions).encode()).hexdigest()[:8]}"
@@ -71,15 +72,17 @@ def cached_base(commit: str) -> Path:
 
 
 def differences(base: dict[str, Any], whole: dict[str, Any], resumed: dict[str, Any]) -> list[str]:
-    """What is wrong with one case, given its outcomes at BASE, after the change, and resumed after the change."""
+    """Returns what is wrong with one case, given its outcomes at BASE, after the change, and resumed after it."""
     outcomes = {"at the base": base, "after the change": whole, "to resume": resumed}
-    if errors := [f"failed {when}: {each['error']}" for when, each in outcomes.items() if "error" in each]:
+    errors = [f"failed {when}: {each['error']}" for when, each in outcomes.items() if "error" in each]
+    if errors:
         return errors
     found = []
     if base["weights_sha256"] != whole["weights_sha256"]:
         found.append("other weights")
     names = sorted((base.keys() | whole.keys()) - {"weights_sha256"})
-    if changed := [name for name in names if base.get(name) != whole.get(name)]:
+    changed = [name for name in names if base.get(name) != whole.get(name)]
+    if changed:
         found.append(f"{len(changed)} other metrics ({', '.join(changed[:_NAMES_SHOWN])})")
     if resumed["weights_sha256"] != whole["weights_sha256"]:
         found.append("the base's run resumes to other weights than an undisturbed run")

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from importlib.metadata import distributions
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 
 from ..comparison import Unavailable
 
-SB3, RLLIB, TORCHRL = "Stable-Baselines3", "RLlib", "TorchRL"
-_NEEDS = {SB3: ["stable-baselines3"], RLLIB: ["ray", "dm-tree", "lz4", "ormsgpack", "pandas"], TORCHRL: ["torchrl"]}
+SB3 = "Stable-Baselines3"
+RLLIB = "RLlib"
+TORCHRL = "TorchRL"
+# Each peer's own package comes first.
+_PACKAGES = {SB3: ["stable-baselines3"], RLLIB: ["ray", "dm-tree", "lz4", "ormsgpack", "pandas"], TORCHRL: ["torchrl"]}
 
 
 def versions() -> dict[str, str]:
-    found = {peer: [next(iter(distributions(name=name)), None) for name in names] for peer, names in _NEEDS.items()}
-    return {peer: each[0].version for peer, each in found.items() if each[0] and all(each)}
+    """Returns the version of each peer whose packages are all installed."""
+    found = {}
+    for peer, names in _PACKAGES.items():
+        with suppress(PackageNotFoundError):
+            installed = [version(name) for name in names]
+            found[peer] = installed[0]
+    return found
 
 
 def require(*peers: str) -> None:
-    if missing := [peer for peer in peers if peer not in versions()]:
+    missing = [peer for peer in peers if peer not in versions()]
+    if missing:
         raise Unavailable(f"needs {' and '.join(missing)}: run `make bench`, or install the extra `peers`")

@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 
 class Job(BaseModel):
+    """One training run of a peer, which appends its evaluations to a file in `folder`."""
+
     task: str
     seed: int
     steps: int

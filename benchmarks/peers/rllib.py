@@ -44,13 +44,14 @@ class _Buffer:
         episode = import_module("ray.rllib.env.single_agent_episode").SingleAgentEpisode
         buffers = import_module("ray.rllib.utils.replay_buffers")
         buffer = buffers.EpisodeReplayBuffer(sum(len(rewards) for *_, rewards in episodes))
-        for o, a, r in episodes:
-            buffer.add(episode(observations=[*o], actions=[*a], rewards=[*r], truncated=True, len_lookback_buffer=0))
+        for observations, actions, rewards in episodes:
+            columns = {"observations": list(observations), "actions": list(actions), "rewards": list(rewards)}
+            buffer.add(episode(**columns, truncated=True, len_lookback_buffer=0))
         # As its DQN and SAC call it.
         self._sample = partial(buffer.sample, batch_length_T=0, n_step=steps, gamma=gamma, sample_episodes=True)
 
     def sample(self, rows: int) -> dict[str, Array]:
-        """As arrays, which cost far less to send than its episode objects."""
+        """Returns rows as arrays, which cost far less to send than its episode objects."""
         sampled = self._sample(rows)
         return {
             "observations": np.array([each.observations.data for each in sampled]),

@@ -30,7 +30,9 @@ def agent(task: str, small: bool, device: str = "cpu", seed: int = 0, warmup: in
 
 
 def updating(model: Any, table_steps: int) -> Callable[[], int]:
-    buffer, rng = model.replay_buffer, np.random.default_rng(0)
+    """Fills the model's replay buffer with noise, and returns a function that does some updates and counts them."""
+    buffer = model.replay_buffer
+    rng = np.random.default_rng(0)
     for column in (buffer.observations, buffer.next_observations, buffer.actions, buffer.rewards):
         column[:table_steps] = rng.uniform(-1, 1, column[:table_steps].shape)
     buffer.pos = table_steps

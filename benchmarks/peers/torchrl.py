@@ -28,7 +28,8 @@ def table(episodes: Sequence[Episode], steps: int, gamma: float) -> Callable[[in
     for episode in episodes:
         observations, action, reward = map(torch.tensor, episode)
         done = torch.arange(len(reward))[:, None] == len(reward) - 1
-        after = {"observation": observations[1:], "reward": reward[:, None], "done": done, "terminated": done & False}
+        terminated = torch.zeros_like(done)
+        after = {"observation": observations[1:], "reward": reward[:, None], "done": done, "terminated": terminated}
         rows = transform.inv(TensorDict({"observation": observations[:-1], "action": action, "next": after}, len(done)))
         # Each column costs time to send, so only those that a learner needs are kept.
         columns = {name: rows[name] for name in ("observation", "action")} | {"next": rows["next", "observation"]}

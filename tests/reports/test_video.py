@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 from echelon.actors.behaviours import Mode, Start
 from echelon.cli.main import app
-from echelon.envs.mazes import picture as video_maze
+from echelon.envs.footage import GOAL, SUBGOAL
+from echelon.envs.mazes import video as video_maze
 from echelon.envs.mazes.maze import MAZES
 from echelon.envs.mazes.model import build_model
 from echelon.envs.rooms.floor import FLOORS
@@ -30,6 +31,11 @@ class Still:
         return lambda step, state: {"action": np.zeros((1, 1))}
 
 
+def few_frames(monkeypatch):
+    for module in ("mazes", "gym"):
+        monkeypatch.setattr(f"echelon.envs.{module}.video.MOST_FRAMES", 4)
+
+
 def filmed(task, behaviour):
     return filming.film(task, behaviour, Start({}, Mode.EVALUATE, np.random.default_rng(0), range(1)), "title")
 
@@ -39,7 +45,7 @@ def centre(picture, colour):
 
 
 def test_eval_films_the_episode_that_it_would_play_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(filming, "_MOST_FRAMES", 4)
+    few_frames(monkeypatch)
     file = tmp_path / "new/a.GIF"
     result = CliRunner().invoke(app, ["eval", str(RUN), "--episodes=1", "--seed=3", "--json", f"--video={file}"])
     assert result.exit_code == 0, result.output
@@ -53,7 +59,7 @@ def test_the_robot_the_block_the_goal_and_the_subgoal_are_drawn_where_they_are()
     qpos = build_model(maze).qpos0.copy()
     qpos[:2], qpos[-2:] = (-8, 2), (6, 0)
     picture = video_maze.MazeView(maze, np.array([0, 19])).picture(qpos, qpos[None, :2], np.array([-2, 6]))
-    places = {video_maze._TORSO: (-8, 2), video_maze._BLOCK: (6, 8), video.GOAL: (0, 19), video.SUBGOAL: (-10, 8)}
+    places = {video_maze._TORSO: (-8, 2), video_maze._BLOCK: (6, 8), GOAL: (0, 19), SUBGOAL: (-10, 8)}
     for colour, (x, y) in places.items():
         assert centre(picture, colour) == pytest.approx((15 * (x + 16), 15 * (24 - y)), abs=12), colour
 
@@ -66,8 +72,8 @@ def test_the_rooms_are_captioned_with_each_instruction(monkeypatch):
     assert "instruction: pick up the key" in said and said[-1] == "instruction: go to the exit"
 
 
-def test_an_outside_task_draws_itself_or_is_refused(monkeypatch):
-    monkeypatch.setattr(filming, "_MOST_FRAMES", 4)
+def test_a_gymnasium_task_draws_itself_or_is_refused(monkeypatch):
+    few_frames(monkeypatch)
     film, _ = filmed(experiment("td3", "Pendulum-v1", **{"task.episode_steps": 15}).task, Still())
     assert len(film.frames) == 5 and film.frames[0].tobytes() != film.frames[-1].tobytes()
     with pytest.raises(InputError, match="rgb_array"):
