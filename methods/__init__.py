@@ -1,1 +1,1 @@
-"""The built-in methods, and what a method is. Each is a function of its settings and the task."""
+"""What a method is (`method.py`), and the built-in ones. `registry.py` lists them, and says how to add one."""

@@ -17,16 +17,22 @@ from echelon.policies.inputs import Inputs, task_inputs
 
 
 class FlatAgentSettings(Settings):
+    """The settings of a method that has a flat agent, which `flat_agent` makes."""
+
     c_rew: Count = 3
     """Steps of the task's reward in a flat agent's target."""
     flat: FlatSettings = FlatSettings()
 
 
 class Td3Settings(FlatAgentSettings):
+    """The settings of `td3`, which has one-step targets."""
+
     c_rew: Count = 1
 
 
 class Mix(Section):
+    """Where the shadow agent's rows come from. Each key is the name of a table."""
+
     shadow: Share = 0.7
     """The share of the flat agent's rows that is its own experience."""
     hrl: Share = 0.3
@@ -34,28 +40,33 @@ class Mix(Section):
 
 
 class ShadowSettings(FlatAgentSettings, HiroSettings):
+    """The settings of `shadow`: a flat agent's, HIRO's, and the mix."""
+
     mix: Mix = Mix()
 
 
 def flat_agent(
-    s: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float], inputs: Inputs | None = None
+    settings: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float], inputs: Inputs | None = None
 ) -> tuple[Flat, Network]:
-    """How a TD3 agent on the task's reward acts, and how it learns."""
-    inputs = inputs or task_inputs(task, s.inputs, motor=True)
-    view = TaskSteps(task, inputs, s.flat.view, s.c_rew, s.action_range)
-    return Flat(name, inputs, s.flat.noise, s.action_range), Network(s.flat, view, mix)
+    """Returns the behaviour and the network of a TD3 agent on the task's reward.
+
+    The behaviour acts with the weights of the network called `name`. `mix` gives each table's share of a batch.
+    """
+    inputs = inputs or task_inputs(task, settings.inputs, motor=True)
+    view = TaskSteps(task, inputs, settings.flat.view, settings.c_rew, settings.action_range)
+    return Flat(name, inputs, settings.flat.noise, settings.action_range), Network(settings.flat, view, mix)
 
 
-def _flat_method(s: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float]) -> Method:
-    behaviour, network = flat_agent(s, task, name, mix)
-    return Method({name: behaviour}, {name: {name: network}}, {name: Agent(behaviour, name)})
+def _flat_method(settings: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float]) -> Method:
+    behaviour, network = flat_agent(settings, task, name, mix)
+    return Method(behaviours={name: behaviour}, learners={name: {name: network}}, agents={name: Agent(behaviour, name)})
 
 
-def td3(s: Td3Settings, task: Task) -> Method:
+def td3(settings: Td3Settings, task: Task) -> Method:
     """A flat agent with Gaussian exploration noise."""
-    return _flat_method(s, task, "flat", {"flat": 1})
+    return _flat_method(settings, task, "flat", {"flat": 1})
 
 
-def shadow(s: ShadowSettings, task: Task) -> Method:
+def shadow(settings: ShadowSettings, task: Task) -> Method:
     """A flat agent that learns partly from a HIRO agent's experience."""
-    return _flat_method(s, task, "shadow", s.mix.model_dump()) + hiro(s, task)
+    return _flat_method(settings, task, "shadow", settings.mix.model_dump()) + hiro(settings, task)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import isclose
 
@@ -14,6 +14,7 @@ from echelon.envs.task import Task
 from echelon.learners.network import Network
 
 _TRUNK_KEYS = {"hidden", "layer_norm", "action_in_second_layer"}
+_FIRST_ROUND = 0.5  # its place in the run's steps: after the stages at 0, and before all other stages
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,27 @@ class Agent:
 
 @dataclass(frozen=True)
 class Method:
+    """All that a run does, as data. `+` joins two methods whose names differ.
+
+    A table is one replay buffer. A behaviour adds episodes to its table in every round, and a stage fills its table
+    once. A learner is a process that trains its networks, each on a mix of tables.
+    """
+
     behaviours: Mapping[str, Behaviour] = field(default_factory=dict)  # by the table that each one fills
     learners: Mapping[str, Mapping[str, Network]] = field(default_factory=dict)  # a process each, with its networks
     agents: Mapping[str, Agent] = field(default_factory=dict)  # the run is about the first
     tasks: Mapping[str, Task] = field(default_factory=dict)  # by table or agent, where that is not the run's task
     stages: Mapping[str, Stage] = field(default_factory=dict)  # by the table that each one fills
+    faults: Mapping[str, str] = field(default_factory=dict)  # by table: why no new run may begin. A stored one goes on
 
     def __add__(self, other: Method) -> Method:
-        for kind in vars(self):
-            if both := getattr(self, kind).keys() & getattr(other, kind).keys():
+        joined = {}
+        for kind, own in vars(self).items():
+            others = getattr(other, kind)
+            if both := own.keys() & others.keys():
                 raise InputError(f'both methods have "{min(both)}" among their {kind}')
-        return Method(**{kind: {**own, **getattr(other, kind)} for kind, own in vars(self).items()})
+            joined[kind] = {**own, **others}
+        return Method(**joined)
 
     @property
     def tables(self) -> list[str]:
@@ -44,39 +55,69 @@ class Method:
 
     @property
     def on_policy(self) -> set[str]:
-        """The tables that a network learns from whole, in the round after they are played."""
+        """Returns the tables that a network learns from whole, in the round after they are played."""
         return {table for network in self.networks.values() if network.settings.on_policy for table in network.mix}
 
     @property
     def networks(self) -> dict[str, Network]:
+        """Returns the networks of all learners, by name."""
         return {name: network for networks in self.learners.values() for name, network in networks.items()}
 
     def check(self) -> None:
+        """Raises `InputError` if the parts do not fit together."""
         if not (self.behaviours and self.learners and self.agents):
             raise InputError("a method needs at least one behaviour, one learner and one agent")
+        self._check_names()
+        for name, network in self.networks.items():
+            self._check_tables_exist(name, network.mix)
+        for name, agent in self.agents.items():
+            self._check_tables_exist(name, [agent.table])
+        for name, network in self.networks.items():
+            if not isclose(sum(network.mix.values()), 1) or min(network.mix.values()) < 0:
+                raise InputError(f"the mix of {name} must be shares that sum to 1, not {dict(network.mix)}")
+        self._check_trunks()
+
+    def check_trainable(self, keep_episodes: bool) -> None:
+        """Refuses what would stop a new run on the way, or keep it from resuming. A stored run opens without this."""
+        for fault in self.faults.values():
+            raise InputError(fault)
+        for name in self.tasks.keys() - {*self.tables, *self.agents}:
+            raise InputError(f"tasks: {unknown('table or agent', name, [*self.tables, *self.agents])}")
+        self._check_stages()
+        for name, network in self.networks.items():
+            if network.members < 1:
+                raise InputError(f"network {name} needs at least 1 member, not {network.members}")
+            if network.settings.on_policy and len(network.mix) > 1:
+                raise InputError(f"network {name} is on-policy, so its mix must have one table")
+        for name, network in self.networks.items():
+            self._check_filled(name, network)
+            if not keep_episodes:
+                self._check_logged(name, network)
+
+    def _check_names(self) -> None:
         if len(self.networks) < sum(map(len, self.learners.values())):
             raise InputError("two learners have a network of the same name")
         for name in (*self.tables, *self.learners, *self.agents, *self.networks):
             if not re.fullmatch(r"[\w-]+", name):  # names become file names
                 raise InputError(f'the name "{name}" may hold only letters, digits, _ and -')
-        readers = {name: list(network.mix) for name, network in self.networks.items()}
-        for name, tables in (*readers.items(), *((name, [agent.table]) for name, agent in self.agents.items())):
-            for table in set(tables) - set(self.tables):
-                raise InputError(f"{name}: {unknown('table', table, self.tables)}")
-        for name, network in self.networks.items():
-            if not isclose(sum(network.mix.values()), 1) or min(network.mix.values()) < 0:
-                raise InputError(f"the mix of {name} must be shares that sum to 1, not {dict(network.mix)}")
-        sharing = [(n.trunk, _trunk_shape(n)) for n in self.networks.values() if n.trunk]
-        sharing = [(trunk, shape) for trunk, shape in sharing if shape]  # the others take the trunk as it is
-        if any(shape != dict(sharing)[trunk] for trunk, shape in sharing):
-            raise InputError(f"networks that share a trunk must agree on {', '.join(sorted(_TRUNK_KEYS))}")
 
-    def check_trainable(self, keep_episodes: bool) -> None:
-        """Refuse what would stop a run on the way, or keep it from resuming. A stored run opens without this."""
+    def _check_tables_exist(self, reader: str, tables: Iterable[str]) -> None:
+        for table in tables:
+            if table not in self.tables:
+                raise InputError(f"{reader}: {unknown('table', table, self.tables)}")
+
+    def _check_trunks(self) -> None:
+        shapes: dict[str, dict[str, object]] = {}  # by trunk
+        for network in self.networks.values():
+            shape = {key: value for key, value in network.settings.model_dump().items() if key in _TRUNK_KEYS}
+            if not (network.trunk and shape):  # a network without such settings takes the trunk as it is
+                continue
+            if shapes.setdefault(network.trunk, shape) != shape:
+                raise InputError(f"networks that share a trunk must agree on {', '.join(sorted(_TRUNK_KEYS))}")
+
+    def _check_stages(self) -> None:
         if both := self.behaviours.keys() & self.stages.keys():
             raise InputError(f"table {min(both)} is filled by a behaviour and by a stage; give each its own")
-        for name in self.tasks.keys() - {*self.tables, *self.agents}:
-            raise InputError(f"tasks: {unknown('table or agent', name, [*self.tables, *self.agents])}")
         first_name, first_agent = next(iter(self.agents.items()))
         if first_agent.table in self.stages:
             raise InputError(
@@ -86,19 +127,6 @@ class Method:
         for table, stage in self.stages.items():
             if stage.episodes < 1:
                 raise InputError(f"stage {table} needs at least 1 episode, not {stage.episodes}")
-        for name, network in self.networks.items():
-            if network.members < 1:
-                raise InputError(f"network {name} needs at least 1 member, not {network.members}")
-            if network.settings.on_policy and len(network.mix) > 1:
-                raise InputError(f"network {name} is on-policy, so its mix must have one table")
-        for name, network in self.networks.items():
-            self._check_filled(name, network)
-            unlogged = self.on_policy & network.mix.keys()
-            if unlogged and not network.settings.on_policy and not keep_episodes:
-                raise InputError(
-                    f"network {name} replays table {min(unlogged)}, which an on-policy network reads too. Such a "
-                    "table is not logged, so the run could not resume; give each its own, or set keep_episodes=true"
-                )
 
     def _check_filled(self, name: str, network: Network) -> None:
         """A network begins to learn when its first table has steps, so its other tables must have some by then."""
@@ -110,10 +138,14 @@ class Method:
                     f"earlier and sets the pace; put {table} first in the mix, or fill it earlier"
                 )
 
+    def _check_logged(self, name: str, network: Network) -> None:
+        unlogged = self.on_policy & network.mix.keys()
+        if unlogged and not network.settings.on_policy:
+            raise InputError(
+                f"network {name} replays table {min(unlogged)}, which an on-policy network reads too. Such a "
+                "table is not logged, so the run could not resume; give each its own, or set keep_episodes=true"
+            )
+
     def _first_filled(self, table: str) -> float:
-        """The run's steps by then. The first round comes after the stages at 0, and before all other stages."""
-        return self.stages[table].after if table in self.stages else 0.5
-
-
-def _trunk_shape(network: Network) -> dict[str, object]:
-    return {key: value for key, value in network.settings.model_dump().items() if key in _TRUNK_KEYS}
+        """Returns the run's steps at which a table gets its first episodes."""
+        return self.stages[table].after if table in self.stages else _FIRST_ROUND

@@ -1,4 +1,8 @@
-"""What each preset changes. `fast` is the settings classes' own defaults, under those of the kind of task."""
+"""What each preset changes for the methods with continuous actions.
+
+`fast` changes nothing: it is the settings classes' own defaults, under those of the kind of task. `paper` has the
+values of Nachum et al. (2019). A method takes the keys that it has, and a test fails on a key that no method has.
+"""
 
 from __future__ import annotations
 
@@ -22,8 +26,8 @@ _PAPER_NETWORK = {
     "relabel": 0,
     "saturation_penalty": 0,
 }
-
-
+_PAPER_SUBGOAL_RANGE = 10  # the farthest that a subgoal lies along each axis
+# For a network whose actions drive the motors.
 _PAPER_MOTOR = {**_PAPER_NETWORK, **paper_noise(Ant.gear), "steps_per_update": 1, "reward_scale": 1}
 
 PRESETS: dict[str, Defaults] = {
@@ -42,7 +46,7 @@ PRESETS: dict[str, Defaults] = {
         "low": {**_PAPER_MOTOR, "c_rew": 1},
         "high": {
             **_PAPER_NETWORK,
-            **paper_noise(10),
+            **paper_noise(_PAPER_SUBGOAL_RANGE),
             "steps_per_update": 10,
             "reward_scale": 0.1,
             "gamma_steps": 0,

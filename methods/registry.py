@@ -1,4 +1,15 @@
-"""The built-in methods. Each is a function of its settings and the task."""
+"""The built-in methods, by the name that `echelon train` takes.
+
+To add one:
+
+1. Write a module in this package, as `hiro.py` is: a subclass of `Settings`, and a function
+   `(settings, task) -> Method` whose first parameter is annotated with that class. The function's docstring is its
+   line in `echelon list`. New losses go in `learners/algorithms`, and new ways of acting in `actors`.
+2. Add the function to `METHODS`. The commands, the suites and the tests of every method all read it from there.
+3. Run `python docs/make_settings.py`, which lists its settings in the manual.
+
+A method of your own needs no entry: `echelon train file.py:function TASK` runs it.
+"""
 
 from collections.abc import Callable
 

@@ -52,7 +52,7 @@ class RunSettings(LaneSettings):
 
     @property
     def table_capacity(self) -> int:
-        """The steps that each table keeps, besides its newest round."""
+        """Returns the steps that each table keeps, besides its newest round."""
         return 0
 
     def is_warming_up(self, steps: int) -> bool:

@@ -19,6 +19,8 @@ from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_input
 
 
 class OptionsSettings(FlatAgentSettings):
+    """The settings of `options`. `flat` is for the options, and `high` for the DQN that picks one."""
+
     members: Count = 5
     """The number of options, or of agents in the ensemble."""
     c_train: Count = 10
@@ -29,6 +31,8 @@ class OptionsSettings(FlatAgentSettings):
 
 
 class SwitchSettings(FlatAgentSettings):
+    """The settings of a method whose agents take turns at random."""
+
     c_switch: Count = 10
     """Steps between switches."""
     shared_network: bool = False
@@ -36,62 +40,71 @@ class SwitchSettings(FlatAgentSettings):
 
     @classmethod
     def preset_defaults(cls, preset: str) -> list[Defaults]:
-        """The paper gives its switching methods half as many updates."""
-        halved = {"flat": {"steps_per_update": 2}, "low": {"steps_per_update": 2}}
-        return [*super().preset_defaults(preset), halved if preset == "paper" else {}]
+        """Adds to the `paper` preset that the switching methods get half as many updates."""
+        layers = super().preset_defaults(preset)
+        if preset == "paper":
+            layers.append({"flat": {"steps_per_update": 2}, "low": {"steps_per_update": 2}})
+        return layers
 
 
 class EnsembleSettings(SwitchSettings):
+    """The settings of `switching-ensemble`."""
+
     members: Count = 5
     """The number of options, or of agents in the ensemble."""
 
 
 class ExploreExploitSettings(SwitchSettings):
+    """The settings of `explore-exploit`. `flat` is for the agent that exploits, and `low` for the one that explores."""
+
     explore: Share = 0.2
     """The chance that the goal-reaching agent gets control at a switch."""
     low: LowSettings = LowSettings()
 
 
-def options(s: OptionsSettings, task: Task) -> Method:
+def options(settings: OptionsSettings, task: Task) -> Method:
     """A double DQN picks which of several flat agents acts."""
-    population, network = flat_agent(s, task, "options", {"hrl": 1})
-    inputs = task_inputs(task, s.inputs, motor=False)
-    view = Decisions(task, inputs, s.high.view, s.c_train, StoredOption(s.members))
-    behaviour = Switching(population, Greedy("high", inputs, s.high.epsilon), s.c_expl)
+    members, network = flat_agent(settings, task, "options", {"hrl": 1})
+    inputs = task_inputs(task, settings.inputs, motor=False)
+    view = Decisions(task, inputs, settings.high.view, settings.c_train, StoredOption(settings.members))
+    behaviour = Switching(members, Greedy("high", inputs, settings.high.epsilon), settings.c_expl)
     return Method(
         behaviours={"hrl": behaviour},
         learners={
-            "options": {"options": replace(network, members=s.members)},
-            "high": {"high": Network(s.high, view, {"hrl": 1})},
+            "options": {"options": replace(network, members=settings.members)},
+            "high": {"high": Network(settings.high, view, {"hrl": 1})},
         },
         agents={"options": Agent(behaviour, "hrl")},
     )
 
 
-def switching_ensemble(s: EnsembleSettings, task: Task) -> Method:
+def switching_ensemble(settings: EnsembleSettings, task: Task) -> Method:
     """Several flat agents share their experience, and take turns at random."""
-    population, network = flat_agent(s, task, "ensemble", {"ensemble": 1})
-    network = replace(network, members=s.members, trunk="ensemble" if s.shared_network else None)
-    behaviour = Switching(population, Uniform(s.members), s.c_switch)
+    members, network = flat_agent(settings, task, "ensemble", {"ensemble": 1})
+    network = replace(network, members=settings.members, trunk="ensemble" if settings.shared_network else None)
+    behaviour = Switching(members, Uniform(settings.members), settings.c_switch)
     return Method(
-        {"ensemble": behaviour}, {"ensemble": {"ensemble": network}}, {"ensemble": Agent(behaviour, "ensemble")}
+        behaviours={"ensemble": behaviour},
+        learners={"ensemble": {"ensemble": network}},
+        agents={"ensemble": Agent(behaviour, "ensemble")},
     )
 
 
-def explore_exploit(s: ExploreExploitSettings, task: Task) -> Method:
+def explore_exploit(settings: ExploreExploitSettings, task: Task) -> Method:
     """A flat agent takes turns with one that walks to random subgoals."""
-    low, flat = low_inputs(task, s.inputs), task_inputs(task, s.inputs, motor=True)
-    trunk = "both" if s.shared_network else None
-    if trunk:
-        low, flat = aligned(low, flat)
-    exploiter, network = flat_agent(s, task, "exploit", {"both": 1}, flat)
-    explorer = Flat("explore", low, s.low.noise, s.action_range)
-    networks = {
-        "exploit": replace(network, trunk=trunk),
-        "explore": Network(s.low, SubgoalSteps(task, low, s.low.view, s.action_range), {"both": 1}, trunk=trunk),
-    }
-    return Method(
-        behaviours={"both": ExploreExploit(explorer, exploiter, subgoals_of(task), s.c_switch, s.explore)},
-        learners={"both": networks} if trunk else {name: {name: each} for name, each in networks.items()},
-        agents={"exploit": Agent(exploiter, "both")},
-    )
+    explorer_inputs = low_inputs(task, settings.inputs)
+    exploiter_inputs = task_inputs(task, settings.inputs, motor=True)
+    if settings.shared_network:
+        explorer_inputs, exploiter_inputs = aligned(explorer_inputs, exploiter_inputs)
+
+    exploiter, exploit = flat_agent(settings, task, "exploit", {"both": 1}, exploiter_inputs)
+    explorer = Flat("explore", explorer_inputs, settings.low.noise, settings.action_range)
+    explorer_view = SubgoalSteps(task, explorer_inputs, settings.low.view, settings.action_range)
+    explore = Network(settings.low, explorer_view, mix={"both": 1})
+    if settings.shared_network:  # networks that share a trunk must be in one learner
+        learners = {"both": {"exploit": replace(exploit, trunk="both"), "explore": replace(explore, trunk="both")}}
+    else:
+        learners = {"exploit": {"exploit": exploit}, "explore": {"explore": explore}}
+
+    behaviour = ExploreExploit(explorer, exploiter, subgoals_of(task), settings.c_switch, settings.explore)
+    return Method(behaviours={"both": behaviour}, learners=learners, agents={"exploit": Agent(exploiter, "both")})

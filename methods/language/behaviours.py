@@ -17,8 +17,8 @@ from echelon.methods.language.policies import END, VALUE, Controller, Generator,
 
 
 @dataclass(frozen=True)
-class Instructed:
-    """Follows the instruction that the task gives. It draws its moves, and in an evaluation takes the likeliest."""
+class InstructionFollower:
+    """The controller alone, under the task's instruction. It samples moves, and in evaluations takes the likeliest."""
 
     floor: Floor
     network: str
@@ -28,12 +28,14 @@ class Instructed:
         likeliest = Likeliest(len(start.episodes)) if start.mode is Mode.EVALUATE else None
 
         def act(step: int, state: State) -> dict[str, Array]:
-            rows, action = start.playing(), np.full(len(start.episodes), Action.DONE, np.int8)
-            seen = whole(state.observation[rows]), whole(state.goal[rows, 0])
-            logits = controller.outputs(*seen)[:, :VALUE]
+            rows = start.playing()
+            states = whole(state.observation[rows])
+            instruction = whole(state.goal[rows, 0])
+            logits = controller.outputs(states, instruction)[:, :VALUE]
+            action = np.full(len(start.episodes), Action.DONE, np.int8)
             if likeliest:
-                action[rows] = likeliest(rows, *seen, logits)
-            else:
+                action[rows] = likeliest(rows, states, instruction, logits)
+            else:  # the Gumbel-max trick samples from softmax(logits)
                 action[rows] = MOVES[(logits + start.rng.gumbel(size=logits.shape)).argmax(axis=1)]
             return {"action": action}
 
@@ -42,7 +44,11 @@ class Instructed:
 
 @dataclass(frozen=True)
 class Guided:
-    """The generator is asked after `period` steps, or as soon as the controller holds that it has finished."""
+    """The whole hierarchy: a generator gives instructions, and the controller follows them.
+
+    The generator is asked again after `period` steps. With `learned_end` it is also asked as soon as the controller
+    predicts that it has finished. `generator` and `controller` are the names of their networks.
+    """
 
     floor: Floor
     generator: str
@@ -53,24 +59,36 @@ class Guided:
 
     def begin(self, start: Start) -> Act:
         generator = Generator(start.weights[self.generator])
-        controller, n = Controller(self.floor, start.weights[self.controller]), len(start.episodes)
-        instruction, age, likeliest = np.zeros(n, np.int8), np.full(n, self.period), Likeliest(n)
+        controller = Controller(self.floor, start.weights[self.controller])
+        episodes = len(start.episodes)
+        likeliest = Likeliest(episodes)
+        instruction = np.zeros(episodes, np.int8)
+        age = np.full(episodes, self.period)  # steps since the instruction was given, so the first is due at once
 
         def act(step: int, state: State) -> dict[str, Array]:
-            states, rows = whole(state.observation), start.playing()
-            action, replaced = np.full(n, Action.DONE, np.int8), np.zeros(n, bool)
+            states = whole(state.observation)
+            rows = start.playing()
             outputs = controller.outputs(states[rows], instruction[rows])
-            due = (age[rows] >= self.period) | (self.learned_end & (outputs[:, END] > 0))
-            if len(asked := rows[due]):
-                instruction[asked] = proposed = generator(states[asked])
-                if self.overseer:
-                    instruction[asked] = overseen(self.floor, states[asked], proposed)
-                    replaced[asked] = instruction[asked] != proposed
-                outputs[due], age[asked] = controller.outputs(states[asked], instruction[asked]), 0
+            due = age[rows] >= self.period
+            if self.learned_end:
+                due |= outputs[:, END] > 0
+
+            asked = rows[due]
+            replaced = np.zeros(episodes, bool)
+            if len(asked):
+                proposed = generator(states[asked])
+                instruction[asked] = overseen(self.floor, states[asked], proposed) if self.overseer else proposed
+                replaced[asked] = instruction[asked] != proposed
+                outputs[due] = controller.outputs(states[asked], instruction[asked])
+                age[asked] = 0
+
+            action = np.full(episodes, Action.DONE, np.int8)
             action[rows] = likeliest(rows, states[rows], instruction[rows], outputs)
             columns = {"action": action, "instruction": instruction, "decision": age == 0}
+            if self.overseer:
+                columns[f"{COUNTED}interventions"] = replaced
             age[:] += 1
-            return columns | ({f"{COUNTED}interventions": replaced} if self.overseer else {})
+            return columns
 
         return act
 
@@ -86,7 +104,8 @@ class Expert:
 
         def act(step: int, state: State) -> dict[str, Array]:
             states = whole(state.observation)
-            paths[:] = paths or shortest_paths(self.floor, states)
+            if not paths:
+                paths.extend(shortest_paths(self.floor, states))
             action = [path[step] if step < len(path) else Action.DONE for path in paths]
             instruction = next_instruction(self.floor, states)
             return {"action": np.array(action, np.int8), "instruction": instruction.astype(np.int8)}

@@ -24,6 +24,7 @@ _MOST_LISTED = 20  # episodes in a message
 
 
 def to_parquet(episode: Array, observation: Array, instruction: Array, action: Array | None = None) -> bytes:
+    """Returns a Parquet file with these columns, in which each instruction is spelt out."""
     import pyarrow.parquet as pq
 
     columns = {
@@ -31,25 +32,29 @@ def to_parquet(episode: Array, observation: Array, instruction: Array, action: A
         "observation": pa.array(observation.tolist(), pa.list_(pa.float32())),
         "instruction": np.array(INSTRUCTIONS)[instruction],
     }
+    if action is not None:
+        columns["action"] = action
     sink = pa.BufferOutputStream()
-    pq.write_table(pa.table(columns | ({} if action is None else {"action": action})), sink)
+    pq.write_table(pa.table(columns), sink)
     return sink.getvalue().to_pybytes()
 
 
 @dataclass(frozen=True)
-class Exported:
-    """A stage's file: the steps at which an instruction was given."""
+class ParquetExport:
+    """Makes a stage's file, `name`.parquet, of the steps at which an instruction was given."""
 
     name: str
 
     def __call__(self, episodes: Episodes) -> dict[str, bytes]:
-        columns, rows = episodes.columns, episodes.starts(decisions=True)
-        parts = (columns[name][rows] for name in ("observation", "instruction", "action"))
-        return {f"{self.name}.parquet": to_parquet(np.cumsum(columns["remaining"] == 0)[rows], *parts)}
+        columns = episodes.columns
+        rows = episodes.starts(decisions=True)
+        episode = np.cumsum(columns["remaining"] == 0)[rows]
+        file = to_parquet(episode, columns["observation"][rows], columns["instruction"][rows], columns["action"][rows])
+        return {f"{self.name}.parquet": file}
 
 
 @dataclass(frozen=True)
-class Recorded:
+class RecordedEpisodes:
     """A stage's source: the first episodes of a user's file, not counting rows on held-out layouts."""
 
     file: DataFile
@@ -58,30 +63,35 @@ class Recorded:
 
     def __call__(self, start: Start) -> Played:
         episode, columns = self._training_rows()
-        kept = np.flatnonzero(episode < len(start.episodes))
-        kept = kept[np.argsort(episode[kept], kind="stable")]
-        lengths = np.bincount(episode[kept])
-        rows = np.insert(kept, lengths.cumsum(), kept[lengths.cumsum() - 1])  # an episode has one row past its steps
+        steps = np.flatnonzero(episode < len(start.episodes))
+        steps = steps[np.argsort(episode[steps], kind="stable")]
+        lengths = np.bincount(episode[steps])
+        # In replay an episode has one row past its steps, for which its last step is repeated.
+        ends = lengths.cumsum()
+        rows = np.insert(steps, ends, steps[ends - 1])
         remaining = np.concatenate([np.arange(length, -1, -1, dtype=np.int32) for length in lengths])
-        ends = {"remaining": remaining, "decision": remaining > 0, "terminated": np.zeros(len(rows), bool)}
-        return Played(Episodes({name: column[rows] for name, column in columns.items()} | ends), {"steps": lengths})
+        stored = {name: column[rows] for name, column in columns.items()}
+        stored |= {"remaining": remaining, "decision": remaining > 0, "terminated": np.zeros(len(rows), bool)}
+        return Played(Episodes(stored), {"steps": lengths})
 
-    def left_out(self) -> str | None:
-        """What to tell the user, if the file has rows on held-out layouts. Raises `InputError` at its first fault."""
+    def left_out_note(self) -> str | None:
+        """Returns what to tell the user if rows are on held-out layouts. Raises `InputError` at the first fault."""
         episode, columns = self._read()
         held = held_out(columns["observation"])
         if not held.any():
             return None
         numbers = np.unique(episode[held]) + 1
-        listed = ", ".join(map(str, numbers[:_MOST_LISTED])) + (", ..." if len(numbers) > _MOST_LISTED else "")
+        listed = ", ".join(map(str, numbers[:_MOST_LISTED]))
+        if len(numbers) > _MOST_LISTED:
+            listed += ", ..."
         return (
             f"training leaves out {held.sum():,} of {several(len(held), 'row')}, which are on held-out layouts. "
             f"Their episodes, counted from 1 in the file's order: {listed}. "
-            f"That leaves {len(np.unique(episode[~held])):,} of {several(self.file.count, 'episode')}."
+            f"That leaves {usable_episodes(self.file):,} of {several(self.file.count, 'episode')}."
         )
 
     def _training_rows(self) -> tuple[Array, dict[str, Array]]:
-        """As `_read`, without held-out layouts, and with the episodes numbered afresh."""
+        """Returns what `_read` does, without held-out layouts, and with the episodes numbered afresh."""
         episode, columns = self._read()
         usable = ~held_out(columns["observation"])
         if not usable.any():  # not refused sooner, so that a stored run that is past this stage can resume
@@ -93,32 +103,57 @@ class Recorded:
         return renumbered, {name: column[usable] for name, column in columns.items()}
 
     def _read(self) -> tuple[Array, dict[str, Array]]:
-        """Each row's episode, and the columns to learn from. Raises `InputError` at the first fault."""
-        table, names = self.file.table, ["observation", "instruction", *["action"] * self.with_actions]
-        observation, text, *action = (self._column(table, name) for name in names)
-        states = observation.flatten().to_numpy(zero_copy_only=False).reshape(-1, STATE_SIZE)
-        self._require(valid(self.floor, states), f"its observation is not a state of Rooms{self.floor.rooms}")
-        texts = [" ".join(each.lower().replace("gray", "grey").split()).rstrip(".!") for each in text.to_pylist()]
-        for row, each in enumerate(texts, 1):
-            if each not in INSTRUCTIONS:
-                raise InputError(f"{self.file.name}, row {row:,}: {unknown('instruction', each, INSTRUCTIONS)}")
-        instruction = np.array([INSTRUCTIONS.index(each) for each in texts], np.int8)
-        self._require(present(whole(states))[np.arange(len(texts)), instruction], "its instruction names no door there")
+        """Returns each row's episode, and the columns to learn from. Raises `InputError` at the first fault."""
+        file = self.file
+        states = _observations(file)
+        _require(file, valid(self.floor, states), f"its observation is not a state of Rooms{self.floor.rooms}")
+        instruction = _instructions(file)
+        names_an_object = present(whole(states))[np.arange(len(states)), instruction]
+        _require(file, names_an_object, "its instruction names no door there")
         columns = {"observation": states, "instruction": instruction}
-        if action:
-            columns["action"] = action[0].to_numpy()
-            self._require(np.isin(columns["action"], Action.ALL), f"its action must be from 0 to {Action.DONE}")
-        return table["episode"].to_numpy(), columns
+        if self.with_actions:
+            columns["action"] = _column(file, "action").to_numpy()
+            _require(file, np.isin(columns["action"], Action.ALL), f"its action must be from 0 to {Action.DONE}")
+        return file.table["episode"].to_numpy(), columns
 
-    def _column(self, table: pa.Table, name: str) -> pa.Array:
-        if name not in table.column_names:
-            raise InputError(f'{self.file.name} has no column "{name}"')
-        self._require(table[name].is_valid().to_numpy(), f"its {name} is empty")
-        try:
-            return table[name].cast(_TYPES[name]).combine_chunks()
-        except pa.ArrowException as error:
-            raise InputError(f'{self.file.name}: the column "{name}" must be {_TYPES[name]}: {error}') from error
 
-    def _require(self, sound: Array, fault: str) -> None:
-        if not sound.all():
-            raise InputError(f"{self.file.name}, row {sound.argmin() + 1:,}: {fault}")
+def usable_episodes(file: DataFile) -> int:
+    """Returns how many of a file's episodes have a row that is not on a held-out layout."""
+    if not file.parts:
+        return 0
+    usable = ~held_out(_observations(file))
+    return len(np.unique(file.table["episode"].to_numpy()[usable]))
+
+
+def _observations(file: DataFile) -> Array:
+    """Returns [rows, STATE_SIZE]."""
+    return _column(file, "observation").flatten().to_numpy(zero_copy_only=False).reshape(-1, STATE_SIZE)
+
+
+def _instructions(file: DataFile) -> Array:
+    """Returns each row's index in `INSTRUCTIONS`, whatever its letter case, spaces and final stop."""
+    indices = []
+    for row, typed in enumerate(_column(file, "instruction").to_pylist(), 1):
+        words = typed.lower().replace("gray", "grey").split()
+        text = " ".join(words).rstrip(".!")
+        if text not in INSTRUCTIONS:
+            raise InputError(f"{file.name}, row {row:,}: {unknown('instruction', text, INSTRUCTIONS)}")
+        indices.append(INSTRUCTIONS.index(text))
+    return np.array(indices, np.int8)
+
+
+def _column(file: DataFile, name: str) -> pa.Array:
+    if name not in file.table.column_names:
+        raise InputError(f'{file.name} has no column "{name}"')
+    column = file.table[name]
+    _require(file, column.is_valid().to_numpy(), f"its {name} is empty")
+    try:
+        return column.cast(_TYPES[name]).combine_chunks()
+    except pa.ArrowException as error:
+        raise InputError(f'{file.name}: the column "{name}" must be {_TYPES[name]}: {error}') from error
+
+
+def _require(file: DataFile, holds: Array, fault: str) -> None:
+    """Raises `InputError` that names the first row for which `holds` is false."""
+    if not holds.all():
+        raise InputError(f"{file.name}, row {holds.argmin() + 1:,}: {fault}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 import uuid
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ _AGREEMENTS = ("", "y", "yes", "yeah", "yep", "ok", "okay", "sure", "accept", "g
 
 @dataclass(frozen=True)
 class Turn:
-    """What came of one line."""
+    """What came of one line that a person typed."""
 
     heard: str
     understood: str | None  # the canonical instruction
@@ -37,24 +38,35 @@ class Turn:
     ended: str | None = None  # "exit" or "time", and then another layout has begun
 
 
-class Guide:
-    """Plays in MiniGrid, layout after layout. The first is the one that Gymnasium gives for `seed`.
+class _Example(NamedTuple):
+    """An instruction that the person accepted or gave, and the state in which they did."""
 
-    They are training layouts, since a generator may learn from the corrections.
+    episode: int
+    state: Array
+    instruction: int
+
+
+class Guide:
+    """Lets a person instruct a trained agent, as `echelon guide` does, and keeps their corrections.
+
+    It plays in MiniGrid, layout after layout. The first is the one that Gymnasium gives for `seed`. They are
+    training layouts, since a generator may learn from the corrections.
     """
 
-    def __init__(self, task: str, guided: Guided, weights: Weights, seed: int, corrections: Location) -> None:
-        self.floor, self._env = guided.floor, RoomsEnv(task)
-        self._generator = Generator(weights[guided.generator])
-        self._controller = Controller(self.floor, weights[guided.controller])
+    def __init__(self, task: str, agent: Guided, weights: Weights, seed: int, corrections: Location) -> None:
+        self.floor = agent.floor
+        self._env = RoomsEnv(task)
+        self._generator = Generator(weights[agent.generator])
+        self._controller = Controller(self.floor, weights[agent.controller])
         self.state = whole(self._env.reset(seed=seed)[0])
         self.corrections = 0
         self.file = corrections / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.parquet"
         self._episode = 0
-        self._reviewed: list[tuple[int, Array, int]] = []  # the episode, the state and the instruction
+        self._examples: list[_Example] = []
 
     @property
     def proposal(self) -> str:
+        """Returns the instruction that the generator would give now."""
         return INSTRUCTIONS[self._generator(self.state[None])[0]]
 
     @property
@@ -62,31 +74,45 @@ class Guide:
         return self._env.steps_remaining
 
     def tell(self, text: str = "") -> Turn:
-        """Carry out what a person typed, or the proposal if they agree, or else ask a question back."""
+        """Carries out what a person typed, or the proposal if they agree, or else asks a question back."""
         proposed = self.proposal
         agreed = text.strip(" \t.!").lower() in _AGREEMENTS
         reading = understand(proposed if agreed else text, COLOURS[self.state[KEY_COLOUR]])
-        question, instruction = reading.question, INSTRUCTIONS.index(reading.instruction or proposed)
-        if question or (question := obstacle(self.state, instruction)):
-            asked = question if "?" in question else f"{question} What shall I do instead?"
-            return Turn(text, reading.instruction, False, asked, proposed)
-        self._reviewed.append((self._episode, self.state, instruction))
-        self.corrections += reading.instruction != proposed
-        return Turn(text, reading.instruction, True, None, proposed, *self._carry_out(instruction))
+        instruction = INSTRUCTIONS.index(reading.instruction or proposed)
+        question = reading.question or obstacle(self.state, instruction)
+        if question:
+            if "?" not in question:
+                question += " What shall I do instead?"
+            return Turn(text, reading.instruction, possible=False, question=question, proposed=proposed)
+
+        self._examples.append(_Example(self._episode, self.state, instruction))
+        if reading.instruction != proposed:
+            self.corrections += 1
+        steps, done, ended = self._carry_out(instruction)
+        if ended:
+            self.state = whole(self._env.reset()[0])
+            self._episode += 1
+        return Turn(text, reading.instruction, True, None, proposed, steps, done, ended)
 
     def save(self) -> None:
-        """If there has been a correction, write `file`: every instruction that was accepted or given, and its state."""
+        """Writes `file`, if there has been a correction: each instruction that was accepted or given, and its state."""
         if self.corrections:
-            write(self.file, to_parquet(*map(np.array, zip(*self._reviewed, strict=True))))
+            episode, state, instruction = map(np.array, zip(*self._examples, strict=True))
+            write(self.file, to_parquet(episode, state, instruction))
 
     def _carry_out(self, instruction: int) -> tuple[int, bool, str | None]:
-        steps, done, ended, likeliest = 0, False, None, Likeliest(1)
-        while not (done or ended or steps == SUBGOAL_STEPS):
-            seen = self.state[None], np.array([instruction])
-            (action,) = likeliest(np.arange(1), *seen, self._controller.outputs(*seen))
-            observation, _, left, late, _ = self._env.step(action)
-            self.state, steps, ended = whole(observation), steps + 1, "exit" if left else "time" if late else None
+        """Lets the controller follow an instruction, and returns the `steps`, `done` and `ended` of its `Turn`."""
+        likeliest = Likeliest(1)
+        instructions = np.array([instruction])  # the networks take batches, and this is one of a single episode
+        for steps in range(1, SUBGOAL_STEPS + 1):
+            states = self.state[None]
+            outputs = self._controller.outputs(states, instructions)
+            (action,) = likeliest(np.arange(1), states, instructions, outputs)
+            observation, _, terminated, truncated, _ = self._env.step(action)
+            self.state = whole(observation)
             done = bool(fulfilled(self.state[None])[0, instruction])
-        if ended:
-            self.state, self._episode = whole(self._env.reset()[0]), self._episode + 1
-        return steps, done, ended
+            if terminated or truncated:
+                return steps, done, "exit" if terminated else "time"
+            if done:
+                return steps, True, None
+        return SUBGOAL_STEPS, False, None

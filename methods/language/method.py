@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from echelon.actors.stages import Playing, Stage
 from echelon.core.data_file import DataFile, OwnFile
-from echelon.core.errors import InputError, warn
+from echelon.core.errors import InputError, several, warn
 from echelon.core.settings import Count, Whole, listed
 from echelon.envs.kind import Defaults
 from echelon.envs.rooms.floor import FLOORS, Floor
@@ -17,18 +17,21 @@ from echelon.envs.rooms.tasks import rooms_task, subgoal_task
 from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.methods.language.algorithms import generator_algorithm, imitation_algorithm, ppo_algorithm
-from echelon.methods.language.behaviours import Expert, Guided, Instructed
-from echelon.methods.language.demonstrations import Exported, Recorded
+from echelon.methods.language.behaviours import Expert, Guided, InstructionFollower
+from echelon.methods.language.demonstrations import ParquetExport, RecordedEpisodes, usable_episodes
 from echelon.methods.language.settings import GeneratorSettings, ImitationSettings, PPOSettings
 from echelon.methods.language.views import Rollouts, ShownInstructions, ShownMoves
 from echelon.methods.method import Agent, Method
 from echelon.methods.settings import RunSettings
 
-CONTROLLER = "controller"
+CONTROLLER = "controller"  # the name of its table, learner, network and agent
+OWN_CORRECTIONS = "own-corrections"  # the table of `corrections_file`
 MOST_EPISODES = 10_000  # that are played as one batch
 
 
 class RoomsSettings(RunSettings):
+    """The settings of a method for the rooms, whose moves a PPO controller makes."""
+
     controller: PPOSettings = PPOSettings()
 
     @classmethod
@@ -37,13 +40,17 @@ class RoomsSettings(RunSettings):
             raise InputError(f"{method} is for the tasks Rooms4 and Rooms6, and not for {task.name}")
 
 
-class PpoSettings(RoomsSettings):
+class FlatPPOSettings(RoomsSettings):
+    """The settings of `ppo`."""
+
     lane_envs: Count = 24
     reward: Literal["sparse", "dense"] = "sparse"
     """`sparse` is MiniGrid's own. `dense` adds a quarter for each of the task's four sub-goals."""
 
 
 class LanguageSettings(RoomsSettings):
+    """The settings of `language`."""
+
     lane_envs: Count = 128
     demonstrations: Annotated[
         tuple[Count, ...],
@@ -77,96 +84,144 @@ class LanguageSettings(RoomsSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _whole_file(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _default_to_whole_file(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """With a file and no count, counts the episodes that can be learned from, since agents are named by it."""
         if "demonstrations" in values or not values.get("demonstrations_file"):
             return values
         try:
             file = DataFile.of(values["demonstrations_file"])
         except ValueError:
             return values  # the field will say why
-        return values | {"demonstrations_file": file, "demonstrations": file.count or 1}
+        return values | {"demonstrations_file": file, "demonstrations": usable_episodes(file) or 1}
 
 
-def ppo(s: PpoSettings, task: Task) -> Method:
+def ppo(settings: FlatPPOSettings, task: Task) -> Method:
     """A flat PPO agent in the rooms, with the language controller's network."""
     floor = FLOORS[task.name]
-    behaviour = Instructed(floor, "ppo")
+    behaviour = InstructionFollower(floor, "ppo")
     return Method(
         behaviours={"flat": behaviour},
-        learners={"ppo": {"ppo": Network(s.controller, Rollouts(floor), {"flat": 1}, ppo_algorithm)}},
+        learners={"ppo": {"ppo": Network(settings.controller, Rollouts(floor), {"flat": 1}, ppo_algorithm)}},
         agents={"ppo": Agent(behaviour, "flat")},
-        tasks={"flat": rooms_task(task.name, dense=s.reward == "dense")},
+        tasks={"flat": rooms_task(task.name, dense=settings.reward == "dense")},
     )
 
 
-def language(s: LanguageSettings, task: Task) -> Method:
+def language(settings: LanguageSettings, task: Task) -> Method:
     """A generator, trained on demonstrations, instructs a PPO controller in the rooms."""
+    _check_combination(settings)
+    floor = FLOORS[task.name]
+    follower = InstructionFollower(floor, CONTROLLER)
     # To learn what finished looks like, the controller has to take a step after it.
-    floor, errands = FLOORS[task.name], subgoal_task(task.name, s.hold, least_hold=s.learned_end)
-    if s.corrections and s.corrections_after > s.steps:
-        raise InputError(f"corrections_after = {s.corrections_after:,} is past the run's {s.steps:,} steps")
+    subgoals = subgoal_task(task.name, settings.hold, least_hold=settings.learned_end)
+
     stages: dict[str, Stage] = {}
     generators: dict[str, Network] = {}
     agents: dict[str, Agent] = {}
-    if file := s.corrections_file:
-        stages["own-corrections"] = _recorded(Recorded(file, floor), file.count, "corrections_file")
-    for count in s.demonstrations:
-        name, shown, corrected = f"generator-{count}", f"demonstrations-{count}", f"corrections-{count}"
-        guided = Guided(floor, name, CONTROLLER, s.c_plan, s.learned_end)
-        watched = replace(guided, overseer=True)
-        agents |= {f"language-{count}": Agent(guided, CONTROLLER), f"overseen-{count}": Agent(watched, CONTROLLER)}
-        stages[shown] = _demonstrations(s, task, floor, count)
-        tables = [shown, *["own-corrections"] * bool(file)]
-        generators[name] = Network(
-            s.generator, ShownInstructions(floor), _even(tables), generator_algorithm, trunk=name
-        )
-        if s.corrections:
-            stages[corrected] = Stage(Playing(task, watched), s.corrections, s.corrections_after, Exported(corrected))
-            generators[f"retraining-{count}"] = replace(generators[name], mix=_even([corrected, *tables]))
+    if settings.corrections_file:
+        source = RecordedEpisodes(settings.corrections_file, floor)
+        stages[OWN_CORRECTIONS] = _file_stage(source, source.file.count, "corrections_file")
+    for count in settings.demonstrations:
+        generator = f"generator-{count}"
+        alone = Guided(floor, generator, CONTROLLER, settings.c_plan, settings.learned_end)
+        overseen = replace(alone, overseer=True)
+        agents[f"language-{count}"] = Agent(alone, CONTROLLER)
+        agents[f"overseen-{count}"] = Agent(overseen, CONTROLLER)
 
-    view = Rollouts(floor, s.learned_end)
-    controller = {CONTROLLER: Network(s.controller, view, {CONTROLLER: 1}, ppo_algorithm, trunk=CONTROLLER)}
-    if s.imitation.updates:
-        if len(s.demonstrations) > 1:
-            raise InputError(
-                "with imitation the controller depends on the demonstrations, so give one count, or sweep it"
+        demonstrations = _demonstrations_table(count)
+        stages[demonstrations] = _demonstrations_stage(settings, task, count)
+        tables = [demonstrations, OWN_CORRECTIONS] if settings.corrections_file else [demonstrations]
+        view = ShownInstructions(floor)
+        generators[generator] = Network(
+            settings.generator, view, _even_mix(tables), generator_algorithm, trunk=generator
+        )
+        if settings.corrections:  # the same trunk is trained once more, with them
+            corrections = f"corrections-{count}"
+            stages[corrections] = Stage(
+                Playing(task, overseen), settings.corrections, settings.corrections_after, ParquetExport(corrections)
             )
-        mix = {f"demonstrations-{s.demonstrations[0]}": 1}
-        controller["imitation"] = Network(s.imitation, ShownMoves(floor), mix, imitation_algorithm, trunk=CONTROLLER)
-    behaviour = Instructed(floor, CONTROLLER)
+            generators[f"retraining-{count}"] = replace(generators[generator], mix=_even_mix([corrections, *tables]))
+    agents[CONTROLLER] = Agent(follower, CONTROLLER)
+
     return Method(
-        behaviours={CONTROLLER: behaviour},
-        learners={CONTROLLER: controller, "generators": generators},
-        agents=agents | {CONTROLLER: Agent(behaviour, CONTROLLER)},
-        tasks={CONTROLLER: errands},
+        behaviours={CONTROLLER: follower},
+        learners={CONTROLLER: _controller_networks(settings, floor), "generators": generators},
+        agents=agents,
+        tasks={CONTROLLER: subgoals},
         stages=stages,
+        faults=_too_few_demonstrations(settings),
     )
 
 
-def _demonstrations(s: LanguageSettings, task: Task, floor: Floor, count: int) -> Stage:
-    if s.demonstrations_file:
-        return _recorded(
-            Recorded(s.demonstrations_file, floor, bool(s.imitation.updates)), count, "demonstrations_file"
+def _check_combination(settings: LanguageSettings) -> None:
+    if settings.corrections and settings.corrections_after > settings.steps:
+        raise InputError(
+            f"corrections_after = {settings.corrections_after:,} is past the run's {settings.steps:,} steps"
         )
+    if settings.imitation.updates and len(settings.demonstrations) > 1:
+        raise InputError("with imitation the controller depends on the demonstrations, so give one count, or sweep it")
+
+
+def _controller_networks(settings: LanguageSettings, floor: Floor) -> dict[str, Network]:
+    """Returns the controller's training by PPO, and by imitation if that is on. Both change the same weights."""
+    view = Rollouts(floor, settings.learned_end)
+    networks = {CONTROLLER: Network(settings.controller, view, {CONTROLLER: 1}, ppo_algorithm, trunk=CONTROLLER)}
+    if settings.imitation.updates:
+        mix = {_demonstrations_table(settings.demonstrations[0]): 1}
+        networks["imitation"] = Network(
+            settings.imitation, ShownMoves(floor), mix, imitation_algorithm, trunk=CONTROLLER
+        )
+    return networks
+
+
+def _demonstrations_table(count: int) -> str:
+    return f"demonstrations-{count}"
+
+
+def _demonstrations_stage(settings: LanguageSettings, task: Task, count: int) -> Stage:
+    """Returns the stage that gives so many episodes, from the user's file or else from the expert."""
+    floor = FLOORS[task.name]
+    if settings.demonstrations_file:
+        source = RecordedEpisodes(settings.demonstrations_file, floor, with_actions=bool(settings.imitation.updates))
+        return _file_stage(source, count, "demonstrations_file")
     if count > MOST_EPISODES:
         raise InputError(f"demonstrations = {count:,} is past the limit of {MOST_EPISODES:,}")
-    return Stage(Playing(task, Expert(floor)), count, files=Exported(f"demonstrations-{count}"))
+    return Stage(Playing(task, Expert(floor)), count, files=ParquetExport(_demonstrations_table(count)))
 
 
-def _recorded(source: Recorded, episodes: int, key: str) -> Stage:
-    """The run keeps a copy of the user's files, in a folder that is named after their setting, with a note of
-    what was left out."""
+def _file_stage(source: RecordedEpisodes, episodes: int, key: str) -> Stage:
+    """Returns a stage that reads the user's files of the setting `key`.
+
+    The run keeps a copy of them in a folder of that name, with a note of what was left out.
+    """
     file = source.file
     copies = {f"{key}/{number:06d}.parquet": part for number, part in enumerate(file.parts)}
-    if file.parts:
-        left_out = source.left_out()
+    if file.parts:  # a run that is opened only to be read has none
+        note = source.left_out_note()
         if file.count < episodes:
             raise InputError(f"demonstrations = {episodes:,}, but {file.name} has only {file.count:,}")
-        if left_out:
-            warn(f"{file.name}: {left_out}")
-            copies[f"{key}/left-out.txt"] = f"{key}: {left_out}\n".encode()
+        if note:
+            warn(f"{file.name}: {note}")
+            copies[f"{key}/left-out.txt"] = f"{key}: {note}\n".encode()
     return Stage(source, episodes, files=lambda _: copies)
 
 
-def _even(tables: list[str]) -> dict[str, float]:
+def _too_few_demonstrations(settings: LanguageSettings) -> dict[str, str]:
+    """Returns a fault if an agent `language-N` would learn from fewer than N episodes of the user's file."""
+    file = settings.demonstrations_file
+    if not (file and file.parts):
+        return {}
+    count = max(settings.demonstrations)
+    usable = usable_episodes(file)
+    if count <= usable:
+        return {}
+    advice = f"give at most {usable:,}, or leave the key out to use them all" if usable else "add some that are"
+    fault = (
+        f"demonstrations = {count:,}, but only {usable:,} of the {several(file.count, 'episode')} in {file.name} "
+        f"are on layouts that training may see; {advice}"
+    )
+    return {_demonstrations_table(count): fault}
+
+
+def _even_mix(tables: list[str]) -> dict[str, float]:
     return dict.fromkeys(tables, 1 / len(tables))

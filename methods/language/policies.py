@@ -30,16 +30,27 @@ from echelon.envs.rooms.floor import (
 from echelon.envs.rooms.instructions import INSTRUCTIONS
 from echelon.policies.mlp import Arrays, NumpyMLP
 
-VALUE, END, OUTPUTS = len(MOVES), len(MOVES) + 1, len(MOVES) + 2  # the controller's, after the moves' logits
+# The controller's outputs: a logit for each move, the state's value, and the logit of having finished.
+VALUE = len(MOVES)
+END = VALUE + 1
+OUTPUTS = END + 1
 SHARPNESS = 4  # on the attention's logits, so that it settles as fast as the other layers do
-ATTENTION = "attention."
-_TIRING = 0.25  # off a move's logit, for each time that it was made in the same place under the same instruction
+ATTENTION = "attention."  # begins the names of its arrays among the published weights
+_REPEAT_PENALTY = (
+    0.25  # off a move's logit, for each time that it was made in the same place under the same instruction
+)
+_DIRECTIONS = len(AHEAD)
+_ROOM_ROWS = 6  # rooms repeat after so many rows, which is also the unit of the controller's distances
+_HALF_NEARNESS = 4  # the offset in cells at which the generator's nearness is a half
 
 VOCABULARY = sorted({word for text in INSTRUCTIONS for word in text.split()})
 NAMES = [VOCABULARY.index(name) for name in (*COLOURS, "key", "exit")]  # each object's word
+# By instruction, its bag of words. The last row is for no instruction, as the flat agent has.
 _WORDS = np.array([[word in text.split() for word in VOCABULARY] for text in (*INSTRUCTIONS, "")], np.float32)
-_DOOR = np.eye(4, 3, dtype=np.float32)  # open, closed, locked
-_KIND = np.eye(3, dtype=np.float32)[[0] * KEY + [1, 2]]  # door, key, exit
+_DOOR_STATE = np.eye(
+    4, 3, dtype=np.float32
+)  # by a door's state, one-hot: open, closed, locked. An absent door is zeros
+_KIND = np.eye(3, dtype=np.float32)[[0] * KEY + [1, 2]]  # by object, one-hot: door, key, exit
 
 
 class Scene(NamedTuple):
@@ -51,69 +62,91 @@ class Scene(NamedTuple):
 
 
 def scene(floor: Floor, states: Array, instruction: Array) -> Scene:
-    """Each object and its nearest door as the agent sees them, its place, what lies in its way, and the words."""
-    x, y, direction = (states[:, [entry]].astype(np.intp) for entry in (X, Y, DIRECTION))
-    xs, ys = np.hstack([states[:, XS], x]), np.hstack([states[:, YS], y])  # the objects, then the agent
+    """Returns the controller's inputs for states [n, STATE_SIZE] and instructions [n].
+
+    They hold each object and its nearest door as the agent sees them, the agent's place, what lies in its way, and
+    the instruction's words.
+    """
+    x, y, direction = (states[:, [entry]].astype(np.intp) for entry in (X, Y, DIRECTION))  # [n, 1] each
+    xs = np.hstack([states[:, XS], x])  # [n, objects + 1]: the objects, then the agent
+    ys = np.hstack([states[:, YS], y])
     cells = xs * floor.height + ys
-    nearest, rooms = floor.nearest.take(cells), floor.room.take(cells)
+    nearest = floor.nearest.take(cells)  # the door
+    rooms = floor.room.take(cells)
 
-    def seen(xs: Array, ys: Array) -> Array:
-        return _sights().take((direction * 2 * WIDTH + xs - x + WIDTH) * 2 * WIDTH + ys - y + WIDTH, axis=0)
+    def from_agent(xs: Array, ys: Array) -> Array:
+        # Indexes the table by [direction, dx, dy], flattened, since `take` is faster than three indices.
+        return _offset_features().take((direction * 2 * WIDTH + xs - x + WIDTH) * 2 * WIDTH + ys - y + WIDTH, axis=0)
 
-    door_states = np.take_along_axis(floor.door_states(states), nearest, axis=1)
-    doors = [seen(floor.doors[:, 0].take(nearest), floor.doors[:, 1].take(nearest)), _DOOR.take(door_states, axis=0)]
-    here = np.stack([rooms == rooms[:, -1:], nearest == nearest[:, -1:]], axis=2)
-    # The offset of an object beyond another door would only lure the agent into a wall.
-    things = np.concatenate([*doors, seen(xs, ys) * here[:, :, 1:], here], axis=2, dtype=np.float32)
+    door_offset = from_agent(floor.doors[:, 0].take(nearest), floor.doors[:, 1].take(nearest))
+    door_state = _DOOR_STATE.take(np.take_along_axis(floor.door_states(states), nearest, axis=1), axis=0)
+    same_room = rooms == rooms[:, -1:]
+    same_door = nearest == nearest[:, -1:]
+    with_agent = np.stack([same_room, same_door], axis=2)
+    # The offset of an object beyond another door is masked, for it would only lure the agent into a wall.
+    offset = from_agent(xs, ys) * same_door[:, :, None]
+    features = np.concatenate([door_offset, door_state, offset, with_agent], axis=2, dtype=np.float32)
+
     query = np.hstack([_WORDS[instruction], states[:, [CARRYING]]], dtype=np.float32)
-    place = _places(floor).take(cells[:, -1] * 4 + direction[:, 0], axis=0)
-    own_door = things[:, -1, : sum(part.shape[2] for part in doors)]
-    return Scene(query, things[:, :-1], np.hstack([query, place, own_door, ahead(states)[2][:, KEY:]]))
+    place = _place_features(floor).take(cells[:, -1] * _DIRECTIONS + direction[:, 0], axis=0)
+    in_the_way = ahead(states)[2][:, KEY:]  # whether the key or the exit is in the cell ahead
+    own = np.hstack([query, place, door_offset[:, -1], door_state[:, -1], in_the_way])
+    return Scene(query, features[:, :-1], own)
 
 
 @cache
-def _sights() -> Array:
-    """By direction and offset: how far ahead and to the right it is, on which sides, and whether it is at hand."""
-    direction, dx, dy = np.indices((4, 2 * WIDTH, 2 * WIDTH)).reshape(3, -1) - [[0], [WIDTH], [WIDTH]]
+def _offset_features() -> Array:
+    """Returns, by direction and offset: how far ahead and to the right it is, on which sides, and if it is at hand."""
+    direction, dx, dy = np.indices((_DIRECTIONS, 2 * WIDTH, 2 * WIDTH)).reshape(3, -1) - [[0], [WIDTH], [WIDTH]]
     ahead_x, ahead_y = AHEAD[direction].T
-    front, right = dx * ahead_x + dy * ahead_y, dy * ahead_x - dx * ahead_y
-    sides = [front > 0, front < 0, right > 0, right < 0, (front == 1) & (right == 0), abs(front) + abs(right) == 1]
-    return np.column_stack([front / 6, right / 6, *sides]).astype(np.float32)
+    front = dx * ahead_x + dy * ahead_y
+    right = dy * ahead_x - dx * ahead_y
+    sides = [front > 0, front < 0, right > 0, right < 0]
+    just_ahead = (front == 1) & (right == 0)
+    adjacent = abs(front) + abs(right) == 1
+    return np.column_stack([front / _ROOM_ROWS, right / _ROOM_ROWS, *sides, just_ahead, adjacent]).astype(np.float32)
 
 
 @cache
-def _places(floor: Floor) -> Array:
-    """By cell and direction: the column, the row within a room, the direction, and whether a wall is ahead."""
-    x, y, direction = np.indices((WIDTH, floor.height, 4)).reshape(3, -1)
+def _place_features(floor: Floor) -> Array:
+    """Returns, by cell and direction: the column, the row within a room, the direction, and if a wall is ahead."""
+    x, y, direction = np.indices((WIDTH, floor.height, _DIRECTIONS)).reshape(3, -1)
+    column = np.eye(WIDTH)[x, 1:-1]  # the outer walls take the first and the last
+    row = np.eye(_ROOM_ROWS)[y % _ROOM_ROWS]
     wall = floor.walls[(x + AHEAD[direction, 0]) % WIDTH, (y + AHEAD[direction, 1]) % floor.height]
-    return np.column_stack([np.eye(WIDTH)[x, 1:-1], np.eye(6)[y % 6], np.eye(4)[direction], wall]).astype(np.float32)
+    return np.column_stack([column, row, np.eye(_DIRECTIONS)[direction], wall]).astype(np.float32)
 
 
 def candidates(states: Array) -> Array:
-    """The generator's inputs [n, objects, features]: what each is, and how near to the agent, key and exit."""
-    xs, ys = states[:, XS], states[:, YS]
-    marks = [(states[:, X], states[:, Y]), *((xs[:, thing], ys[:, thing]) for thing in (KEY, EXIT))]
-    offsets = np.stack(
-        [abs(own - other[:, None]) for mark in marks for own, other in zip((xs, ys), mark, strict=True)], 2
-    )
+    """Returns the generator's inputs [n, objects, features]: what each is, and how near the agent, key and exit."""
+    xs, ys = states[:, XS], states[:, YS]  # [n, objects] each
+    landmarks = [(states[:, X], states[:, Y]), (xs[:, KEY], ys[:, KEY]), (xs[:, EXIT], ys[:, EXIT])]
+    offsets = []
+    for x, y in landmarks:
+        offsets += [abs(xs - x[:, None]), abs(ys - y[:, None])]
+    nearness = _HALF_NEARNESS / (_HALF_NEARNESS + np.stack(offsets, axis=2))
     doors = np.pad(states[:, DOORS], ((0, 0), (0, OBJECTS - KEY)), constant_values=ABSENT)
     carrying = np.broadcast_to(states[:, CARRYING, None, None], (*xs.shape, 1))
-    kinds = np.broadcast_to(_KIND, (*xs.shape, 3))
-    return np.concatenate([kinds, _DOOR[doors], carrying, 4 / (4 + offsets)], axis=2, dtype=np.float32)
+    kinds = np.broadcast_to(_KIND, (*xs.shape, _KIND.shape[1]))
+    return np.concatenate([kinds, _DOOR_STATE[doors], carrying, nearness], axis=2, dtype=np.float32)
 
 
 def present(states: Array) -> Array:
-    """[n, objects]."""
+    """Returns [n, objects]: whether each object is in the layout. One that is not has x = 0."""
     return states[:, XS] > 0
 
 
 class Controller:
+    """The controller's published weights, run in NumPy: attention over the objects, then an MLP."""
+
     def __init__(self, floor: Floor, arrays: Arrays) -> None:
-        self._floor, self._layers = floor, NumpyMLP(arrays)
-        self._attention = NumpyMLP({n.removeprefix(ATTENTION): a for n, a in arrays.items() if ATTENTION in n})
+        self._floor = floor
+        self._layers = NumpyMLP(arrays)
+        attention = {name.removeprefix(ATTENTION): array for name, array in arrays.items() if ATTENTION in name}
+        self._attention = NumpyMLP(attention)
 
     def outputs(self, states: Array, instruction: Array) -> Array:
-        """[n, OUTPUTS]."""
+        """Returns [n, OUTPUTS], for states [n, STATE_SIZE] and instructions [n]."""
         query, objects, own = scene(self._floor, states, instruction)
         logits = SHARPNESS * self._attention.outputs(query)[0]
         shares = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -122,29 +155,31 @@ class Controller:
 
 
 class Likeliest:
-    """Picks the controller's likeliest move in each of n episodes, but tires of one that it has made there before.
+    """Picks the controller's likeliest move in each episode, with a penalty on one that it has made there before.
 
     Where two moves are about as likely, as in turning round, it could otherwise undo each by the other for ever.
     """
 
-    def __init__(self, n: int) -> None:
-        self._made = np.zeros((n, len(_WORDS), WIDTH, WIDTH, 4, len(MOVES)), np.uint8)
+    def __init__(self, episodes: int) -> None:
+        # How often each move was made, by episode, instruction, x, y and direction.
+        self._made = np.zeros((episodes, len(_WORDS), WIDTH, WIDTH, _DIRECTIONS, len(MOVES)), np.uint8)
 
     def __call__(self, rows: Array, states: Array, instruction: Array, outputs: Array) -> Array:
-        """MiniGrid's actions for the episodes `rows`, whose states, instructions and outputs are given."""
+        """Returns MiniGrid's actions for the episodes `rows`, whose states, instructions and outputs are given."""
         place = rows, instruction, states[:, X], states[:, Y], states[:, DIRECTION]
-        move = (outputs[:, :VALUE] - _TIRING * self._made[place]).argmax(axis=1)
+        move = (outputs[:, :VALUE] - _REPEAT_PENALTY * self._made[place]).argmax(axis=1)
         self._made[*place, move] += 1
         return MOVES[move]
 
 
 class Generator:
-    """Scores every object with the same weights, and names the best."""
+    """The generator's published weights, run in NumPy. It scores every object with one MLP, and picks the best."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._layers = NumpyMLP(arrays)
 
     def __call__(self, states: Array) -> Array:
+        """Returns an instruction for each state. An instruction's index is that of the object that it names."""
         inputs = candidates(states)
         scores = self._layers.outputs(inputs.reshape(-1, inputs.shape[2])).reshape(-1, OBJECTS)
         return np.where(present(states), scores, -np.inf).argmax(axis=1)

@@ -1,4 +1,4 @@
-"""Language guidance from end to end: it learns, people can steer it, and their files train it."""
+"""The language method from end to end: it learns, people can steer it, and their files train it."""
 
 import json
 from contextlib import chdir
@@ -15,7 +15,7 @@ from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, next_instru
 from echelon.envs.rooms.split import evaluation_states, held_out, training_states
 from echelon.methods.language.behaviours import Guided
 from echelon.methods.language.demonstrations import to_parquet
-from echelon.orchestration import InputError, Jobs, RunError, dry_run, load, train
+from echelon.orchestration import InputError, Jobs, RunError, dry_run, load, resume, train
 from echelon.orchestration.config.overrides import given
 from echelon.orchestration.config.planning import plan
 from echelon.orchestration.suites.planning import plan_suite
@@ -36,7 +36,7 @@ def run(tmp_path_factory):
     )
 
 
-def guided(run, *words, lines):
+def guide_command(run, *words, lines):
     process = start(command("guide", run.path, *words), stdin=-1)
     process.stdin.write(lines)
     return finish(process)
@@ -94,7 +94,9 @@ def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(
         "": (f"open the {locked} door", True),
         "now get out of here": ("go to the exit", True),
     }
-    result = guided(run, "--seed", 1, "--json", "--corrections", tmp_path / "mine", lines="\ufeff" + "\r\n".join(lines))
+    result = guide_command(
+        run, "--seed", 1, "--json", "--corrections", tmp_path / "mine", lines="\ufeff" + "\r\n".join(lines)
+    )
     turns = [json.loads(line) for line in result.stdout.splitlines()]
     assert {turn["heard"]: (turn["understood"], turn["possible"]) for turn in turns} == lines
     assert all(turn["done"] if turn["possible"] else "?" in turn["question"] and not turn["steps"] for turn in turns)
@@ -112,13 +114,13 @@ def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(
 
 
 def test_the_terminal_shows_the_grid_the_proposal_and_what_was_understood(run):
-    result = guided(run, lines="Yes\nquit\nnever read\n")
+    result = guide_command(run, lines="Yes\nquit\nnever read\n")
     assert result.returncode == 0 and result.stdout.count("#" * 38) == 4 and "locked" in result.stdout
     assert f'I understood "{run.guide().proposal}". Done in' in result.stdout and "never read" not in result.stdout
     assert not (run.path / "corrections").exists()
 
 
-def test_a_run_without_a_generator_cannot_be_guided(tmp_path):
+def test_guide_refuses_a_run_without_a_generator(tmp_path):
     with pytest.raises(InputError, match="ppo proposes no instructions"):
         tiny_run(tmp_path, "ppo").guide()
 
@@ -213,6 +215,31 @@ def test_held_out_layouts_in_a_users_file_are_left_out_and_named(key, tmp_path, 
     assert "2 of 5 rows" in note and "order: 1, 4. That leaves 3 of 5 episodes" in note
     assert caplog.messages == [f"{file}{note}"]
     assert (tmp_path / "mixed" / key / "000000.parquet").read_bytes() == file.read_bytes()
+
+
+@pytest.fixture
+def three_of_five(tmp_path):
+    """A file of five episodes, two of which are on held-out layouts."""
+    floor, rng = FLOORS["Rooms4"], np.random.default_rng(0)
+    states = np.vstack([evaluation_states(floor, rng, 2), training_states(floor, rng, 3)])
+    return users_file(tmp_path / "mixed.parquet", states)
+
+
+def test_an_agent_is_named_by_the_episodes_that_it_learns_from(three_of_five):
+    planned = experiment("language", "Rooms4", demonstrations_file=three_of_five)
+    assert list(planned.method.agents) == ["language-3", "overseen-3", "controller"]
+    for counts in (4, [2, 5]):
+        with pytest.raises(InputError, match=r"only 3 of the 5 episodes in .*mixed\.parquet .* give at most 3"):
+            experiment("language", "Rooms4", demonstrations_file=three_of_five, demonstrations=counts)
+
+
+def test_a_stored_run_that_counted_held_out_episodes_resumes_under_its_names(three_of_five, tmp_path, monkeypatch):
+    settings = {"demonstrations_file": three_of_five, "demonstrations": 5}
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("echelon.methods.language.method._too_few_demonstrations", lambda _: {})
+        tiny_run(tmp_path / "run", "language", settings=settings)
+    resumed = resume(tmp_path / "run", steps=1500, in_process=True, progress=False)
+    assert resumed.status["resumed_from_steps"] and "language-5" in resumed.status["agents"]
 
 
 def test_a_file_of_held_out_layouts_alone_trains_nothing(tmp_path):
