@@ -39,7 +39,7 @@ _NEWEST_UPDATE = "echelon.newest_update"  # in the state of a user's algorithm
 
 @contextmanager
 def seeded(*key: object, threads: int = 1) -> Iterator[None]:
-    """Run a user's code, with global generators that follow from `key`. Outside a worker, add `contained`."""
+    """Runs a user's code, with global generators that follow from `key`. Outside a worker, add `contained`."""
     from echelon.learners.torch_state import fresh_torch, set_own_threads  # the code may be about to import torch
 
     # Three seeds, since the three generators are the same Mersenne Twister.
@@ -53,7 +53,7 @@ def seeded(*key: object, threads: int = 1) -> Iterator[None]:
 
 @contextmanager
 def contained() -> Iterator[None]:
-    """Put back what `seeded` leaves changed. That costs too much for each step, so a worker's thread does without."""
+    """Puts back what `seeded` leaves changed. That costs too much for each step, so a worker does without."""
     from echelon.learners.torch_state import own_threads_restored
 
     if not GLOBAL_GENERATORS.acquire(timeout=_STUCK_SECONDS):
@@ -69,12 +69,12 @@ def contained() -> Iterator[None]:
 
 
 def _key_of(rng: np.random.Generator) -> int:
-    """A number that follows from a keyed generator. Drawing one would change what the user's code draws."""
+    """Returns a number that follows from a keyed generator. Drawing one would change what the user's code draws."""
     return rng.bit_generator.state["state"]["state"]
 
 
 class _OwnCodeFinder(pickle.Pickler):
-    """Pickling visits every class and function that an object holds."""
+    """Looks for a user's code in an object, by pickling it, which visits every class and function that it holds."""
 
     found = False
 
@@ -86,6 +86,7 @@ class _OwnCodeFinder(pickle.Pickler):
 
 
 def holds_own_code(part: object) -> bool:
+    """Returns whether a part of a method holds a class or function from outside Echelon, NumPy and Python."""
     finder = _OwnCodeFinder(io.BytesIO())
     try:
         finder.dump(part)
@@ -96,6 +97,8 @@ def holds_own_code(part: object) -> bool:
 
 @dataclass(frozen=True)
 class SeededBehaviour:
+    """A user's behaviour, which finds the global generators seeded anew at each step."""
+
     behaviour: Behaviour
 
     def begin(self, start: Start) -> Act:
@@ -112,7 +115,7 @@ class SeededBehaviour:
 
 @dataclass(frozen=True)
 class ContainedBehaviour:
-    """A behaviour that runs on the caller's thread, such as a policy in a user's own loop."""
+    """A behaviour that leaves the global generators as it found them, for use in a user's own loop."""
 
     behaviour: Behaviour
 
@@ -150,8 +153,11 @@ class _SeededView:
 
 
 class _SeededAlgorithm:
+    """A user's algorithm, each call of which finds the global generators seeded from the newest update's number."""
+
     def __init__(self, network: Network, setup: Setup, threads: int) -> None:
-        self._key, self._threads = _key_of(setup.rng), threads
+        self._key = _key_of(setup.rng)
+        self._threads = threads
         self._newest_update = -1  # so that `publish` draws other numbers after each burst, and the same after a resume
         with self._seeded("initial"):
             self._algorithm = network.algorithm(network, setup)
@@ -180,7 +186,7 @@ class _SeededAlgorithm:
 
 
 def _copies(arrays: Arrays) -> Arrays:
-    """`tensor.numpy()` shares the tensor's memory, so a collector on another thread would see it being trained."""
+    """Copies arrays. `tensor.numpy()` shares its memory, so a collector on another thread would see it change."""
     return {name: np.array(array) for name, array in arrays.items()}
 
 
@@ -188,7 +194,7 @@ def _seeded_network(network: Network, threads: int) -> Network:
     own_algorithm = holds_own_code(network.algorithm)
 
     def algorithm(_: Network, setup: Setup) -> Algorithm:
-        """It gets the network as the user declared it, with the user's own view."""
+        # It gets the network as the user declared it, with the user's own view.
         return _SeededAlgorithm(network, setup, threads) if own_algorithm else network.algorithm(network, setup)
 
     view = _SeededView(network.view, threads) if holds_own_code(network.view) else network.view
@@ -206,7 +212,7 @@ def _seeded_stage(stage: Stage) -> Stage:
 
 
 def seeded_method(method: Method, threads: int) -> Method:
-    """The same method, with each part that holds a user's code wrapped. Its learners have so many `threads`."""
+    """Returns the method, with each part that holds a user's code wrapped. Its learners have so many `threads`."""
     return replace(
         method,
         behaviours={table: _seeded_behaviour(behaviour) for table, behaviour in method.behaviours.items()},

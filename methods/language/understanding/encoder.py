@@ -14,14 +14,14 @@ from echelon.core.errors import RunError
 MODEL = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers/all-MiniLM-L6-v2
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 WEIGHTS = "onnx/model_quantized.onnx"  # 8 bits, 23 MB
-WIDTH = 384
-BATCH = 16
+WIDTH = 384  # of a vector
+BATCH = 16  # texts
 
 Vectors = NDArray[np.float32]
 
 
 class Encoder:
-    """Loads the model from the Hugging Face cache, and downloads it only if it is not there."""
+    """Turns texts into vectors. It downloads the model only if the Hugging Face cache lacks it."""
 
     def __init__(self) -> None:
         # Both libraries read these when they are imported.
@@ -30,7 +30,8 @@ class Encoder:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        tokenizer, weights = _fetch("tokenizer.json"), _fetch(WEIGHTS)
+        tokenizer = _fetch("tokenizer.json")
+        weights = _fetch(WEIGHTS)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         try:
@@ -43,11 +44,11 @@ class Encoder:
             ) from error
 
     def knows(self, word: str) -> bool:
-        """Whether the word is whole in the model's vocabulary, which a misspelling seldom is."""
+        """Returns whether the word is whole in the model's vocabulary, which a misspelling seldom is."""
         return self._tokenizer.token_to_id(word) is not None
 
     def __call__(self, texts: Sequence[str]) -> Vectors:
-        """The unit vectors [n, 384] of lower-case ASCII texts.
+        """Returns the unit vectors [n, 384] of lower-case ASCII texts.
 
         Activations are quantised per batch, so a vector depends slightly on the texts that came with it.
         """
@@ -64,6 +65,7 @@ class Encoder:
 
 
 def _fetch(name: str) -> str:
+    """Returns the local path of one of the model's files."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(MODEL, name, revision=REVISION), str):

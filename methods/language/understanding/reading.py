@@ -14,7 +14,8 @@ from echelon.methods.language.understanding.encoder import Encoder
 from echelon.methods.language.understanding.intents import ACTIONS, Intent, Intents
 from echelon.methods.language.understanding.wording import clauses, colours, gist, masked, phrases, plain, respell
 
-KEY, EXIT = "pick up the key", "go to the exit"
+KEY = "pick up the key"
+EXIT = "go to the exit"
 DOORS = {colour: f"open the {colour} door" for colour in wording.SHADES}
 LONGEST = 300  # characters
 
@@ -26,7 +27,10 @@ REFUSALS = {"unsupported": "I cannot do that.", "query": "I cannot answer questi
 
 @dataclass(frozen=True)
 class Reading:
-    """The agent may act only if there is no question. Beside a question, the instruction is what seems meant."""
+    """What a typed line means: an instruction, a question back, or both.
+
+    The agent may act only if there is no question. Beside a question, the instruction is what seems meant.
+    """
 
     instruction: str | None
     question: str | None
@@ -40,7 +44,8 @@ def prepare() -> None:
 def understand(text: str, key_colour: str) -> Reading:
     """Reads one typed line. `key_colour` is the colour of the key, and so of the locked door."""
     text = plain(text)
-    if (exact := text.replace(",", "")) in (KEY, EXIT, *DOORS.values()):
+    exact = text.replace(",", "")
+    if exact in (KEY, EXIT, *DOORS.values()):
         return Reading(exact, None)
     if len(text) > LONGEST:
         return _ask(f"That is too long for me. {OFFER}")
@@ -53,7 +58,8 @@ def understand(text: str, key_colour: str) -> Reading:
         return _ask(f"Nothing here is {absent[0]}. {OFFER}")
     if wording.LISTED.search(text):
         return _ask(SEVERAL)
-    match kind := _kind(text):
+    kind = _kind(text)
+    match kind:
         case "door" | "locked":
             return _door(text, key_colour, locked=kind == "locked" and not wording.SINGLED_OUT.search(text))
         case "key":
@@ -75,44 +81,64 @@ def _intents() -> Intents:
 
 @cache
 def _vocabulary() -> Counter[str]:
-    others = [*wording.COLOURS, *wording.GRAVE, *" ".join(phrases("filler")).split(), "then"]
+    """Returns the words that a misspelling may stand for, and how common each is."""
+    filler = " ".join(phrases("filler")).split()
+    others = [*wording.COLOURS, *wording.NEGATIVE_WORDS, *filler, "then"]
     return _intents().words + Counter(dict.fromkeys(others, wording.COMMON))
 
 
 def _spelling(word: str) -> str:
+    """Returns a real word as it is, and corrects any other."""
     real = _intents().encoder.knows(word) or "'" in word or wording.NEGATION.fullmatch(word)
     return word if real else respell(word, _vocabulary())
 
 
 def _kind(text: str) -> str:
-    """Each clause is read alone, for a second request or a refused one is lost in the vector of the whole."""
-    if re.search(r"\bkey\b", text):
-        text = re.sub(
-            r"\b(pick(?= it up)|grab|fetch|lift|take) it\b", r"\1 the key", text
-        )  # nothing else can be picked up
-    read = {clause: _intent(clause) for clause in clauses(masked(text))}
-    if not any(intent.kind in ACTIONS for intent in read.values()) and (thing := wording.THING.search(masked(text))):
-        named = (wording.spelt_out(clause, thing[0]) for clause in read)
-        read = {clause: _intent(clause) for clause in named}
-    if not read:
+    """Returns one of `intents.KINDS`, or "several", or "unclear".
+
+    Each clause is read alone, for a second request or a refused one is lost in the vector of the whole.
+    """
+    if re.search(r"\bkey\b", text):  # nothing else can be picked up, so "it" is the key
+        text = re.sub(r"\b(pick(?= it up)|grab|fetch|lift|take) it\b", r"\1 the key", text)
+    by_clause = _read_clauses(text)
+    if not by_clause:
         return "unclear"
-    if list(read.values())[-1] == Intent("query", sure=True) or (wording.QUESTION.match(text) and "," not in text):
+    last = list(by_clause)[-1]
+    if by_clause[last] == Intent("query", sure=True) or (wording.QUESTION.match(text) and "," not in text):
         return "query"
-    if len(read) > 1 and _intent(last := list(read)[-1]).kind in ACTIONS:  # what is only stated before it asks nothing
-        read = {c: intent for c, intent in read.items() if c == last or not wording.STATEMENT.match(c)}
-    if any(intent == Intent("unsupported", sure=True) for intent in read.values()):
+
+    intents = list(by_clause.values())
+    if by_clause[last].kind in ACTIONS:  # what is only stated before a request asks nothing
+        intents = [by_clause[each] for each in by_clause if each == last or not wording.STATEMENT.match(each)]
+    if Intent("unsupported", sure=True) in intents:
         return "unsupported"
-    asked = {intent.kind for intent in read.values() if intent.kind in ACTIONS and intent.sure}
-    if "locked" in asked and len(re.findall(r"\b(door|one)\b", text)) < 2:
-        asked.discard("door")  # "Go to the red door and unlock it" is one request.
-    if len(asked) > 1 and not re.search("door|gate|open|unlock", text):
-        asked.discard("door")  # "Go to the blue room and get the key" only says where the key is.
-    if len(asked) > 1:
+    requests = _requests(intents, text)
+    if len(requests) > 1:
         return "several"
-    if asked and all(intent.sure or intent.kind in ("remark", *asked) for intent in read.values()):
-        return asked.pop()
+    if requests and all(intent.sure or intent.kind in ("remark", *requests) for intent in intents):
+        return requests.pop()
     whole = _intent(text)
-    return whole.kind if whole.sure and asked <= {whole.kind} else "unclear"
+    return whole.kind if whole.sure and requests <= {whole.kind} else "unclear"
+
+
+def _read_clauses(text: str) -> dict[str, Intent]:
+    """Returns each clause's intent. If none is a request, reads them again with "it" as the thing that was named."""
+    by_clause = {clause: _intent(clause) for clause in clauses(masked(text))}
+    thing = wording.THING.search(masked(text))
+    if not thing or any(intent.kind in ACTIONS for intent in by_clause.values()):
+        return by_clause
+    spelt_out = [wording.spelt_out(clause, thing[0]) for clause in by_clause]
+    return {clause: _intent(clause) for clause in spelt_out}
+
+
+def _requests(intents: list[Intent], text: str) -> set[str]:
+    """Returns the different actions that the clauses surely ask for."""
+    requests = {intent.kind for intent in intents if intent.kind in ACTIONS and intent.sure}
+    if "locked" in requests and len(re.findall(r"\b(door|one)\b", text)) < 2:
+        requests.discard("door")  # "Go to the red door and unlock it" is one request.
+    if len(requests) > 1 and not re.search("door|gate|open|unlock", text):
+        requests.discard("door")  # "Go to the blue room and get the key" only says where the key is.
+    return requests
 
 
 def _intent(text: str) -> Intent:
@@ -120,8 +146,11 @@ def _intent(text: str) -> Intent:
 
 
 def _door(text: str, key_colour: str, locked: bool) -> Reading:
+    """Reads a request for a door. One that is `locked` needs no colour, since it has the key's."""
     keys = colours(" ".join(re.findall(r"\w+ key\b", text)))
-    doors = colours(text, unless="key") or ({key_colour} if locked else set())
+    doors = colours(text, unless="key")
+    if locked and not doors:
+        doors = {key_colour}
     if len(doors) > 1:
         return _ask(SEVERAL)
     if not doors or wording.LANDMARK.search(masked(text)):
@@ -130,6 +159,7 @@ def _door(text: str, key_colour: str, locked: bool) -> Reading:
 
 
 def _with_key(instruction: str, named: set[str], key_colour: str) -> Reading:
+    """Returns the instruction, with a question if a colour `named` for the key is not the key's."""
     if wrong := sorted(named - {key_colour}):
         question = f'There is no {wrong[0]} key: the key is {key_colour}. Did you mean "{instruction}"?'
         return Reading(instruction, question)

@@ -1,4 +1,4 @@
-"""What sentence vectors are bad at: spelling, colours, negation, and where a clause ends."""
+"""Rules for what sentence vectors are bad at: spelling, colours, negation, and where a clause ends."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from functools import cache
 from importlib.resources import files
+from string import ascii_lowercase
 
 SHADES = {
     "red": "red reddish crimson scarlet ruby maroon cherry vermilion burgundy",
@@ -26,6 +27,7 @@ LIKENESSES = {
     "yellow": "banana sun sunflower butter corn honey",
     "grey": "stone steel smoke concrete iron cement pewter",
 }
+# Colours that nothing in the rooms has.
 ABSENT = re.compile(r"\b(orange|pink|black|white|brown|beige|tan|teal|cyan|turquoise|indigo|bronze|copper|rainbow)\b")
 
 NEGATION = re.compile(
@@ -36,8 +38,11 @@ NEGATION = re.compile(
     r"|(quit|cease|resist) \w+ing|last thing (i|we|you)"
     r"|leave (the|that|this)( \w+)? (key|door|exit|goal|square))\b"
 )
-GRAVE = ("never", "dont", "avoid", "stop", "skip")  # a slip of one of these is never read as another word
-COMMON = 3  # uses of a word among the examples
+NEGATIVE_WORDS = ("never", "dont", "avoid", "stop", "skip")  # a slip of one is never read as another word
+COMMON = 3  # uses among the examples, from which a word counts as common
+_SWAP_ODDS = 5  # of swapped or repeated letters, against any other slip
+_FIRST_LETTER_ODDS = 8  # of a slip that leaves the first letter, against one that changes it
+# Alternatives, or a list: "the red or the blue door", "the key and the exit".
 LISTED = re.compile(r"\b(or|either)\b|\b(door|key|exit|goal|square)s? and (the|a)( \w+){1,2}(,|$)")
 # A colour that only marks the way to another door: "the door next to the red one".
 LANDMARK = re.compile(
@@ -45,10 +50,12 @@ LANDMARK = re.compile(
     r"|(left|right|north|south|east|west) of|after|before|(?<!get )(?<!what's )past)( to)?( the)? (red|green)\b"
 )
 
+# The start of a real question, and not of a request such as "how about the key".
 QUESTION = re.compile(
     r"(where|wh(at|ich|o|y)|how|is|are|was|did|does|has|(do|have) you)\b"
     r"(?!('s)? (about|if|we|i|you|time|important|necessary|possible|urgent|better|good)\b)"
 )
+# A clause that only describes: "the key is in the blue room".
 STATEMENT = re.compile(r"(the|that|this|a|there|some(one|body)|only)\b[\w ]*('s| is| are| was| has| lies| left)\b")
 # A door picked out by something other than its lock: "unlock the ochre door", "unlock the door on the left".
 SINGLED_OUT = re.compile(
@@ -72,12 +79,14 @@ _LACK = re.compile(
     r"|without (the|a|that) key [\w' ]+?"
     r"|[\w' ]+ ((isn'?t|is not) \w+ yet|(hasn'?t|has not) been \w+( yet)?))(, so|,| so) "
 )
+# "The grape-coloured door", "the colour of grass".
 _COMPARISON = re.compile(r"\b(\w+) colou?r(?:ed)?\b(?! of)|\bcolou?r of (?:an? |the )?(\w+)")
 # "Get the key so we can open the door" asks for the key only.
 _REASON = re.compile(
     r"(?<=\w),? (so (that|(we|you|i) (can|could))|because|cause|cuz|since|in order to)\b((?! then )[^,])*"
 )
 _BREAK = re.compile(r",|\b(?:and|then|but|so|also|plus|before|after|afterwards|followed by|as well as|while)\b")
+# Two requests with nothing between them: "open the red door get the key".
 _RUN_ON = re.compile(
     r"\b(door|(?:get|grab|take|fetch|up) (?:the )?key)"
     r"(?= ((get|grab|take|fetch|open|unlock) (the|that)|pick up|(go|head) (to|for))\b)"
@@ -88,12 +97,13 @@ _SIGNS = str.maketrans(
 
 
 def phrases(name: str) -> list[str]:
+    """Returns the examples in phrases/NAME.txt."""
     lines = (files(__package__) / "phrases" / f"{name}.txt").read_text("utf-8").splitlines()
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def plain(text: str) -> str:
-    """Lower-case words without accents, with a comma for every pause."""
+    """Returns lower-case words without accents, with a comma for every pause."""
     letters = unicodedata.normalize("NFKD", text.translate(_SIGNS)).casefold()
     text = "".join(letter for letter in letters if unicodedata.category(letter) not in ("Mn", "Cf"))
     text = re.sub(r"[.;:!?()\n—–>→]|\s-+\s|--", ",", text)
@@ -102,36 +112,60 @@ def plain(text: str) -> str:
 
 
 def respell(word: str, known: Counter[str]) -> str:
-    """The likeliest known word that is one slip away, or two known words run together, or else the word itself."""
+    """Returns the likeliest known word that is one slip away, or two known words run together, or else `word`."""
     if word in known or len(word) < 3:
         return word
-    cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
-    swapped = [a + b[1] + b[0] + b[2:] for a, b in cuts if len(b) > 1]
-    stretched = [re.sub(r"(.)\1+", repeat, word) for repeat in (r"\1", r"\1\1")]
-    letters = ["", *"abcdefghijklmnopqrstuvwxyz"]
-    edited = [a + letter + b[skip:] for a, b in cuts for letter in letters for skip in (0, 1)]
+    splits = [(word[:place], word[place:]) for place in range(len(word) + 1)]
+    odds = _slips(word, splits, known)
+    guesses = [guess for guess in odds if guess in known and len(guess) > 2]
+    for guess in guesses:
+        if guess in NEGATIVE_WORDS:
+            return guess
+
+    def likelihood(guess: str) -> float:
+        first_letter = _FIRST_LETTER_ODDS if guess[0] == word[0] else 1
+        return odds[guess] * known[guess] ** 0.5 * first_letter
+
+    if guesses:
+        return max(guesses, key=likelihood)
+    for head, tail in splits:
+        if head in known and tail in known and min(len(head), len(tail)) > 1:
+            return f"{head} {tail}"
+    return word
+
+
+def _slips(word: str, splits: list[tuple[str, str]], known: Counter[str]) -> dict[str, int]:
+    """Returns the spellings that are one slip from a word, each with the odds of that slip."""
+    edited = []  # a letter is added, dropped or replaced
+    for head, tail in splits:
+        for letter in ("", *ascii_lowercase):
+            edited += [head + letter + tail, head + letter + tail[1:]]
+    swapped = [head + tail[1] + tail[0] + tail[2:] for head, tail in splits if len(tail) > 1]
+    unstretched = [re.sub(r"(.)\1+", repeat, word) for repeat in (r"\1", r"\1\1")]
     # A rare word is more likely meant than a slip of another rare word: "nip" is no "rip".
-    odds = {guess: 1 for guess in edited if known[guess] >= COMMON} | dict.fromkeys(swapped + stretched, 5)
-    if found := [guess for guess in odds if guess in known and len(guess) > 2]:
-        likely = max(found, key=lambda guess: odds[guess] * known[guess] ** 0.5 * (8 if guess[0] == word[0] else 1))
-        return next((guess for guess in found if guess in GRAVE), likely)
-    return next((f"{a} {b}" for a, b in cuts if a in known and b in known and min(len(a), len(b)) > 1), word)
+    odds = {guess: 1 for guess in edited if known[guess] >= COMMON}
+    return odds | dict.fromkeys(swapped + unstretched, _SWAP_ODDS)
 
 
 def gist(text: str) -> str:
-    """Plain text without its politeness and its reasons, and with one name for each colour."""
-    text = _ITSELF.sub(r"\1", _URGING.sub("", _CORRECTION.sub("", text)))
-    text = plain(_filler().sub("", _REASON.sub("", text)))
+    """Returns plain text without its politeness and its reasons, and with one name for each colour."""
+    text = _CORRECTION.sub("", text)
+    text = _URGING.sub("", text)
+    text = _ITSELF.sub(r"\1", text)
+    text = _REASON.sub("", text)
+    text = plain(_filler().sub("", text))
     if lack := _LACK.match(text):
-        text, things = text[lack.end() :], re.findall(r"\b(?:(?!the )\w+ (?:door|square)|key|exit|goal)\b", lack[0])
-        text = spelt_out(text, things[-1]) if things else text
+        text = text[lack.end() :]
+        things = re.findall(r"\b(?:(?!the )\w+ (?:door|square)|key|exit|goal)\b", lack[0])
+        if things:
+            text = spelt_out(text, things[-1])
     text = _COMPARISON.sub(_compared, text)
     text = re.sub(r"\w+", lambda word: COLOURS.get(word[0], word[0]), text)
     return re.sub(r"\b(\w+)( \1\b)+", r"\1", text)  # "navy blue"
 
 
 def masked(text: str) -> str:
-    """A gist with every colour turned red, but for a green that may be the exit's."""
+    """Returns a gist with every colour turned red, but for a green that may be the exit's."""
     return re.sub(r"\b(blue|purple|yellow|grey|green(?= (door|room|key|gate|lock)))\b", "red", text)
 
 
@@ -140,7 +174,7 @@ def clauses(text: str) -> list[str]:
 
 
 def spelt_out(clause: str, thing: str) -> str:
-    """The clause with the thing in place of a word that points at it: "See the key? Take it" asks for the key."""
+    """Returns the clause with the thing in place of a word that points at it, as in "See the key? Take it"."""
     clause = re.sub(r"\b(go|head|get|walk|run|move)( over| in)? there$", "go to it", clause)
     clause = re.sub(r"\b(look|check|peek) inside$", "look behind it", clause)
     if re.search("exit|goal|square|tile", thing):
@@ -149,12 +183,13 @@ def spelt_out(clause: str, thing: str) -> str:
 
 
 def colours(text: str, unless: str = "") -> set[str]:
-    """The colours in a gist, but for those of a noun that the pattern `unless` matches."""
+    """Returns the colours in a gist, but for those of a noun that the pattern `unless` matches."""
     other = rf"(?!(?: colou?red)? (?:{unless}))" if unless else ""
     return set(re.findall(rf"\b({'|'.join(SHADES)})\b{other}", text))
 
 
 def _compared(comparison: re.Match[str]) -> str:
+    """Returns the colour that a comparison names, or its own words if the thing is not in `LIKENESSES`."""
     thing = comparison[1] or comparison[2]
     return next((colour for colour, things in LIKENESSES.items() if thing in things.split()), comparison[0])
 
