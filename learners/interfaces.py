@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -19,6 +20,17 @@ class Transitions(NamedTuple):
     reward: Array  # [n]
     discount: Array  # [n]
     next_inputs: Array  # [n, inputs]
+
+
+class Rollout(NamedTuple):
+    """What PPO learns from: n steps of whole episodes, in the order in which they were played."""
+
+    inputs: Sequence[Array]  # each [n + episodes, ...]: of the steps, and then of each episode's last state
+    action: Array  # [n], the number of the choice
+    reward: Array  # [n]
+    discount: Array  # [n], 0 where the episode terminated
+    remaining: Array  # [n], the steps left in the episode, this one included
+    auxiliary_label: Array | None = None  # [n], true or false, which the model also learns to predict
 
 
 class Round(NamedTuple):

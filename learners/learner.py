@@ -14,7 +14,8 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.core.randomness import keyed
 from echelon.core.remote import Remote
-from echelon.learners.interfaces import Round
+from echelon.learners.bursts import Burst, plan_bursts
+from echelon.learners.interfaces import Algorithm, Round
 from echelon.learners.network import Network, Setup
 from echelon.learners.population import SeedSlot
 from echelon.policies.mlp import Weights
@@ -24,32 +25,33 @@ from echelon.replay.sampler import request_batches, request_round
 from echelon.replay.shard import Shard
 from echelon.replay.windows import Windows
 
-# Rows fetched by one call. Random numbers are keyed by burst, so changing this changes every run's weights.
-_BURST_ROWS = 8192
-# Updates in a row on a trunk that another network trains too. Long turns would undo each other's work.
-_SHARED_BURST = 8
-
 
 @dataclass(frozen=True)
 class Learned:
-    """A learner's state after a round, by network."""
+    """What a learner reports after a round."""
 
     weights: Weights
-    updates: dict[str, int]
-    rows_sampled: dict[str, dict[str, int]]
-    metrics: dict[str, float]
+    updates: dict[str, int]  # so far, by network
+    rows_sampled: dict[str, dict[str, int]]  # so far, by network and table
+    metrics: dict[str, float]  # means over this round's updates, as "network/metric"
     waited: float  # seconds spent waiting for replay
 
 
 @dataclass(frozen=True)
-class _Burst:
-    network: str
-    updates: range
-    rng: np.random.Generator
-    windows: Callable[[], Windows]
+class _Request:
+    """A burst whose rows the shards have been asked for."""
+
+    burst: Burst
+    rng: np.random.Generator  # the burst's own: sampling has drawn from it, and the view and the algorithm go on
+    wait_for_windows: Callable[[], Windows]
 
 
 class Learner:
+    """Trains some networks on rows from the replay shards, as many updates in each round as their settings owe.
+
+    `slot` is this run's place in a population, if its seed is trained together with others.
+    """
+
     def __init__(
         self,
         networks: Mapping[str, Network],
@@ -58,94 +60,115 @@ class Learner:
         device: str,
         slot: SeedSlot | None = None,
     ) -> None:
-        self._networks, self._shards, self._seed = networks, shards, seed
-        shared: dict[Any, Any] = {}
-        self._algorithms = {}
-        for name, network in networks.items():
-            make = slot.make_algorithm if slot else network.algorithm
-            self._algorithms[name] = make(network, Setup(keyed(seed, "initial", name), device, shared))
+        self._networks = networks
+        self._shards = shards
+        self._seed = seed
         self._mixers = {name: Mixer(network.mix, network.settings.batch) for name, network in networks.items()}
+        self._algorithms: dict[str, Algorithm] = {}
+        shared: dict[Any, Any] = {}
+        for name, network in networks.items():
+            make_algorithm = slot.make_algorithm if slot else network.algorithm
+            self._algorithms[name] = make_algorithm(network, Setup(keyed(seed, "initial", name), device, shared))
 
     def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Learned:
-        """Do the updates that are owed now that each table has received so many `steps` in all."""
-        totals: dict[tuple[str, str], float] = defaultdict(float)
-        counts: Counter[str] = Counter()
+        """Does the updates that are owed now that each table has received so many `steps` in all."""
+        metrics = _MeanMetrics()
         waited = 0.0
-        bursts = self._bursts(tables, steps)
-        following = next(bursts, None)
-        while burst := following:
-            following = next(bursts, None)  # the shards gather it while this one is learned
+        bursts = plan_bursts(self._networks, self._updates_done(), steps)
+        for request in self._request_one_ahead(bursts, tables):
             began = time.perf_counter()
-            windows = burst.windows()
+            windows = request.wait_for_windows()
             waited += time.perf_counter() - began
-            network = self._networks[burst.network]
-            batches = network.view(windows, self._weights(), burst.rng)
-            if network.settings.on_policy:
-                shape = len(burst.updates), network.settings.batch
-                batches = Round(batches, _passes(len(windows.steps), shape, burst.rng))
-            metrics = self._algorithms[burst.network].update(batches, burst.updates.start, burst.rng)
-            counts[burst.network] += len(burst.updates)
-            for metric, value in metrics.items():
-                if not math.isfinite(value):
-                    raise FloatingPointError(f"the {metric} of network {burst.network} is {value}")
-                totals[burst.network, metric] += value * len(burst.updates)
-        means = {f"{name}/{metric}": total / counts[name] for (name, metric), total in totals.items()}
-        weights = self._weights()
-        for name, arrays in weights.items():
-            if not all(np.isfinite(array).all() for array in arrays.values()):
-                raise FloatingPointError(f"the weights of network {name} are not finite")
-        return Learned(
-            weights,
-            {name: mixer.batches for name, mixer in self._mixers.items()},
-            {
-                name: {table: rows * self._networks[name].members for table, rows in mixer.rows.items()}
-                for name, mixer in self._mixers.items()
-            },
-            means,
-            waited,
-        )
-
-    def _bursts(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Iterator[_Burst]:
-        """Request the bursts one by one. The networks take turns, by how far behind each is."""
-        plan = []
-        for order, (name, network) in enumerate(self._networks.items()):
-            pace = network.settings.pace
-            owed = network.settings.owed(steps[next(iter(network.mix))])
-            size = max(1, _BURST_ROWS // (network.settings.batch * network.members))
-            if network.settings.on_policy:
-                size = max(1, owed)
-            elif network.trunk and pace and len(self._networks) > 1:
-                size = min(size, _SHARED_BURST)
-            for first in range(self._mixers[name].batches, owed, size):
-                plan.append((first * pace, order, first, name, range(first, min(first + size, owed))))
-        for *_, name, updates in sorted(plan):
-            network, mixer = self._networks[name], self._mixers[name]
-            batches = [counts for _ in updates for counts in [mixer.next()] * network.members]
-            rng = keyed(self._seed, "update", name, updates.start)
-            if network.settings.on_policy:
-                (table,) = network.mix
-                windows = request_round(self._shards, table, tables[table], network.view.cut)
-            else:
-                windows = request_batches(self._shards, tables, batches, network.view.cut, rng)
-            yield _Burst(name, updates, rng, windows)
-
-    def _weights(self) -> Weights:
-        return {name: algorithm.publish() for name, algorithm in self._algorithms.items()}
+            metrics.add(request.burst, self._update(request.burst, windows, request.rng))
+        weights = self._publish()
+        _check_finite(weights)
+        return Learned(weights, self._updates_done(), self._rows_sampled(), metrics.means(), waited)
 
     def state(self) -> Weights:
-        """Everything that this learner carries from round to round, by network."""
-        return {
-            name: {**self._algorithms[name].state(), "mixer": np.array([mixer.batches, *mixer.rows.values()])}
-            for name, mixer in self._mixers.items()
-        }
+        """Returns everything that this learner carries from round to round, by network."""
+        state = {}
+        for name, mixer in self._mixers.items():
+            counts = np.array([mixer.batches, *mixer.rows.values()])
+            state[name] = {**self._algorithms[name].state(), "mixer": counts}
+        return state
 
     def restore(self, state: Weights) -> None:
+        """Goes on from what `state` returned."""
         for name, mixer in self._mixers.items():
             self._algorithms[name].restore(state[name])
             mixer.batches, *rows = state[name]["mixer"].tolist()
             mixer.rows = dict(zip(mixer.rows, rows, strict=True))
 
+    def _request_one_ahead(self, bursts: Sequence[Burst], tables: Mapping[str, TableIndex]) -> Iterator[_Request]:
+        """Yields each burst's request once the next is sent, so that the shards gather rows while the learner works."""
+        previous = None
+        for burst in bursts:
+            request = self._request(burst, tables)
+            if previous:
+                yield previous
+            previous = request
+        if previous:
+            yield previous
 
-def _passes(rows: int, shape: tuple[int, int], rng: np.random.Generator) -> Array:
-    count = math.prod(shape)
-    return np.concatenate([rng.permutation(rows) for _ in range(-(-count // rows))])[:count].reshape(shape)
+    def _request(self, burst: Burst, tables: Mapping[str, TableIndex]) -> _Request:
+        network = self._networks[burst.network]
+        rng = keyed(self._seed, "update", burst.network, burst.updates.start)
+        batches = []  # the rows that each takes from each table
+        for _ in burst.updates:
+            batches += [self._mixers[burst.network].next()] * network.members
+        if network.settings.on_policy:
+            (table,) = network.mix
+            return _Request(burst, rng, request_round(self._shards, table, tables[table], network.view.cut))
+        return _Request(burst, rng, request_batches(self._shards, tables, batches, network.view.cut, rng))
+
+    def _update(self, burst: Burst, windows: Windows, rng: np.random.Generator) -> dict[str, float]:
+        network = self._networks[burst.network]
+        batches = network.view(windows, self._publish(), rng)
+        if network.settings.on_policy:
+            minibatches = _shuffled_minibatches(len(windows.steps), len(burst.updates), network.settings.batch, rng)
+            batches = Round(batches, minibatches)
+        return self._algorithms[burst.network].update(batches, burst.updates.start, rng)
+
+    def _publish(self) -> Weights:
+        return {name: algorithm.publish() for name, algorithm in self._algorithms.items()}
+
+    def _updates_done(self) -> dict[str, int]:
+        return {name: mixer.batches for name, mixer in self._mixers.items()}
+
+    def _rows_sampled(self) -> dict[str, dict[str, int]]:
+        sampled = {}
+        for name, mixer in self._mixers.items():
+            members = self._networks[name].members
+            sampled[name] = {table: rows * members for table, rows in mixer.rows.items()}
+        return sampled
+
+
+class _MeanMetrics:
+    """Each network's metrics, as means over its updates. A value that is not finite is an error."""
+
+    def __init__(self) -> None:
+        self._totals: dict[tuple[str, str], float] = defaultdict(float)
+        self._updates: Counter[str] = Counter()
+
+    def add(self, burst: Burst, metrics: Mapping[str, float]) -> None:
+        self._updates[burst.network] += len(burst.updates)
+        for metric, value in metrics.items():
+            if not math.isfinite(value):
+                raise FloatingPointError(f"the {metric} of network {burst.network} is {value}")
+            self._totals[burst.network, metric] += value * len(burst.updates)
+
+    def means(self) -> dict[str, float]:
+        return {f"{name}/{metric}": total / self._updates[name] for (name, metric), total in self._totals.items()}
+
+
+def _check_finite(weights: Weights) -> None:
+    for name, arrays in weights.items():
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise FloatingPointError(f"the weights of network {name} are not finite")
+
+
+def _shuffled_minibatches(rows: int, updates: int, batch: int, rng: np.random.Generator) -> Array:
+    """Returns row numbers [updates, batch] that go through all the rows again and again, each time in a new order."""
+    needed = updates * batch
+    epochs = [rng.permutation(rows) for _ in range(math.ceil(needed / rows))]
+    return np.concatenate(epochs)[:needed].reshape(updates, batch)

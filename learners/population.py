@@ -1,17 +1,20 @@
-"""Training the seeds of one configuration as one batched product.
+"""Seed batching: training several seeds of one configuration with the same batched matrix multiplications.
 
 Each seed is a run of its own, whose learner is a thread of the same process. The threads meet for each burst of
-updates. A burst is always computed for the whole population, with filler in the places of seeds that are not at
-that burst, so a seed's weights never depend on which others were there.
+updates. The burst is done by a stacked algorithm, whose members are those of every seed, slot after slot. It is always
+computed for the whole population, with filler in the slots of seeds that are not at that burst, so a seed's weights
+never depend on which others were there.
+
+No algorithm or model knows of seeds: to them a population is only more members.
 """
 
 from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,103 +28,49 @@ from echelon.learners.network import Network, Setup, agent_spec, default_algorit
 from echelon.policies.mlp import Arrays
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from echelon.learners.algorithms.off_policy import OffPolicy
 
 _PATIENCE_SECONDS = 2  # a seed that is late may itself be waiting for another of its learners
-
-
-@dataclass(eq=False)
-class _Burst:
-    seated: _Seated
-    columns: Sequence[Array]
-    updates: range
-    metrics: dict[str, float] | None = None
-
-
-class Population:
-    """The meeting place of one learner's threads. `slots` are those of the seeds that are being trained."""
-
-    def __init__(self, size: int, slots: Sequence[int]) -> None:
-        self.size, self._present = size, set(slots)
-        self._stacks: dict[int, OffPolicy] = {}  # by the network's number in its learner
-        self._waiting: list[_Burst] = []
-        self._changed, self._last_trained = threading.Condition(), 0.0
-
-    def leave(self, slot: int) -> None:
-        with self._changed:
-            self._present.discard(slot)
-            self._changed.notify_all()
-
-    def train(self, burst: _Burst) -> dict[str, float]:
-        with self._changed:
-            self._waiting.append(burst)
-            arrived = time.monotonic()
-            while burst.metrics is None:
-                left = max(arrived, self._last_trained) + _PATIENCE_SECONDS - time.monotonic()
-                if left > 0 and self._present - {each.seated.slot for each in self._waiting}:
-                    self._changed.wait(left)
-                else:
-                    self._train_earliest()
-                    self._last_trained = time.monotonic()
-                    self._changed.notify_all()
-            return burst.metrics
-
-    def _train_earliest(self) -> None:
-        """Seeds that are behind go first, and so catch up."""
-        first = min(self._waiting, key=lambda b: (b.updates.start * b.seated.pace, b.seated.number))
-        same = (first.seated.number, first.updates)
-        bursts = {b.seated.slot: b for b in self._waiting if (b.seated.number, b.updates) == same}
-        if first.seated.number not in self._stacks:
-            self._stacks[first.seated.number] = first.seated.make_stack()
-        stack, count = self._stacks[first.seated.number], len(first.updates)
-        pairs = [
-            pair
-            for slot, burst in bursts.items()
-            for name, part in burst.seated.own.parts.items()
-            for pair in zip(part.rows_of(0, 1), stack.parts[name].rows_of(slot, self.size), strict=True)
-        ]
-        for own, stacked in pairs:
-            stacked.copy_(own)
-        by_seed = zip(*(bursts.get(slot, first).columns for slot in range(self.size)), strict=True)
-        columns = [
-            np.stack([c.reshape(count, -1) for c in seeds], axis=1).reshape(-1, seeds[0][0].size) for seeds in by_seed
-        ]
-        results = [result.chunk(self.size, dim=-3) for result in stack.steps(columns, first.updates.start)]
-        for own, stacked in pairs:
-            own.copy_(stacked)
-        for slot, burst in bursts.items():
-            burst.metrics = stack.metrics(*(result[slot].clone() for result in results))
-            self._waiting.remove(burst)
+_MEMBER_AXIS = -3  # of TD errors and targets
 
 
 class SeedSlot:
     """One learner's place in a population."""
 
     def __init__(self, population: Population, slot: int) -> None:
-        self.population, self.slot, self.networks = population, slot, 0
+        self._population = population
+        self._slot = slot
+        self._networks = 0
 
     def make_algorithm(self, network: Network, setup: Setup) -> Algorithm:
+        """Makes the network's algorithm, whose updates the population does if it is the default one.
+
+        Any other trains alone. A user's holds the global random generators while it runs, so if it waited for the
+        population, it would keep the other seeds from them.
+        """
         if network.algorithm is not default_algorithm:
             return network.algorithm(network, setup)
-        self.networks += 1
+        self._networks += 1
         spec = agent_spec(network, setup)
-        return normalised_if_set(_Seated(self, spec), spec)
+        return normalised_if_set(_SeedAlgorithm(self._population, self._slot, self._networks, spec), spec)
 
 
-class _Seated:
-    """An algorithm that keeps its own state, and lends it to the population for each burst."""
+class _SeedAlgorithm:
+    """One seed's algorithm. It keeps its own state, and lends it to the population for each burst."""
 
-    def __init__(self, seat: SeedSlot, spec: AgentSpec) -> None:
-        self._population, self.slot, self.number = seat.population, seat.slot, seat.networks
+    def __init__(self, population: Population, slot: int, network: int, spec: AgentSpec) -> None:
+        self._population = population
+        self.slot = slot
+        self.network = network  # its number within the learner, which is the same for every seed
+        self.spec = spec
         self.own = make_off_policy(spec)
-        size = seat.population.size
-        stacked = replace(spec, members=size * spec.members, trunks=size * spec.trunks, shared_trunks={})
-        self.make_stack = partial(make_off_policy, stacked)
-        self.pace, self._rows = spec.settings.pace, spec.members * spec.settings.batch
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
-        updates = range(first_update, first_update + len(batches.reward) // self._rows)
-        return self._population.train(_Burst(self, self.own.columns(batches, rng), updates))
+        count = len(batches.reward) // (self.spec.members * self.spec.settings.batch)
+        updates = range(first_update, first_update + count)
+        return self._population.train(_SeedBurst(self, self.own.columns(batches, rng), updates))
 
     def publish(self) -> Arrays:
         return self.own.publish()
@@ -131,3 +80,110 @@ class _Seated:
 
     def restore(self, state: Arrays) -> None:
         self.own.restore(state)
+
+
+@dataclass(eq=False)
+class _SeedBurst:
+    """One seed's burst of updates, which waits for the population to do it."""
+
+    seed: _SeedAlgorithm
+    columns: Sequence[Array]
+    updates: range
+    metrics: dict[str, float] | None = None  # once it is done
+
+    def turn(self) -> tuple[Fraction, int]:
+        """Returns its place in the order in which a learner does its bursts."""
+        return self.updates.start * self.seed.spec.settings.pace, self.seed.network
+
+    def matches(self, other: _SeedBurst) -> bool:
+        return self.seed.network == other.seed.network and self.updates == other.updates
+
+
+class Population:
+    """Where the seeds' threads of one learner meet. Of its `size` slots, `slots` are those being trained."""
+
+    def __init__(self, size: int, slots: Sequence[int]) -> None:
+        self._size = size
+        self._present = set(slots)
+        self._stacks: dict[int, _Stack] = {}  # by network
+        self._waiting: list[_SeedBurst] = []
+        self._changed = threading.Condition()
+        self._last_trained = 0.0
+
+    def leave(self, slot: int) -> None:
+        """Stops waiting for a seed whose run has ended."""
+        with self._changed:
+            self._present.discard(slot)
+            self._changed.notify_all()
+
+    def train(self, burst: _SeedBurst) -> dict[str, float]:
+        """Waits a while for the other seeds, and returns the burst's metrics once some thread has done it."""
+        with self._changed:
+            self._waiting.append(burst)
+            arrived = time.monotonic()
+            while burst.metrics is None:
+                seconds_left = max(arrived, self._last_trained) + _PATIENCE_SECONDS - time.monotonic()
+                missing = self._present - {each.seed.slot for each in self._waiting}
+                if missing and seconds_left > 0:
+                    self._changed.wait(seconds_left)
+                else:
+                    self._train_earliest()
+                    self._last_trained = time.monotonic()
+                    self._changed.notify_all()
+            return burst.metrics
+
+    def _train_earliest(self) -> None:
+        """Does the earliest burst, for every seed that waits at it. Seeds that are behind go first, and so catch up."""
+        earliest = min(self._waiting, key=_SeedBurst.turn)
+        bursts = {burst.seed.slot: burst for burst in self._waiting if burst.matches(earliest)}
+        network = earliest.seed.network
+        if network not in self._stacks:
+            self._stacks[network] = _Stack(earliest.seed.spec, self._size)
+        for slot, metrics in self._stacks[network].train(bursts, filler=earliest).items():
+            bursts[slot].metrics = metrics
+            self._waiting.remove(bursts[slot])
+
+
+class _Stack:
+    """One network's algorithm with the members of every slot. Between bursts it holds nothing that matters."""
+
+    def __init__(self, spec: AgentSpec, slots: int) -> None:
+        self._slots = slots
+        stacked = replace(spec, members=slots * spec.members, trunks=slots * spec.trunks, shared_trunks={})
+        self._algorithm = make_off_policy(stacked)
+
+    def train(self, bursts: Mapping[int, _SeedBurst], filler: _SeedBurst) -> dict[int, dict[str, float]]:
+        """Does the same burst for the seeds in some slots, and returns their metrics. Other slots learn `filler`."""
+        pairs: list[tuple[Tensor, Tensor]] = []
+        for slot, burst in bursts.items():
+            own_views = _state_views(burst.seed.own, slot=0, slots=1)
+            pairs += zip(own_views, _state_views(self._algorithm, slot, self._slots), strict=True)
+        by_slot = [bursts.get(slot, filler).columns for slot in range(self._slots)]
+        columns = [_interleave(column, len(filler.updates)) for column in zip(*by_slot, strict=True)]
+
+        for own, stacked in pairs:
+            stacked.copy_(own)
+        errors, targets = self._algorithm.run_updates(columns, filler.updates.start)
+        for own, stacked in pairs:
+            own.copy_(stacked)
+
+        return {slot: self._algorithm.metrics(self._of(slot, errors), self._of(slot, targets)) for slot in bursts}
+
+    def _of(self, slot: int, results: Tensor) -> Tensor:
+        """Returns a copy of one slot's results, so that their mean rounds alike in every slot."""
+        return results.chunk(self._slots, dim=_MEMBER_AXIS)[slot].clone()
+
+
+def _state_views(algorithm: OffPolicy, slot: int, slots: int) -> list[Tensor]:
+    """Returns views of one slot's state, whose rows go by twin, slot and member. All share Adam's count of steps."""
+    views = []
+    for part in algorithm.parts.values():
+        for tensor in part.tensors().values():
+            views.append(tensor.view(part.twins, slots, -1)[:, slot] if tensor.ndim else tensor)
+    return views
+
+
+def _interleave(by_slot: Sequence[Array], updates: int) -> Array:
+    """Joins each slot's column [updates × rows, ...] into one [updates × slots × rows, width]."""
+    width = by_slot[0][0].size
+    return np.stack([column.reshape(updates, -1) for column in by_slot], axis=1).reshape(-1, width)

@@ -1,6 +1,7 @@
 """Settings of the networks. The defaults are the `fast` preset's for the ant.
 
 A role, such as `low`, is made of a model, an algorithm and a view, and its keys are those of its three parts.
+The class of its `algorithm` part chooses the algorithm, in `algorithms/registry.py`.
 """
 
 from __future__ import annotations
@@ -48,6 +49,8 @@ class NetworkSettings(Schedule):
 
 
 class MLPSettings(Section):
+    """The networks of an agent, such as its actor and its critics."""
+
     hidden: Widths = (128, 128)
     """Widths of the hidden layers."""
     layer_norm: bool = True
@@ -75,7 +78,7 @@ class DQNSettings(CriticSettings):
 
 
 class TD3Settings(CriticSettings):
-    """TD3."""
+    """TD3's actor and targets, besides its critics."""
 
     action_in_second_layer: bool = False
     """The action enters the critics' second layer as well as their first."""
@@ -93,6 +96,27 @@ class TD3Settings(CriticSettings):
     """Bound on that noise."""
     saturation_penalty: NonNegative = 1e-3
     """Weight of the actor's mean squared output before its tanh."""
+
+
+class PPOClipSettings(Section):
+    """PPO with the clipped objective."""
+
+    lr: Positive = 3e-3
+    """Adam's learning rate at the start."""
+    anneal_steps: Count = 2_000_000
+    """The rate falls along a line that would reach zero after this many steps."""
+    final_lr_share: Share = 0.05
+    """It stops falling at this share of `lr`."""
+    gamma: Share = 0.97
+    """The discount."""
+    gae_lambda: Share = 0.9
+    """λ of the advantage estimate."""
+    clip: PositiveShare = 0.2
+    """How far a move's probability may change, as a share, before its row stops counting."""
+    entropy: NonNegative = 0.02
+    """Weight of the entropy bonus."""
+    value_weight: NonNegative = 2
+    """Weight of the value's squared error."""
 
 
 # Views
@@ -114,16 +138,22 @@ class RewardSettings(Section):
 
 
 class TaskStepsSettings(RewardSettings):
+    """The view `TaskSteps`, which is a flat agent's."""
+
     discount_once: bool = False
     """Add up a window's rewards as they are and discount once, in place of once a step."""
 
 
 class SubgoalStepsSettings(RewardSettings):
+    """The view `SubgoalSteps`, which is a low level's."""
+
     c_rew: Count = 3
     """Steps of reward in a target."""
 
 
 class DecisionsSettings(RewardSettings):
+    """The view `Decisions`, which is a high level's."""
+
     gamma_steps: Whole = 10
     """A window of c steps is discounted once, by gamma^(c / gamma_steps), or by gamma if this is 0."""
 

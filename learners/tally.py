@@ -16,7 +16,10 @@ from echelon.replay.windows import Windows, WindowSpec
 
 @dataclass(frozen=True)
 class Tally:
-    """A view, and with `algorithm` its algorithm, which publishes `counts` [bins]."""
+    """Counts the sampled observations by bin, and publishes the totals as `counts` [bins].
+
+    It is a view that brings its own algorithm: `Network(settings, tally, mix, tally.algorithm)`.
+    """
 
     bin_of: Callable[[Array], Array]  # from observations [n, size] to bins [n]
     bins: int
@@ -31,9 +34,11 @@ class Tally:
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
         unused = np.zeros(0)
-        return Transitions(self.bin_of(windows.first["observation"]), unused, unused, unused, unused)
+        bins = self.bin_of(windows.first["observation"])
+        return Transitions(inputs=bins, action=unused, reward=unused, discount=unused, next_inputs=unused)
 
     def algorithm(self, network: Network, setup: Setup) -> Algorithm:
+        """Makes the algorithm that adds up the bins which this view gives."""
         return _Counts(np.zeros(self.bins, np.int64))
 
 

@@ -15,7 +15,7 @@ _SETTING_THREADS = threading.Lock()
 
 
 def set_own_threads(count: int) -> None:
-    """Give the calling thread's torch operations `count` threads, and leave the rest of the process as it is.
+    """Gives the calling thread's torch operations `count` threads, and leaves the rest of the process as it is.
 
     `torch.set_num_threads` also sets the count that every other thread takes at its first operation.
     """
@@ -29,6 +29,7 @@ def set_own_threads(count: int) -> None:
 
 @contextmanager
 def own_threads_restored() -> Iterator[None]:
+    """After the block, the calling thread's torch operations have as many threads as before it."""
     with _SETTING_THREADS:
         before = torch.get_num_threads()
     try:
@@ -60,7 +61,7 @@ def fresh_torch(seed: int) -> Iterator[None]:
 
 
 def prepare_learner_thread(threads: int, device: str) -> None:
-    """What this sets holds only for the calling thread, which has to be the one that serves the learner's calls."""
+    """Sets torch up for learning on the calling thread, which has to be the one that serves the learner's calls."""
     if device == "cuda":
         torch.cuda.current_device()  # starts CUDA, so that its generators are there to be seeded
     set_own_threads(threads)

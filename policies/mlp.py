@@ -18,20 +18,22 @@ _INPUT_BOUND = 10
 
 
 def standardised(inputs: Array, mean: Array, scale: Array) -> Array:
-    """(x − mean) · scale, bounded so that an entry which seldom moves cannot swamp the rest."""
+    """Returns (x − mean) · scale, bounded so that an entry which seldom moves cannot swamp the rest."""
     return ((inputs - mean) * scale).clip(-_INPUT_BOUND, _INPUT_BOUND)
 
 
 class NumpyMLP:
-    """A population of ReLU networks."""
+    """A published group of ReLU networks, one for each member, which NumPy runs."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._arrays = arrays = {name: np.array(array) for name, array in arrays.items()}  # aligned, and our own
+        arrays = {name: np.array(array) for name, array in arrays.items()}  # copies, which are aligned and our own
+        self._arrays = arrays
         self._layers = [(arrays[f"w{i}"], arrays[f"b{i}"]) for i in range(len(arrays)) if f"w{i}" in arrays]
-        self.members = len(self._layers[-1][0])
+        last_weight, _ = self._layers[-1]
+        self.members = len(last_weight)
 
     def outputs(self, x: Array) -> Array:
-        """Every member's outputs [members, n, out] for inputs [n, in]."""
+        """Returns every member's outputs [members, n, out] for inputs [n, in]."""
         if "input_mean" in self._arrays:
             x = standardised(x, self._arrays["input_mean"], self._arrays["input_scale"])
         *hidden, (last_weight, last_bias) = self._layers
@@ -44,5 +46,5 @@ class NumpyMLP:
         return x @ last_weight + last_bias
 
     def actions(self, inputs: Array) -> Array:
-        """Every member's actions [members, n, out], within ±1."""
+        """Returns every member's actions [members, n, out], within ±1."""
         return np.tanh(self.outputs(inputs))

@@ -6,5 +6,5 @@ from echelon.core.arrays import Array
 
 
 def carry(subgoal: Array, before: Array, after: Array) -> Array:
-    """g′ = s + g − s′: the offset from `after` to the place that `subgoal` pointed at from `before`."""
+    """Returns g′ = s + g − s′: the offset from `after` to the place that `subgoal` pointed at from `before`."""
     return subgoal + (before - after)

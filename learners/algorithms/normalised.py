@@ -9,6 +9,9 @@ from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, Transitions
 from echelon.policies.mlp import Arrays, standardised
 
+_FLOAT32_ROUNDING = 1e-7  # an input that varies by less than this share of its mean is constant
+_LEAST_DEVIATION = 1e-30  # so that its inverse fits in a float32
+
 
 def normalised_if_set(algorithm: Algorithm, spec: AgentSpec) -> Algorithm:
     """Returns the algorithm, inside `Normalised` if the setting `normalise` asks for that."""
@@ -18,35 +21,29 @@ def normalised_if_set(algorithm: Algorithm, spec: AgentSpec) -> Algorithm:
 
 
 class Normalised:
-    """Standardises an algorithm's inputs, and divides its rewards by their root mean square.
+    """Standardises an algorithm's inputs, and brings the root mean square of its rewards to `reward_size`.
 
-    The statistics are those of every row sampled so far. `reward_size` is the root mean square afterwards.
+    The statistics are those of every row sampled so far. The inputs' are published with the weights.
     """
 
     def __init__(self, algorithm: Algorithm, inputs: int, reward_size: float) -> None:
-        self._algorithm, self._reward_size = algorithm, reward_size
-        self._moments = np.zeros((3, inputs + 1))  # rows, mean and variance of each input and of the reward
+        self._algorithm = algorithm
+        self._reward_size = reward_size
+        self._moments = np.zeros((3, inputs + 1))  # count, mean and variance of each input, and last of the reward
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
-        self._moments = _merged(self._moments, np.column_stack([batches.inputs, batches.reward]).astype(np.float64))
-        _, mean, variance = self._moments[:, -1]
-        factor = self._reward_size / (np.sqrt(mean**2 + variance) or 1)
-        shift, scale = self._input_statistics()
-        scaled = batches._replace(
-            inputs=standardised(batches.inputs, shift, scale),
-            next_inputs=standardised(batches.next_inputs, shift, scale),
-            reward=factor * batches.reward,
+        rows = np.column_stack([batches.inputs, batches.reward]).astype(np.float64)
+        self._moments = _merge_moments(self._moments, rows)
+        mean, scale = self._input_mean_and_scale()
+        normalised = batches._replace(
+            inputs=standardised(batches.inputs, mean, scale),
+            next_inputs=standardised(batches.next_inputs, mean, scale),
+            reward=self._reward_factor() * batches.reward,
         )
-        return self._algorithm.update(scaled, first_update, rng)
-
-    def _input_statistics(self) -> tuple[Array, Array]:
-        _, mean, variance = self._moments[:, :-1]
-        deviation = np.sqrt(variance)
-        constant = deviation <= 1e-7 * np.abs(mean)  # to within float32's rounding
-        return mean.astype(np.float32), (1 / np.where(constant, 1, deviation).clip(1e-30)).astype(np.float32)
+        return self._algorithm.update(normalised, first_update, rng)
 
     def publish(self) -> Arrays:
-        mean, scale = self._input_statistics()
+        mean, scale = self._input_mean_and_scale()
         return {**self._algorithm.publish(), "input_mean": mean, "input_scale": scale}
 
     def state(self) -> Arrays:
@@ -56,9 +53,21 @@ class Normalised:
         self._algorithm.restore(state)
         self._moments = np.array(state["moments"])
 
+    def _input_mean_and_scale(self) -> tuple[Array, Array]:
+        _, mean, variance = self._moments[:, :-1]
+        deviation = np.sqrt(variance)
+        constant = deviation <= _FLOAT32_ROUNDING * np.abs(mean)
+        scale = 1 / np.where(constant, 1, deviation).clip(_LEAST_DEVIATION)
+        return mean.astype(np.float32), scale.astype(np.float32)
 
-def _merged(moments: Array, rows: Array) -> Array:
-    """The count, mean and variance [3, k] after further rows [n, k]."""
+    def _reward_factor(self) -> float:
+        _, mean, variance = self._moments[:, -1]
+        root_mean_square = np.sqrt(mean**2 + variance)
+        return self._reward_size / (root_mean_square or 1)
+
+
+def _merge_moments(moments: Array, rows: Array) -> Array:
+    """Returns the count, mean and variance [3, k] after further rows [n, k] (Chan et al., 1979)."""
     count, mean, variance = moments
     share = len(rows) / (count + len(rows))
     shift = rows.mean(axis=0) - mean

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from echelon.learners.settings import RoleSettings
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,6 @@ class AgentSpec:
     action_padding: tuple[int, int]  # zeros before and after the action, in a critic's inputs
     members: int  # the number of agents, each with output layers of its own
     trunks: int  # the number of sets of hidden layers. If it is less, consecutive members share one
-    shared_trunks: dict[str, Any]  # tensors by part, such as "actor". Another network may have put them there
+    shared_trunks: dict[str, Tensor]  # by part, such as "actor". Another network may have put them there
     rng: np.random.Generator  # for the initial weights
     device: str

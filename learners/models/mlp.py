@@ -1,7 +1,10 @@
-"""Populations of small networks in flat buffers, with the backward pass written out.
+"""Groups of small MLPs in flat buffers, with the backward pass written out.
 
 Networks this small spend their time on the overhead of each operation, and autograd doubles it. With flat
 buffers, an optimiser step or a target update is a single operation.
+
+A group has two buffers: `[trunks, heads]`. A row of the first holds one network's hidden layers, and a row of the
+second one network's output layer. If there are fewer trunks than heads, consecutive heads share a trunk.
 """
 
 from __future__ import annotations
@@ -13,110 +16,137 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from echelon.learners.models.matmul import product
+from echelon.learners.models.matmul import batched_matmul
+from echelon.learners.torch_kernels import layer_norm, layer_norm_backward, relu_backward
 from echelon.policies.mlp import LAYER_NORM_EPSILON
 
-_HEAD_BOUND = 0.003
-_relu_backward = torch.ops.aten.threshold_backward.default
-_layer_norm_backward = torch.ops.aten.native_layer_norm_backward.default
+_HEAD_BOUND = 0.003  # on a head's initial weights, so that actions and values start near zero
 
 
 @dataclass(frozen=True)
-class Shape:
+class MLPShape:
     """Linear layers with ReLUs between them. The last is the head, and the others are the trunk."""
 
     sizes: tuple[int, ...]  # inputs, hidden layers, outputs
     layer_norm: bool = False  # before each ReLU, without gain or bias
-    repeated: int = 0  # so many of the last inputs enter the second layer too
+    skip_inputs: int = 0  # so many of the last inputs enter the second layer too
 
     @property
     def layers(self) -> list[tuple[int, int]]:
-        return [(a + self.repeated * (i == 1), b) for i, (a, b) in enumerate(pairwise(self.sizes))]
+        """Each layer's numbers of inputs and outputs."""
+        layers = list(pairwise(self.sizes))
+        if self.skip_inputs:
+            inputs, outputs = layers[1]
+            layers[1] = inputs + self.skip_inputs, outputs
+        return layers
 
-    def initial(self, trunks: int, heads: int, rng: np.random.Generator, device: str) -> list[Tensor]:
-        """Trunks [trunks, size], uniform within ±1/√fan-in, and heads [heads, size] near zero."""
-        *trunk, head = sizes = [(inputs + 1) * outputs for inputs, outputs in self.layers]
-        bound = np.repeat([inputs**-0.5 for inputs, _ in self.layers], sizes)[:-head]
-        drawn = (
-            rng.uniform(-bound, bound, (trunks, sum(trunk))),
-            rng.uniform(-_HEAD_BOUND, _HEAD_BOUND, (heads, head)),
-        )
-        return [torch.tensor(values, dtype=torch.float32, device=device) for values in drawn]
+    @property
+    def _parameter_counts(self) -> list[int]:
+        return [(inputs + 1) * outputs for inputs, outputs in self.layers]
+
+    def initial_buffers(self, trunks: int, heads: int, rng: np.random.Generator, device: str) -> list[Tensor]:
+        """Draws trunks [trunks, size], uniform within ±1/√fan-in, and heads [heads, size] near zero."""
+        *trunk_counts, head_count = self._parameter_counts
+        layer_bounds = [inputs**-0.5 for inputs, _ in self.layers]
+        bounds = np.repeat(layer_bounds, self._parameter_counts)[:-head_count]
+        trunk = rng.uniform(-bounds, bounds, (trunks, sum(trunk_counts)))
+        head = rng.uniform(-_HEAD_BOUND, _HEAD_BOUND, (heads, head_count))
+        return [torch.tensor(values, dtype=torch.float32, device=device) for values in (trunk, head)]
 
     def split(self, buffers: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
-        """Views of [trunks, heads] as each layer's weight [rows, in, out] and bias [rows, 1, out]."""
+        """Returns views of the buffers as each layer's weight [rows, in, out] and bias [rows, 1, out]."""
         trunk, head = buffers
-        parts = [*trunk.split_with_sizes([(inputs + 1) * outputs for inputs, outputs in self.layers[:-1]], 1), head]
-        stacked = [part.view(len(part), -1, outputs) for part, (_, outputs) in zip(parts, self.layers, strict=True)]
-        return [(layer[:, :-1], layer[:, -1:]) for layer in stacked]
+        flat_layers = [*trunk.split_with_sizes(self._parameter_counts[:-1], dim=1), head]
+        layers = []
+        for flat, (_, outputs) in zip(flat_layers, self.layers, strict=True):
+            matrix = flat.view(len(flat), -1, outputs)
+            layers.append((matrix[:, :-1], matrix[:, -1:]))
+        return layers
 
 
 class MLP:
-    """Runs a population with one batched product a layer. Consecutive heads may share a trunk."""
+    """A group of MLPs of one shape, which run with one batched matrix multiplication for each layer."""
 
-    def __init__(self, shape: Shape, buffers: list[Tensor]) -> None:
-        self.shape, self.buffers = shape, buffers
-        self.gradients = [torch.zeros_like(buffer) for buffer in buffers]
+    def __init__(self, shape: MLPShape, buffers: list[Tensor]) -> None:
+        self.shape = shape
+        self.buffers = buffers
+        self.grads = [torch.zeros_like(buffer) for buffer in buffers]
         self.layers = shape.split(buffers)
-        self._trunks, self._heads = map(len, buffers)
+        self._layer_grads = shape.split(self.grads)
         self._transposed = [weight.mT for weight, _ in self.layers]
-        self._layer_gradients = shape.split(self.gradients)
+        trunk, head = buffers
+        self._trunks = len(trunk)
+        self._heads = len(head)
         # A gain of 1 and a bias of 0 change nothing, but torch has a faster kernel for them.
-        self._plain = [(buffers[0].new_ones(width), buffers[0].new_zeros(width)) for width in shape.sizes[1:-1]]
-        self._inputs: list[Tensor] = []
-        self._norms: list[tuple[Tensor, Tensor, Tensor]] = []
+        self._gain_and_bias = [(trunk.new_ones(width), trunk.new_zeros(width)) for width in shape.sizes[1:-1]]
+        # What the last `forward` saved for a backward pass, by layer.
+        self._layer_inputs: list[Tensor] = []
+        self._norms: list[tuple[Tensor, Tensor, Tensor]] = []  # a layer norm's input, mean and scale
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Outputs [heads, n, out] for inputs [heads, n, in]. Remembers what a backward pass needs."""
-        x = self._grouped(x, self._trunks)
-        inputs = self._inputs = [x]
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Returns outputs [heads, n, out] for inputs [heads, n, in], and saves what a backward pass needs."""
+        x = inputs = self._regroup(inputs, self._trunks)
+        self._layer_inputs = [x]
         self._norms = []
-        for i, (weight, bias) in enumerate(self.layers[:-1]):
-            x = product(x, weight, bias)
+        for layer, (weight, bias) in enumerate(self.layers[:-1]):
+            x = batched_matmul(x, weight, bias)
             if self.shape.layer_norm:
-                normal, mean, scale = torch.native_layer_norm(x, x.shape[-1:], *self._plain[i], LAYER_NORM_EPSILON)
+                normalised, mean, scale = layer_norm(x, *self._gain_and_bias[layer], LAYER_NORM_EPSILON)
                 self._norms.append((x, mean, scale))
-                x = normal
+                x = normalised
             x.relu_()
-            if i == 0 and self.shape.repeated:
-                x = torch.cat([x, inputs[0][..., -self.shape.repeated :]], dim=2)
-            inputs.append(x)
+            if layer == 0 and self.shape.skip_inputs:
+                x = torch.cat([x, inputs[..., -self.shape.skip_inputs :]], dim=2)
+            self._layer_inputs.append(x)
         weight, bias = self.layers[-1]
-        return product(self._grouped(x, self._heads), weight, bias)
+        return batched_matmul(self._regroup(x, self._heads), weight, bias)
 
-    def backward(self, slope: Tensor, inputs: int = 0) -> Tensor | None:
-        """Fill `gradients`, given the loss's slope at the last `forward`'s outputs. Gives that at the last `inputs`."""
-        for i in reversed(range(len(self.layers))):
-            weight_gradient, bias_gradient = self._layer_gradients[i]
-            product(self._grouped(self._inputs[i], slope.shape[0]).mT, slope, out=weight_gradient)
-            torch.sum(slope, dim=1, keepdim=True, out=bias_gradient)
-            if i:
-                slope, _ = self._through_layer(i, slope)
-        return product(slope, self._transposed[0][..., -inputs:]) if inputs else None
+    def backward(self, grad: Tensor, last_inputs: int = 0) -> Tensor | None:
+        """Fills `grads`, given the loss's gradient at the last `forward`'s outputs.
 
-    def input_slope(self, slope: Tensor, count: int) -> Tensor:
-        """The loss's slope at the last `count` inputs, given its slope at the last `forward`'s outputs."""
-        for i in reversed(range(1, len(self.layers))):
-            slope, repeated = self._through_layer(i, slope)
-        direct = product(slope, self._transposed[0][..., -count:])
-        return self._grouped(direct if repeated is None else direct.add_(repeated), self._heads)
+        Returns its gradient at so many of the `last_inputs`, if any are asked for. They must not be skip inputs.
+        """
+        for layer in reversed(range(len(self.layers))):
+            weight_grad, bias_grad = self._layer_grads[layer]
+            inputs = self._regroup(self._layer_inputs[layer], grad.shape[0])
+            batched_matmul(inputs.mT, grad, out=weight_grad)
+            torch.sum(grad, dim=1, keepdim=True, out=bias_grad)
+            if layer > 0:
+                grad, _ = self._back_through(layer, grad)
+        if not last_inputs:
+            return None
+        return batched_matmul(grad, self._transposed[0][..., -last_inputs:])
 
-    def follow(self, online: MLP, tau: float) -> None:
-        """θ′ ← θ′ + τ (θ − θ′)."""
-        torch._foreach_lerp_(self.buffers, online.buffers, tau)
+    def input_grad(self, grad: Tensor, last_inputs: int) -> Tensor:
+        """Returns the loss's gradient at so many of the `last_inputs`, given that at the last `forward`'s outputs.
 
-    def _through_layer(self, i: int, slope: Tensor) -> tuple[Tensor, Tensor | None]:
-        """From the slope at layer i's output to those at layer i − 1's output and at any repeated inputs."""
-        weight, x, repeated = self._transposed[i], self._inputs[i], None
-        slope = self._grouped(slope * weight if slope.shape[2] == 1 else product(slope, weight), self._trunks)
-        if i == 1 and (count := self.shape.repeated):
-            slope, repeated, x = slope[..., :-count], slope[..., -count:], x[..., :-count]
-        slope = _relu_backward(slope, x, 0)
+        It leaves `grads` as they are.
+        """
+        for layer in reversed(range(1, len(self.layers))):
+            grad, skip_grad = self._back_through(layer, grad)
+        grad = batched_matmul(grad, self._transposed[0][..., -last_inputs:])
+        if skip_grad is not None:
+            grad.add_(skip_grad)
+        return self._regroup(grad, self._heads)
+
+    def _back_through(self, layer: int, grad: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Takes the gradient at a linear layer's output to that at the previous one's, and at any skip inputs."""
+        weight = self._transposed[layer]
+        # With a single output, the matrix multiplication is an outer product, which broadcasting does faster.
+        grad = grad * weight if grad.shape[2] == 1 else batched_matmul(grad, weight)
+        grad = self._regroup(grad, self._trunks)
+        activations = self._layer_inputs[layer]
+        skip_grad = None
+        if layer == 1 and self.shape.skip_inputs:
+            width = self.shape.sizes[1]
+            skip_grad = grad[..., width:]
+            grad = grad[..., :width]
+            activations = activations[..., :width]
+        grad = relu_backward(grad, activations)
         if self.shape.layer_norm:
-            before, mean, scale = self._norms[i - 1]
-            wanted = (True, False, False)
-            slope = _layer_norm_backward(slope, before, before.shape[-1:], mean, scale, None, None, wanted)[0]
-        return slope, repeated
+            grad = layer_norm_backward(grad, *self._norms[layer - 1])
+        return grad, skip_grad
 
-    def _grouped(self, x: Tensor, groups: int) -> Tensor:
+    def _regroup(self, x: Tensor, groups: int) -> Tensor:
+        """Returns x as [groups, rows, width]. A shared trunk takes the rows of all its heads as one batch."""
         return x if self._trunks == self._heads else x.reshape(groups, -1, x.shape[2])

@@ -1,102 +1,99 @@
-"""A network in training: its parameters, its target copy and its optimiser."""
+"""MLPs in training: their weights, their target copies and their optimiser."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from echelon.core.arrays import Array
-from echelon.learners.models.mlp import MLP, Shape
+from echelon.learners.models.mlp import MLP, MLPShape
+from echelon.learners.models.tensors import to_array
+from echelon.learners.torch_kernels import fused_adam, lerp_each
 from echelon.policies.mlp import Arrays
 
 
 class TrainableMLP:
-    def __init__(
-        self, shape: Shape, buffers: list[Tensor], rate: float, shared: dict[str, Any], twins: int = 1
-    ) -> None:
-        """Networks that are given the same `shared` dictionary have one trunk, and each its own target and Adam.
+    """A group of MLPs (`online`), with their `target` copies and the state of Adam.
 
-        The buffers' rows go by twin, then by seed, then by member.
-        """
-        trunk, head = buffers
-        trunk = shared.setdefault("trunk", trunk)
-        self.online, self.target = MLP(shape, [trunk, head]), MLP(shape, [trunk.clone(), head.clone()])
-        self._rate, self._twins = rate, twins
-        self._means, self._squares = ([torch.zeros_like(buffer) for buffer in buffers] for _ in range(2))
-        self._steps = head.new_zeros(())
+    The buffers' rows go by twin, and then by member. They are trained in place, so two groups that are given the same
+    trunk buffer share it, while each has a target and an Adam of its own.
+    """
+
+    def __init__(self, shape: MLPShape, buffers: list[Tensor], twins: int = 1) -> None:
+        self.online = MLP(shape, buffers)
+        self.target = MLP(shape, [buffer.clone() for buffer in buffers])
+        self.twins = twins
+        self._adam_means = [torch.zeros_like(buffer) for buffer in buffers]
+        self._adam_squares = [torch.zeros_like(buffer) for buffer in buffers]
+        self._adam_steps = buffers[0].new_zeros(())
 
     @staticmethod
-    def alone(shape: Shape, rng: np.random.Generator, device: str) -> TrainableMLP:
-        """One network, whose rate is the pace of each step."""
-        return TrainableMLP(shape, shape.initial(1, 1, rng, device), 1, {})
+    def single(shape: MLPShape, rng: np.random.Generator, device: str) -> TrainableMLP:
+        """Makes a group of one."""
+        return TrainableMLP(shape, shape.initial_buffers(1, 1, rng, device))
 
-    def descend(self, slope: Tensor, pace: float = 1, inputs: int = 0) -> Tensor | None:
-        """One step of Adam at `pace` times its rate. Takes and gives slopes as `MLP.backward` does."""
-        input_slope = self.online.backward(slope, inputs)
-        self._steps += 1
-        # The kernel behind torch.optim.Adam(fused=True), whose Python costs more than the step itself.
-        torch._fused_adam_(
-            self.online.buffers, self.online.gradients, self._means, self._squares, [], [self._steps] * 2,
-            lr=pace * self._rate, beta1=0.9, beta2=0.999, weight_decay=0.0, eps=1e-8, amsgrad=False, maximize=False,
-        )  # fmt: skip
-        return input_slope
+    def adam_step(self, grad: Tensor, lr: float, last_inputs: int = 0) -> Tensor | None:
+        """Does one step of Adam, given the loss's gradient at the outputs of the last `online.forward`.
+
+        Returns the gradient at so many of the `last_inputs`, as `MLP.backward` does.
+        """
+        input_grad = self.online.backward(grad, last_inputs)
+        self._adam_steps += 1
+        fused_adam(self.online.buffers, self.online.grads, self._adam_means, self._adam_squares, self._adam_steps, lr)
+        return input_grad
+
+    def update_target(self, tau: float) -> None:
+        """Does a Polyak update: θ′ ← θ′ + τ (θ − θ′)."""
+        lerp_each(self.target.buffers, self.online.buffers, tau)
 
     def publish(self) -> Arrays:
-        layers = enumerate(self.online.layers)
-        arrays = {f"{kind}{i}": _copy(part) for i, layer in layers for kind, part in zip("wb", layer, strict=True)}
-        return arrays | ({"layer_norm": np.ones(1, bool)} if self.online.shape.layer_norm else {})
+        """Returns the online weights, as `NumpyMLP` takes them."""
+        arrays: dict[str, Array] = {}
+        for layer, (weight, bias) in enumerate(self.online.layers):
+            arrays[f"w{layer}"] = to_array(weight)
+            arrays[f"b{layer}"] = to_array(bias)
+        if self.online.shape.layer_norm:
+            arrays["layer_norm"] = np.ones(1, bool)
+        return arrays
 
-    def state(self, prefix: str) -> dict[str, Array]:
-        return {f"{prefix}.{name}": _copy(tensor) for name, tensor in self._tensors().items()}
-
-    def restore(self, prefix: str, state: Arrays) -> None:
-        for name, tensor in self._tensors().items():
-            tensor.copy_(torch.tensor(state[f"{prefix}.{name}"]))
-
-    def rows_of(self, seed: int, seeds: int) -> list[Tensor]:
-        """Views of one seed's state. All seeds share the count of steps."""
-        return [t.view(self._twins, seeds, -1)[:, seed] if t.ndim else t for t in self._tensors().values()]
-
-    def _tensors(self) -> dict[str, Tensor]:
-        kinds = {
+    def tensors(self) -> dict[str, Tensor]:
+        """Returns the whole state, not copied, by its keys in a checkpoint."""
+        buffers = {
             "online": self.online.buffers,
             "target": self.target.buffers,
-            "mean": self._means,
-            "square": self._squares,
+            "mean": self._adam_means,
+            "square": self._adam_squares,
         }
-        named = {f"{kind}.{part}": pair[i] for kind, pair in kinds.items() for i, part in enumerate(("trunk", "head"))}
-        return named | {"steps": self._steps}
+        tensors = {}
+        for kind, (trunk, head) in buffers.items():
+            tensors[f"{kind}.trunk"] = trunk
+            tensors[f"{kind}.head"] = head
+        tensors["steps"] = self._adam_steps
+        return tensors
 
 
-class Parts:
-    """An algorithm whose whole state is in `parts`. The first part acts."""
+class TrainableParts:
+    """Gives `state` and `restore` to a model or an algorithm whose whole state is in named `TrainableMLP`s."""
 
     parts: dict[str, TrainableMLP]
 
-    def publish(self) -> Arrays:
-        return next(iter(self.parts.values())).publish()
-
     def state(self) -> Arrays:
-        return {key: array for name, part in self.parts.items() for key, array in part.state(name).items()}
+        return {key: to_array(tensor) for key, tensor in self._tensors().items()}
 
     def restore(self, state: Arrays) -> None:
-        for name, part in self.parts.items():
-            part.restore(name, state)
+        for key, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(state[key]))
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {f"{name}.{key}": tensor for name, part in self.parts.items() for key, tensor in part.tensors().items()}
 
 
-def tensors(columns: Sequence[Array], device: str) -> list[Tensor]:
-    """Copies, since BLAS rounds by alignment and only torch's own memory is always aligned alike."""
-    return [torch.tensor(column, dtype=torch.float32, device=device) for column in columns]
-
-
-def loss_slope(error: Tensor, loss: str) -> Tensor:
-    """The slope of each member's mean loss, for errors [..., batch, 1]: e² / 2, or Huber's beyond ±1."""
-    return (error.clamp(-1, 1) if loss == "huber" else error).div(error.shape[-2])
-
-
-def _copy(tensor: Tensor) -> Array:
-    return tensor.cpu().numpy().copy()
+def loss_and_grad(loss_of: Callable[[Tensor], Tensor], outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns a loss of a network's outputs, and its gradient at those outputs, which autograd finds."""
+    outputs = outputs.detach().requires_grad_()
+    loss = loss_of(outputs)
+    (grad,) = torch.autograd.grad(loss, outputs)
+    return loss.detach(), grad

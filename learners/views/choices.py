@@ -1,4 +1,7 @@
-"""What a high level is taken to have chosen at the start of a window."""
+"""What a high level is taken to have chosen at the start of a window: the action in its `Decisions`.
+
+Each choice names the `column` that it reads at the first step, and any that it reads at `every` step.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +20,8 @@ from echelon.replay.windows import Windows
 
 @dataclass(frozen=True)
 class StoredOption:
+    """The number [n, 1] of the option that acted, out of `size` options."""
+
     size: int
 
     column: ClassVar[str] = "member"
@@ -28,6 +33,8 @@ class StoredOption:
 
 @dataclass(frozen=True)
 class StoredSubgoal:
+    """The subgoal [n, d] that was set, scaled to within ±1."""
+
     space: Subgoals
 
     column: ClassVar[str] = "subgoal"
@@ -52,16 +59,15 @@ class CorrectedSubgoal(StoredSubgoal):
     every: ClassVar[tuple[str, ...]] = ("observation", "action")
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Array:
-        low, space = NumpyMLP(weights[self.low]), self.space
+        low = NumpyMLP(weights[self.low])
+
+        def low_level(observation: Array, subgoal: Array) -> Array:
+            return self.action_range * low.actions(self.low_inputs(observation, subgoal))[0]
+
         observations = windows.every["observation"]
-        positions = observations[..., space.position]
-        moved = windows.last["observation"][:, space.position] - positions[:, 0]
-        subgoal = likeliest_subgoal(
-            candidate_subgoals(windows.first["subgoal"], moved, space.reach, rng),
-            lambda observation, offset: self.action_range * low.actions(self.low_inputs(observation, offset))[0],
-            observations,
-            positions,
-            windows.every["action"],
-            windows.steps,
-        )
-        return subgoal / space.reach
+        positions = observations[..., self.space.position]
+        moved = windows.last["observation"][:, self.space.position] - positions[:, 0]
+        candidates = candidate_subgoals(windows.first["subgoal"], moved, self.space.reach, rng)
+        actions = windows.every["action"]
+        subgoal = likeliest_subgoal(candidates, low_level, observations, positions, actions, windows.steps)
+        return subgoal / self.space.reach

@@ -1,4 +1,4 @@
-"""HIRO's off-policy correction, as pure functions."""
+"""HIRO's off-policy correction (Nachum et al., 2018), as pure functions."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _CHUNK = 64  # windows at a time, so that the low level's activations stay in th
 
 
 def candidate_subgoals(stored: Array, moved: Array, reach: float, rng: np.random.Generator) -> Array:
-    """HIRO's 10 candidates [10, n, d]: the stored subgoal, the displacement, and 8 draws around that."""
+    """Returns HIRO's 10 candidates [10, n, d]: the stored subgoal, the displacement, and 8 draws around that."""
     drawn = moved + reach / 2 * rng.standard_normal((_DRAWN_CANDIDATES, *moved.shape), np.float32)
     return np.concatenate([[stored, moved], drawn]).clip(-reach, reach)
 
@@ -28,18 +28,20 @@ def likeliest_subgoal(
     actions: Array,
     steps: Array,
 ) -> Array:
-    """The off-policy correction: argmin over g of Σₜ ‖aₜ − low_level(sₜ, g carried to sₜ)‖².
+    """Returns the candidate g [n, d] that minimises Σₜ ‖aₜ − low_level(sₜ, g carried to sₜ)‖².
 
     Candidates are [k, n, d]; observations, positions and actions are [n, c, ...], of which the first `steps`
-    [n] count. `low_level` maps observations and subgoals [m, ...] to actions. Returns [n, d].
+    [n] count. `low_level` maps observations and subgoals [m, ...] to actions.
     """
-    n, c = actions.shape[:2]
+    count, length, action_size = actions.shape
     errors = np.empty(candidates.shape[:2])
-    for first in range(0, n, _CHUNK):
+    for first in range(0, count, _CHUNK):
         rows = slice(first, first + _CHUNK)
-        seen = observations[rows].reshape(-1, observations.shape[2])
+        flat_observations = observations[rows].reshape(-1, observations.shape[2])
         for candidate, error in zip(candidates[:, rows], errors[:, rows], strict=True):
             subgoals = carry(candidate[:, None], positions[rows, :1], positions[rows])
-            chosen = low_level(seen, subgoals.reshape(len(seen), -1)).reshape(-1, c, actions.shape[2])
-            error[:] = discounted_sum(np.square(chosen - actions[rows]).sum(axis=2), steps[rows], 1)
-    return candidates[errors.argmin(axis=0), np.arange(n)]
+            flat_subgoals = subgoals.reshape(len(flat_observations), -1)
+            chosen = low_level(flat_observations, flat_subgoals).reshape(-1, length, action_size)
+            step_errors = np.square(chosen - actions[rows]).sum(axis=2)
+            error[:] = discounted_sum(step_errors, steps[rows], gamma=1)
+    return candidates[errors.argmin(axis=0), np.arange(count)]

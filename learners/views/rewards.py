@@ -17,13 +17,13 @@ _ROUNDING_SHARE = 1e-3  # of rows, which float32 may put on the other side of a 
 
 
 def discounted_sum(rewards: Array, steps: Array, gamma: float) -> Array:
-    """Σₜ γᵗ rₜ over the first `steps` [n] of rewards [n, c]."""
+    """Returns Σₜ γᵗ rₜ over the first `steps` [n] of rewards [n, c]."""
     t = np.arange(rewards.shape[1])
     return np.einsum("nc,c->n", np.where(t < steps[:, None], rewards, 0), (gamma**t).astype(np.float32))
 
 
 def distance_rewards(positions: Array, place: Array, settings: RewardSettings) -> Array:
-    """Each step's reward [n, c] for going along positions [n, c + 1, d] to a place [n, d].
+    """Returns each step's reward [n, c] for going along positions [n, c + 1, d] to a place [n, d].
 
     With dₜ the distance after step t, `progress` is dₜ₋₁ − dₜ − distance_cost · dₜ, and `plain` is −dₜ.
     """
@@ -33,17 +33,17 @@ def distance_rewards(positions: Array, place: Array, settings: RewardSettings) -
     return nearness[:, 1:]
 
 
-def task_cut(task: Task, settings: RewardSettings, steps: int, *first: str) -> WindowSpec:
-    """The windows that `task_rewards` needs, with further columns of the first step."""
-    cut = WindowSpec(steps, ("observation", "goal", *first), ("observation", "goal"), ("reward",))
-    if task.goals:
-        if settings.relabel and settings.reward == "plain" and task.goals.doubt:
-            raise InputError(f"relabel must be 0 for {task.name}, since {task.goals.doubt}")
-        hindsight = settings.relabel and not task.goals.bounds
-        return replace(cut, track=task.goals.achieved, later=("observation",) if hindsight else ())
-    if settings.relabel or settings.reward == "progress":
-        raise InputError(f'{task.name} has no goals, so relabel must be 0 and reward must be "plain"')
-    return cut
+def task_window_spec(task: Task, settings: RewardSettings, steps: int, *first: str) -> WindowSpec:
+    """Returns the windows that `task_rewards` needs, with further columns of the `first` step."""
+    spec = WindowSpec(steps, first=("observation", "goal", *first), last=("observation", "goal"), every=("reward",))
+    if not task.goals:
+        if settings.relabel or settings.reward == "progress":
+            raise InputError(f'{task.name} has no goals, so relabel must be 0 and reward must be "plain"')
+        return spec
+    if settings.relabel and settings.reward == "plain" and task.goals.doubt:
+        raise InputError(f"relabel must be 0 for {task.name}, since {task.goals.doubt}")
+    hindsight = settings.relabel and not task.goals.bounds
+    return replace(spec, track=task.goals.achieved, later=("observation",) if hindsight else ())
 
 
 class TaskRewards(NamedTuple):
@@ -56,41 +56,62 @@ class TaskRewards(NamedTuple):
 
 
 def task_rewards(task: Task, settings: RewardSettings, windows: Windows, rng: np.random.Generator) -> TaskRewards:
-    """A share of the windows get a new goal, and with it the rewards and the end that this goal would have brought.
+    """Returns the windows' goals and rewards, after a share `settings.relabel` of them has been given a new goal.
 
-    It comes from the training range if the task names one, or else it is a goal that was achieved later in the
+    With the new goal come the rewards and the end that it would have brought.
+    """
+    result = TaskRewards(windows.first["goal"], windows.last["goal"], windows.every["reward"], windows.discount)
+    relabelled = np.zeros(len(result.goal), bool)
+    if task.goals and settings.relabel:
+        result, relabelled = _relabel(task, settings, windows, result, rng)
+    if settings.reward == "progress":
+        result = result._replace(rewards=distance_rewards(windows.track, result.goal, settings))
+    if task.goals and task.goals.terminated and relabelled.any():
+        ends = np.zeros(result.rewards.shape, bool)
+        ends[relabelled] = task.goals.terminated(windows.track[relabelled, 1:], result.goal[relabelled, None])
+        result = _end_early(result, ends)
+    return result
+
+
+def _relabel(
+    task: Task, settings: RewardSettings, windows: Windows, stored: TaskRewards, rng: np.random.Generator
+) -> tuple[TaskRewards, Array]:
+    """Returns `stored` with some new goals and their `plain` rewards, and which windows [n] got them.
+
+    A new goal comes from the training range if the task names one, or else it is a goal that was achieved later in the
     episode. A window that terminated keeps the goal that it ended on.
     """
-    goal, next_goal, rewards = windows.first["goal"], windows.last["goal"], windows.every["reward"]
-    relabelled = np.zeros(len(goal), bool)
-    if (goals := task.goals) and settings.relabel:
-        new = goals.draw(rng, len(goal)) if goals.bounds else windows.later["observation"][:, goals.achieved]
-        relabelled = (rng.random(len(goal)) < settings.relabel) & (windows.discount > 0)
-        if settings.reward == "plain" and goals.reward:
-            computed = goals.reward(windows.track[:, 1:], np.where(relabelled[:, None], new, goal)[:, None])
-            if not _agree(windows, computed, ~relabelled):
-                warn(f"{task.name} pays other rewards than its compute_reward gives, so such batches keep their goals")
-                relabelled[:] = False
-            rewards = np.where(relabelled[:, None], computed, rewards)
-        goal = np.where(relabelled[:, None], new, goal)
-        next_goal = np.where(relabelled[:, None], new, next_goal)
-    if settings.reward == "progress":
-        rewards = distance_rewards(windows.track, goal, settings)
-    if not (goals and goals.terminated and relabelled.any()):
-        return TaskRewards(goal, next_goal, rewards, windows.discount)
-    ends = np.zeros(rewards.shape, bool)
-    ends[relabelled] = goals.terminated(windows.track[relabelled, 1:], goal[relabelled, None])
-    after_end = ends.cumsum(axis=1) > ends
-    return TaskRewards(
-        goal, next_goal, np.where(after_end, 0, rewards), np.where(ends.any(axis=1), 0, windows.discount)
-    )
+    goals = task.goals
+    assert goals
+    count = len(stored.goal)
+    new_goal = goals.draw(rng, count) if goals.bounds else windows.later["observation"][:, goals.achieved]
+    relabelled = (rng.random(count) < settings.relabel) & (windows.discount > 0)
+    rewards = stored.rewards
+    if settings.reward == "plain" and goals.reward:
+        goal = np.where(relabelled[:, None], new_goal, stored.goal)
+        computed = goals.reward(windows.track[:, 1:], goal[:, None])
+        if not _paid_as_computed(windows, computed, kept=~relabelled):
+            warn(f"{task.name} pays other rewards than its compute_reward gives, so such batches keep their goals")
+            relabelled[:] = False
+        rewards = np.where(relabelled[:, None], computed, rewards)
+    goal = np.where(relabelled[:, None], new_goal, stored.goal)
+    next_goal = np.where(relabelled[:, None], new_goal, stored.next_goal)
+    return TaskRewards(goal, next_goal, rewards, stored.discount), relabelled
 
 
-def _agree(windows: Windows, computed: Array, kept: Array) -> bool:
-    """Whether windows that kept their goal were paid what is computed for them.
+def _paid_as_computed(windows: Windows, computed: Array, kept: Array) -> bool:
+    """Returns whether the windows that `kept` their goal were paid what is computed for them.
 
-    The trial cannot see what only a trained agent earns, such as a bonus at the goal.
+    The trial of a task before its run cannot see what only a trained agent earns, such as a bonus at the goal.
     """
-    steady = kept & (windows.first["goal"] == windows.last["goal"]).all(axis=1)
-    wrong = steady & ~same_rewards(windows.every["reward"][:, 0], computed[:, 0])
+    same_goal = kept & (windows.first["goal"] == windows.last["goal"]).all(axis=1)
+    wrong = same_goal & ~same_rewards(windows.every["reward"][:, 0], computed[:, 0])
     return bool(wrong.mean() <= _ROUNDING_SHARE)
+
+
+def _end_early(result: TaskRewards, ends: Array) -> TaskRewards:
+    """Ends each window at the first of its steps that `ends` [n, c] marks: nothing after that counts."""
+    after_end = ends.cumsum(axis=1) > ends
+    return result._replace(
+        rewards=np.where(after_end, 0, result.rewards), discount=np.where(ends.any(axis=1), 0, result.discount)
+    )

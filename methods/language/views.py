@@ -12,70 +12,90 @@ from echelon.core.arrays import Array
 from echelon.envs.rooms.floor import MOVES, OBJECTS, Action, Floor, whole
 from echelon.envs.rooms.instructions import fulfilled
 from echelon.envs.rooms.layouts import first_states
-from echelon.methods.language.policies import OUTPUTS, Scene, candidates, present, scene
+from echelon.learners.interfaces import Rollout
+from echelon.methods.language.policies import OUTPUTS, candidates, present, scene
 from echelon.policies.mlp import Weights
 from echelon.replay.windows import Windows, WindowSpec
 
-# By MiniGrid's action. With a key in hand, picking up does nothing, so it stands for the two that our agents lack.
-_MOVE = np.array([MOVES.tolist().index(action if action in MOVES else Action.PICK_UP) for action in Action.ALL])
-
-
-class Rollout(NamedTuple):
-    """n steps in the order in which they were played."""
-
-    scene: Scene  # of the steps, and then of each episode's last state
-    move: Array
-    reward: Array
-    discount: Array  # 0 where the task ended
-    remaining: Array  # steps of the episode, this one included
-    fulfilled: Array  # the instruction holds already
+# Each of MiniGrid's actions as one of our moves. With a key in hand, picking up does nothing, so it stands for the two
+# actions that our agents lack.
+_MOVE_OF_ACTION = np.array(
+    [MOVES.tolist().index(action if action in MOVES else Action.PICK_UP) for action in Action.ALL]
+)
 
 
 class Examples(NamedTuple):
-    inputs: Sequence[Array]
-    label: Array
+    """What supervised learning takes: n inputs, each with its right choice."""
+
+    inputs: Sequence[Array]  # each [n, ...]
+    label: Array  # [n]
+
+
+class SceneSizes(NamedTuple):
+    """The sizes of the controller's inputs."""
+
+    query: int
+    objects: int
+    object_features: int
+    own: int
 
 
 @dataclass(frozen=True)
-class _OfController:
+class _ControllerView:
     floor: Floor
 
     @property
-    def scene_sizes(self) -> tuple[int, ...]:
-        """The query's, the number of objects, each object's, and the rest's."""
-        parts = scene(self.floor, _any_state(self.floor), np.zeros(1, int))
-        return tuple(size for part in parts for size in part.shape[1:])
+    def scene_sizes(self) -> SceneSizes:
+        query, objects, own = scene(self.floor, _any_state(self.floor), np.zeros(1, int))
+        return SceneSizes(query.shape[1], objects.shape[1], objects.shape[2], own.shape[1])
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return sum(self.scene_sizes[2:]), OUTPUTS
+        sizes = self.scene_sizes
+        return sizes.object_features + sizes.own, OUTPUTS
 
 
 @dataclass(frozen=True)
-class Rollouts(_OfController):
+class Rollouts(_ControllerView):
+    """The controller's own episodes, for PPO. With `learns_end`, a step's label is whether its instruction holds."""
+
     learns_end: bool = False
     cut = WindowSpec(1, first=("observation", "goal", "action", "reward", "remaining"), last=("observation",))
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Rollout:
         first = windows.first
-        states, instruction, ends = whole(first["observation"]), whole(first["goal"][:, 0]), first["remaining"] == 1
-        lasts = whole(windows.last["observation"][ends])
-        seen = scene(self.floor, np.vstack([states, lasts]), np.concatenate([instruction, instruction[ends]]))
-        holds = (fulfilled(states) & (np.arange(OBJECTS) == instruction[:, None])).any(axis=1)
-        return Rollout(seen, _MOVE[first["action"]], first["reward"], windows.discount, first["remaining"], holds)
+        states = whole(first["observation"])
+        instruction = whole(first["goal"][:, 0])
+        is_last = first["remaining"] == 1
+        final_states = whole(windows.last["observation"][is_last])
+        all_states = np.vstack([states, final_states])
+        all_instructions = np.concatenate([instruction, instruction[is_last]])
+        return Rollout(
+            inputs=scene(self.floor, all_states, all_instructions),
+            action=_MOVE_OF_ACTION[first["action"]],
+            reward=first["reward"],
+            discount=windows.discount,
+            remaining=first["remaining"],
+            auxiliary_label=_instruction_holds(states, instruction) if self.learns_end else None,
+        )
 
 
 @dataclass(frozen=True)
-class ShownMoves(_OfController):
+class ShownMoves(_ControllerView):
+    """The demonstrations' moves, for the controller to imitate."""
+
     cut = WindowSpec(1, first=("observation", "instruction", "action"), at_decisions=True)
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Examples:
         first = windows.first
-        return Examples(scene(self.floor, whole(first["observation"]), first["instruction"]), _MOVE[first["action"]])
+        inputs = scene(self.floor, whole(first["observation"]), first["instruction"])
+        return Examples(inputs, label=_MOVE_OF_ACTION[first["action"]])
 
 
 @dataclass(frozen=True)
 class ShownInstructions:
+    """The demonstrations' instructions, for the generator to learn."""
+
     floor: Floor
     cut = WindowSpec(1, first=("observation", "instruction"), at_decisions=True)
 
@@ -85,7 +105,12 @@ class ShownInstructions:
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Examples:
         states = whole(windows.first["observation"])
-        return Examples((candidates(states), present(states)), windows.first["instruction"])
+        return Examples((candidates(states), present(states)), label=windows.first["instruction"])
+
+
+def _instruction_holds(states: Array, instruction: Array) -> Array:
+    named = np.arange(OBJECTS) == instruction[:, None]
+    return (fulfilled(states) & named).any(axis=1)
 
 
 def _any_state(floor: Floor) -> Array:

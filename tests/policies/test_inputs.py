@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from echelon.envs.mazes.maze import MAZES
 from echelon.policies.inputs import aligned, direction, low_inputs, task_inputs
+from tests.rigs import experiment
 
 
 def heeded(inputs, task):
@@ -19,7 +19,7 @@ def test_a_direction_says_how_far_and_which_way():
 
 @pytest.mark.parametrize(("name", "block"), [("AntMaze", set()), ("AntBlock", {30, 31})])
 def test_each_level_sees_its_own_part_and_a_flat_agent_sees_both(name, block):
-    task = MAZES[name].task(name)
+    task = experiment("hiro", name).task
     low, high = low_inputs(task, "scaled"), task_inputs(task, "scaled", motor=False)
     assert heeded(low, task) == set(range(2, 29))
     assert heeded(high, task) == {0, 1} | block
@@ -29,7 +29,7 @@ def test_each_level_sees_its_own_part_and_a_flat_agent_sees_both(name, block):
 
 
 def test_timed_inputs_add_the_time_for_agents_that_pursue_the_task():
-    task = MAZES["AntPush"].task("AntPush")
+    task = experiment("hiro", "AntPush").task
     assert heeded(task_inputs(task, "timed", motor=False), task) == {0, 1, 29}
     assert heeded(task_inputs(task, "timed", motor=True), task) == set(range(30))
     assert heeded(low_inputs(task, "timed"), task) == set(range(2, 29))

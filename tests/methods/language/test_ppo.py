@@ -1,15 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from echelon.envs.rooms.floor import FLOORS, whole
+from echelon.learners.algorithms.ppo import PPO
 from echelon.learners.learner import Learner
-from echelon.learners.models.trainable import tensors
+from echelon.learners.models.tensors import to_tensors
 from echelon.learners.network import Setup
 from echelon.methods.language.policies import SHARPNESS, VALUE, Controller, Likeliest, scene
-from echelon.methods.language.ppo import PPO, advantages, clipped_loss
 from echelon.replay.sampler import request_round
 from tests.rigs import Replay, experiment, play
 
@@ -23,31 +21,20 @@ def planned():
     )
 
 
-def stirred(planned):
-    ppo = PPO(planned.method.networks["controller"], Setup(np.random.default_rng(0), "cpu", {}))
-    for part in ppo.parts.values():
+def randomised_ppo(planned):
+    """Returns PPO on a controller whose weights are large enough to tell its outputs apart."""
+    network = planned.method.networks["controller"]
+    ppo = network.algorithm(network, Setup(np.random.default_rng(0), "cpu", {}))
+    for part in ppo.model.parts.values():
         for buffer in part.online.buffers:
             buffer.normal_(0, 0.2, generator=torch.Generator().manual_seed(0))
     return ppo
 
 
-@given(st.lists(st.integers(1, 9), min_size=1, max_size=6), st.floats(0, 1))
-def test_advantages_stay_within_their_episodes(lengths, decay):
-    remaining = np.concatenate([np.arange(length, 0, -1) for length in lengths])
-    errors = np.random.default_rng(0).normal(size=len(remaining))
-    slow = [sum(decay**k * errors[t + k] for k in range(left)) for t, left in enumerate(remaining)]
-    assert advantages(errors, remaining, decay) == pytest.approx(slow)
-
-
-@pytest.mark.parametrize(("ratio", "advantage", "gain"), [(2, 1, 1.2), (2, -1, -2), (0.5, 1, 0.5), (0.5, -1, -0.8)])
-def test_the_loss_clips_only_what_would_gain(ratio, advantage, gain):
-    assert clipped_loss(torch.tensor([ratio]).log(), torch.tensor([advantage]), 0.2).item() == pytest.approx(-gain)
-
-
 def test_the_collectors_controller_is_the_learners_and_its_gradient_is_autograds(planned):
-    ppo, state = stirred(planned), planned.task_of("controller").make(20).reset(np.random.default_rng(0), False)
+    ppo, state = randomised_ppo(planned), planned.task_of("controller").make(20).reset(np.random.default_rng(0), False)
     states, instruction = whole(state.observation), whole(state.goal[:, 0])
-    query, objects, own = inputs = tensors(scene(FLOOR, states, instruction), "cpu")
+    query, objects, own = inputs = to_tensors(scene(FLOOR, states, instruction), "cpu")
     w = {name: torch.tensor(array[0], requires_grad=True) for name, array in ppo.publish().items()}
     shares = (SHARPNESS * (query @ w["attention.w0"] + w["attention.b0"])).softmax(dim=1)
     x = torch.cat([own, torch.einsum("no,nof->nf", shares, objects)], dim=1)
@@ -55,10 +42,10 @@ def test_the_collectors_controller_is_the_learners_and_its_gradient_is_autograds
     assert np.allclose(Controller(FLOOR, ppo.publish()).outputs(states, instruction), outputs.detach(), atol=1e-5)
 
     outputs.square().sum().backward()
-    ppo.descend(inputs, lambda outputs: outputs.square().sum(), rate=0)
+    ppo.model.adam_step(inputs, lambda outputs: outputs.square().sum(), lr=0)
     for prefix, part in (("", "layers"), ("attention.", "attention")):
-        mlp = ppo.parts[part].online
-        for i, (weight, bias) in enumerate(mlp.shape.split(mlp.gradients)):
+        mlp = ppo.model.parts[part].online
+        for i, (weight, bias) in enumerate(mlp.shape.split(mlp.grads)):
             assert torch.allclose(weight[0], w[f"{prefix}w{i}"].grad, atol=1e-4)
             assert torch.allclose(bias[0], w[f"{prefix}b{i}"].grad, atol=1e-4)
 
@@ -70,11 +57,11 @@ def test_the_likeliest_move_gives_way_once_it_has_led_back_to_the_same_place_oft
 
 
 def test_a_return_bootstraps_from_the_last_state_of_a_cut_episode_and_not_of_an_ended_one(planned, tmp_path):
-    ppo, network = stirred(planned), planned.method.networks["controller"]
+    ppo, network = randomised_ppo(planned), planned.method.networks["controller"]
     episodes = play(planned, weights={"controller": ppo.publish()}, envs=300, table="controller").episodes
     replay, columns = Replay(tmp_path, shards=2).add(episodes).add(episodes), episodes.columns
     rollout = network.view(request_round(replay.shards, "t", replay.tables["t"], network.view.cut)(), {}, None)
-    returns = ppo._targets(rollout, tensors(rollout.scene, "cpu"))[3][rollout.remaining == 1]
+    returns = ppo.targets(rollout, to_tensors(rollout.inputs, "cpu")).returns[rollout.remaining == 1]
 
     ends = np.flatnonzero(columns["remaining"] == 0)
     last = Controller(FLOOR, ppo.publish()).outputs(
@@ -93,8 +80,8 @@ def test_ppo_goes_twice_through_the_newest_round_and_reads_nothing_older(tmp_pat
     learner.learn(replay.tables, {"flat": 380})
     monkeypatch.setattr(PPO, "update", lambda self, batches, *_: seen.append(batches) or {})
     assert learner.learn(replay.add(new, "flat").tables, {"flat": 760}).updates == {"ppo": 40}
-    ((rows, picks),) = seen
-    assert (np.bincount(picks.ravel()) == 2).all() and picks.shape == (20, 38)
+    ((rows, minibatches),) = seen
+    assert (np.bincount(minibatches.ravel()) == 2).all() and minibatches.shape == (20, 38)
     assert (
-        rows.scene.own[:380] == scene(FLOOR, whole(new.columns["observation"][new.starts(False)]), [8] * 380).own
+        rows.inputs.own[:380] == scene(FLOOR, whole(new.columns["observation"][new.starts(False)]), [8] * 380).own
     ).all()

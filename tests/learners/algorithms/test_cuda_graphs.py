@@ -4,11 +4,14 @@ import gc
 import weakref
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 import torch
 
-from echelon.learners.algorithms import cuda_graphs as graphs
-from echelon.learners.models import trainable as trained
+from echelon.learners.algorithms.cuda_graphs import CudaGraphs, capture_graph
+from echelon.learners.algorithms.off_policy import OffPolicy
+from echelon.learners.settings import FlatSettings
+from tests.learners.rigs import BATCH, DEVICES, make_agent, transitions
 from tests.rigs import tiny_run
 
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 1000, "replay_steps": 1500, "eval_every": 1000, "eval_episodes": 1}
@@ -29,7 +32,7 @@ def no_cycle_collector():
 def test_a_run_frees_its_graphs_without_the_cycle_collector(
     tmp_path, monkeypatch, no_cycle_collector, method, task, settings
 ):
-    made, captures, construct = [], [], trained.Descent.__init__
+    made, captures, construct = [], [], OffPolicy.__init__
 
     def capture(step):
         """Like a real graph, the result does not keep the algorithm alive."""
@@ -39,10 +42,10 @@ def test_a_run_frees_its_graphs_without_the_cycle_collector(
 
     def with_graphs(self, *arguments):
         construct(self, *arguments)
-        self.graphs = graphs.Graphs(capture)
+        self.graphs = CudaGraphs(capture)
         made.extend([weakref.ref(self), weakref.ref(self.graphs)])
 
-    monkeypatch.setattr(trained.Descent, "__init__", with_graphs)
+    monkeypatch.setattr(OffPolicy, "__init__", with_graphs)
     tiny_run(tmp_path, method, task, settings)
     assert captures
     assert [each() for each in made] == [None] * len(made)
@@ -56,5 +59,19 @@ def test_no_garbage_is_collected_during_a_capture(monkeypatch):
     monkeypatch.setattr(torch.cuda, "CUDAGraph", object)
     monkeypatch.setattr(torch.cuda, "graph", capturing)
     collecting = []
-    graphs.captured(lambda: collecting.append(gc.isenabled()))
+    capture_graph(lambda: collecting.append(gc.isenabled()))
     assert collecting == [False] and gc.isenabled()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_replaying_one_update_of_each_phase_gives_the_same_weights(device):
+    """A CPU has no graphs. There each phase's first update is called again, which tests all but the capture."""
+    agents = [
+        make_agent(FlatSettings(batch=BATCH, steps_per_update=1, refine_after=9, policy_delay=3), device)
+        for _ in range(2)
+    ]
+    agents[0].graphs = None
+    agents[1].graphs = CudaGraphs(capture_graph if device == "cuda" else lambda step: step)
+    metrics = [[a.update(transitions(1), i, np.random.default_rng(i)) for i in (0, 6, 12)] for a in agents]
+    assert metrics[0] == metrics[1]
+    np.testing.assert_equal(agents[0].state(), agents[1].state())
