@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class DataFile:
-    """It holds the bytes, so that they travel to the workers, and editing the file cannot change a live run."""
+    """The content of a user's Parquet file, or of a folder of them. Declare a setting as `OwnFile` to get one.
+
+    It holds the bytes, so that they travel to the workers, and editing the file cannot change a live run.
+    """
 
     name: str
     digest: str
@@ -31,12 +34,13 @@ class DataFile:
 
     @staticmethod
     def of(given: Any) -> DataFile:
-        """From a file, a folder of them, or a recorded hash."""
+        """Reads a file or a folder of them. From a recorded hash, it makes one without content."""
         if isinstance(given, DataFile):
             return given
         if not isinstance(given, str | PathLike):
             raise ValueError("it should be the path of a Parquet file or of a folder of them")
-        if re.fullmatch(r"sha256:[0-9a-f]{64}", name := str(given)):
+        name = str(given)
+        if re.fullmatch(r"sha256:[0-9a-f]{64}", name):
             return DataFile(name, name)
         try:
             path = locate(name)
@@ -52,29 +56,37 @@ class DataFile:
     def table(self) -> pa.Table:
         """All rows. Names are in lower case, and `episode` counts from 0 in the order in which they first appear."""
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
-        tables, episodes = [], 0
+        tables = []
+        episodes = 0
         try:
             for part in self.parts:
-                table = pq.ParquetFile(pa.BufferReader(part)).read()
-                table = table.rename_columns([name.strip().lower() for name in table.column_names])
-                if "episode" not in table.column_names or not len(table) or table["episode"].null_count:
-                    raise InputError(f'{self.name} needs a column "episode" with no gaps, and at least one row')
-                numbers: dict[str, int] = {}
-                episode = [episodes + numbers.setdefault(str(e), len(numbers)) for e in table["episode"].to_pylist()]
-                tables.append(table.drop_columns("episode").append_column("episode", pa.array(episode)))
-                episodes += len(numbers)
+                table = self._read(part, first_episode=episodes)
+                tables.append(table)
+                episodes += len(table["episode"].unique())
             return pa.concat_tables(tables, promote_options="permissive")
         except (pa.ArrowException, OSError, KeyError) as error:
             raise InputError(f"cannot read {self.name} as Parquet: {error}") from error
 
+    def _read(self, part: bytes, first_episode: int) -> pa.Table:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        table = pq.ParquetFile(pa.BufferReader(part)).read()
+        table = table.rename_columns([name.strip().lower() for name in table.column_names])
+        if "episode" not in table.column_names or not len(table) or table["episode"].null_count:
+            raise InputError(f'{self.name} needs a column "episode" with no gaps, and at least one row')
+        labels = [str(label) for label in table["episode"].to_pylist()]
+        numbers = {label: number for number, label in enumerate(dict.fromkeys(labels), first_episode)}
+        return table.drop_columns("episode").append_column("episode", pa.array([numbers[label] for label in labels]))
+
     @property
     def count(self) -> int:
-        """Of its episodes."""
+        """The number of episodes."""
         return len(self.table["episode"].unique()) if self.parts else 0
 
 
+# The type of a setting that names a data file. By it, Echelon finds the file beside a config, and ships it with a job.
 OwnFile = Annotated[DataFile, PlainValidator(DataFile.of), PlainSerializer(lambda file: file.digest)]
 
 
@@ -84,6 +96,7 @@ def file_keys(section: type[Section]) -> list[str]:
 
 
 def is_file(setting: FieldInfo) -> bool:
+    """Returns whether a setting's type is `OwnFile` or `OwnFile | None`."""
     return setting.annotation is DataFile or OwnFile in get_args(setting.annotation)
 
 

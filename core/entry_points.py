@@ -14,10 +14,11 @@ from echelon.core.randomness import global_generators_restored
 
 P = ParamSpec("P")
 R = TypeVar("R")
+_ALIASES = {"Where": "str | PathLike[str]", "Pairs": "dict"}  # which would mean nothing in a message
 
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:
-    """Refuse arguments that do not fit their annotations, and leave the caller's global generators as they were."""
+    """Makes a function refuse arguments that do not fit their annotations, and restore the global generators."""
     signature = inspect.signature(function)
 
     @wraps(function)
@@ -27,8 +28,7 @@ def entry_point(function: Callable[P, R]) -> Callable[P, R]:
             valid = _parameters(function).model_validate(call.arguments)
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
-            wanted = signature.parameters[name].annotation
-            wanted = wanted.replace("Where", "str | PathLike[str]").replace("Pairs", "dict")
+            wanted = _in_users_terms(signature.parameters[name].annotation)
             raise InputError(f"{function.__name__}: {name} must be {wanted}, not {call.arguments[name]!r}") from None
         call.arguments.update({name: getattr(valid, name) for name in valid.model_fields_set})
         with global_generators_restored():
@@ -37,9 +37,15 @@ def entry_point(function: Callable[P, R]) -> Callable[P, R]:
     return checked
 
 
+def _in_users_terms(annotation: str) -> str:
+    for alias, meaning in _ALIASES.items():
+        annotation = annotation.replace(alias, meaning)
+    return annotation
+
+
 @cache
 def _parameters(function: Callable[..., object]) -> type[BaseModel]:
-    """A model of a function's annotated parameters. It is made at the first call, so that importing stays quick."""
+    """Returns a model of the annotated parameters. It is made at the first call, so that importing stays quick."""
     fields: dict[str, Any] = {
         name: (parameter.annotation, None)
         for name, parameter in inspect.signature(function).parameters.items()

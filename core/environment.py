@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Sets environment variables, and puts back their old values when the block ends."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

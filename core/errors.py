@@ -9,9 +9,10 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
-_FEW = 12  # choices that a message may list
+_MOST_LISTED = 12  # choices in a message
 _SIMILAR = 0.66  # as difflib counts it: two of three letters in place
-warn = cache(logging.getLogger("echelon").warning)  # each thing once
+
+warn = cache(logging.getLogger("echelon").warning)  # the cache makes it log each message only once
 
 
 class InputError(ValueError):
@@ -23,26 +24,30 @@ class RunError(RuntimeError):
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
-    """A message that names a wrong choice, and the right one if it looks like a slip, or else all if they are few."""
+    """Returns a message about a wrong name. It suggests the nearest choice, or lists them all if they are few."""
     quoted = {choice.lower(): f'"{choice}"' for choice in choices}
     message = f'unknown {kind} "{name}"'
     if nearest := get_close_matches(name.lower(), quoted, n=1, cutoff=_SIMILAR):
         return f"{message}; did you mean {quoted[nearest[0]]}?"
-    if 0 < len(quoted) <= _FEW:
+    if 0 < len(quoted) <= _MOST_LISTED:
         return f"{message}; the choices are {', '.join(quoted.values())}"
     return message
 
 
 def described(error: BaseException) -> str:
-    """An exception in other people's code, with the line that raised it."""
-    places = [f" ({Path(at.filename).name}, line {at.lineno})" for at in traceback.extract_tb(error.__traceback__)]
-    return f"{type(error).__name__}: {error}".removesuffix(": ") + "".join(places[-1:])
+    """Returns one line about an exception in other people's code, with the place that raised it."""
+    summary = f"{type(error).__name__}: {error}".removesuffix(": ")
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames:
+        return summary
+    return f"{summary} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
 
 
 def match(name: str, choices: Iterable[str]) -> str | None:
-    """The choice that `name` spells in any letter case."""
+    """Returns the choice that `name` spells in any letter case, or None."""
     return next((choice for choice in choices if choice.lower() == name.strip().lower()), None)
 
 
 def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Returns a count with its noun, as in "1 run" or "2,000 runs"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

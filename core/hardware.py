@@ -18,36 +18,39 @@ _MEMORY_FILES = (("memory.max", "memory.current", ""), ("memory.limit_in_bytes",
 
 
 def cores() -> int:
-    """Whole cores, and at least one."""
+    """Returns the number of whole cores that this process may use, which is at least one."""
     process = psutil.Process()
     allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
     return max(1, min([allowed, *_cpu_limits()]))
 
 
 def total_memory() -> int:
-    """In bytes."""
+    """Returns the bytes that this process could have if nothing else ran."""
     return min([psutil.virtual_memory().total, *(limit for limit, _ in _memory_limits())])
 
 
 def available_memory() -> int:
-    """Bytes that are free, or hold only cached files."""
+    """Returns the bytes that are free, or hold only cached files."""
     left = [max(0, limit - used) for limit, used in _memory_limits()]
     return min([psutil.virtual_memory().available, *left])
 
 
 def _cpu_limits() -> Iterator[int]:
     for group in _groups("cpu"):
-        words = _words(group / "cpu.max") or _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
+        words = _words(group / "cpu.max")  # cgroup v2
+        if not words:
+            words = _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
         if len(words) == 2 and words[0].isdigit():  # no limit is "max" or -1
             quota, period = map(int, words)
             yield quota // period
 
 
 def _memory_limits() -> Iterator[tuple[int, int]]:
-    """Each limit, and how much of it is used."""
+    """Yields each limit in bytes, and how much of it is used."""
     for group in _groups("memory"):
         for limit_file, usage_file, prefix in _MEMORY_FILES:
-            if (limit := _number(group / limit_file)) is None:
+            limit = _number(group / limit_file)
+            if limit is None:
                 continue
             words = _words(group / "memory.stat")
             stat = dict(zip(words[::2], words[1::2], strict=True))
@@ -57,7 +60,7 @@ def _memory_limits() -> Iterator[tuple[int, int]]:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's group and of all above it. In a container only the topmost may exist."""
+    """Yields the folders of this process's group and of all above it. In a container only the topmost may exist."""
     for line in _text(_MEMBERSHIP).splitlines():
         _, controllers, name = line.split(":", 2)
         if controllers and controller not in controllers.split(","):

@@ -16,14 +16,14 @@ _RESTORE_SECONDS = 5
 
 
 def keyed(seed: int, *key: str | int) -> np.random.Generator:
-    """A generator that is independent of those of all other seeds and keys."""
+    """Returns a generator that is independent of those of all other seeds and keys."""
     digest = hashlib.sha256(json.dumps([seed, *key]).encode()).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest)))
 
 
 @contextmanager
 def global_generators_restored() -> Iterator[None]:
-    """After the block, Python's and NumPy's global generators go on from where they were before it."""
+    """Puts Python's and NumPy's global generators back, after the block, to where they were before it."""
     python_state = random.getstate()
     numpy_state = np.random.get_state(legacy=False)
     try:

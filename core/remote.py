@@ -18,18 +18,19 @@ CPU_SECONDS = "(cpu seconds)"  # a message that a worker's host answers itself
 class Call(Protocol[Result]):
     """A call that has been sent, and may not have been answered yet."""
 
-    def done(self) -> bool: ...
+    def done(self) -> bool:
+        """Returns whether the answer has come, without waiting."""
 
     def result(self) -> Result:
-        """Waits for the answer, within a deadline."""
+        """Waits for the answer. Raises `RunError` if the worker failed, was lost, or missed its deadline."""
 
 
 class Remote(ABC, Generic[Worker]):
     """A worker on another thread or in another process. It serves one caller's calls in order."""
 
-    def call(self, method: Callable[Concatenate[Worker, P], Result], *args: P.args, **_: P.kwargs) -> Call[Result]:
+    def call(self, method: Callable[Concatenate[Worker, P], Result], *args: P.args, **kwargs: P.kwargs) -> Call[Result]:
         """Starts one of the worker's methods, as in `shard.call(Shard.seal)`. Arguments go by position."""
-        assert not _
+        assert not kwargs  # a ParamSpec makes the signature take them
         return self.send(method.__name__, *args)
 
     def cpu_seconds(self) -> Call[float]:
@@ -38,8 +39,9 @@ class Remote(ABC, Generic[Worker]):
 
     @abstractmethod
     def send(self, method: str, *args: Any) -> Call[Any]:
-        """What a placement provides: a call by the method's name."""
+        """Starts a method by its name. A placement provides this, and all other code uses `call`."""
 
 
 def overdue(name: str, seconds: float) -> RunError:
+    """Returns the error for a worker or an environment that has missed its deadline."""
     return RunError(f"{name} gave no answer in {seconds:g} s; if it is slow and not stuck, raise timeout_seconds")

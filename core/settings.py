@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeGuard
 
 from pydantic import (
     BaseModel,
@@ -19,7 +19,8 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-_SUFFIXES = {"k": "e3", "m": "e6"}
+_EXPONENTS = {"k": "e3", "m": "e6"}
+_MOST_DIGITS = 30  # a larger number is read as a float, since 1e999999 as an integer would take very long to make
 
 
 class Section(BaseModel):
@@ -29,21 +30,23 @@ class Section(BaseModel):
 
 
 def number(value: Any) -> Any:
-    """Read 1.5M, 200k, 1e6 and 1_000_000."""
+    """Parses text such as 1.5M, 200k, 1e6 or 1_000_000. Other values are left for pydantic to check."""
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
     if not isinstance(value, str):
         return value
     text = value.strip().lower()
+    if text[-1:] in _EXPONENTS:
+        text = text[:-1] + _EXPONENTS[text[-1]]
     try:
-        number = Decimal(text[:-1] + _SUFFIXES[text[-1]] if text[-1:] in _SUFFIXES else text)
+        exact = Decimal(text)
     except InvalidOperation:
         raise ValueError("Input should be a number, such as 10, 0.5, 200k or 1.5M") from None
-    return number if number.is_finite() and number.adjusted() < 30 else float(number)
+    return exact if exact.is_finite() and exact.adjusted() < _MOST_DIGITS else float(exact)
 
 
 def listed(value: Any) -> Any:
-    """Read a list, one value, or text such as a,b."""
+    """Returns the values in a list, in text such as a,b, or in a single value."""
     if isinstance(value, str):
         if re.search(r"\d,0\d", value):
             raise ValueError("commas separate values here, so write a thousand as 1000 or 1k")
@@ -60,7 +63,7 @@ PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(number)]
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Dotted keys and their values. An environment's argument stays whole, even if it is a table."""
+    """Yields dotted keys and their values. An environment's argument stays whole, even if it is a table."""
     for key, value in values.items():
         if isinstance(value, Mapping) and not f"{prefix}{key}".lower().startswith("task.args."):
             yield from flatten(value, f"{prefix}{key}.")
@@ -72,6 +75,14 @@ class Composed(Section):
     """Settings that are made of parts, each a field whose default is a `Section`.
 
     Users see one flat group: the key `tau` belongs to whichever part has it, in files, in runs and as an attribute.
+
+        class AgentSettings(Composed):
+            algorithm: TD3Settings = TD3Settings()
+            model: MLPSettings = MLPSettings()
+
+        settings = AgentSettings(tau=0.1)  # then settings.tau and settings.algorithm.tau are both 0.1
+
+    A subclass may declare a part's key as a field of its own, which gives that key another default.
     """
 
     @classmethod
@@ -81,26 +92,32 @@ class Composed(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _deal_keys_to_parts(cls, given: Any) -> Any:
+    def _nest(cls, given: Any) -> Any:
+        """Hands each flat key to the part that has it. A part that is given whole is taken as it is."""
         if not isinstance(given, Mapping):
             return given
         own_defaults = {key: info.default for key, info in cls.model_fields.items() if not info.is_required()}
-        values = {key: value for key, value in given.items() if key in cls.model_fields or not cls._part_with(key)}
+        flat = own_defaults | dict(given)
+        # A key that no part has stays here, where pydantic takes it or refuses it.
+        nested = {key: value for key, value in given.items() if key in cls.model_fields or not cls._part_with(key)}
         for name, default in cls.parts().items():
-            keys = type(default).model_fields
-            chosen = {key: value for key, value in (own_defaults | dict(given)).items() if key in keys}
-            values.setdefault(name, default.model_dump() | chosen)
-        return values
+            chosen = {key: value for key, value in flat.items() if key in type(default).model_fields}
+            nested.setdefault(name, dict(default) | chosen)
+        return nested
 
     @model_serializer(mode="wrap")
-    def _flat(self, nested: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        values = nested(self)
+    def _dump_flat(self, dump_nested: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        values = dump_nested(self)
         for name in self.parts():
             values |= values.pop(name, {})
         return values
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
-        return self.model_validate(self.model_dump() | dict(update or {}))
+        """Returns a copy with other values for some flat keys. Unlike pydantic's own, it checks them."""
+        values = dict(self)  # not a dump, in which a data file is only its hash
+        for name in self.parts():
+            values |= dict(values.pop(name))
+        return self.model_validate(values | dict(update or {}))
 
     @classmethod
     def _part_with(cls, key: str) -> str | None:
@@ -117,12 +134,35 @@ class Composed(Section):
 def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
     """Returns every setting of a section, by its dotted key."""
     found: dict[str, FieldInfo] = {}
-    parts = section.parts() if issubclass(section, Composed) else {}
+    parts = _parts_of(section)
     for name, info in section.model_fields.items():
         if name in parts:
             found |= fields(type(parts[name]), prefix)
-        elif isinstance(info.annotation, type) and issubclass(info.annotation, Section):
+        elif _is_section(info.annotation):
             found |= fields(info.annotation, f"{prefix}{name}.")
         else:
             found[prefix + name] = info
     return found
+
+
+def dotted_key(section: type[Section], location: Sequence[int | str]) -> str:
+    """Returns the key that a user would type for the location of a pydantic error, which also names parts and items."""
+    names = [name for name in location if isinstance(name, str)]
+    if not names or names[0] not in section.model_fields:
+        return ".".join(names)
+    name, *below = names
+    inner = section.model_fields[name].annotation
+    if not _is_section(inner):
+        return ".".join(names)
+    rest = dotted_key(inner, below)
+    if name in _parts_of(section):
+        return rest
+    return f"{name}.{rest}" if rest else name
+
+
+def _parts_of(section: type[Section]) -> dict[str, Section]:
+    return section.parts() if issubclass(section, Composed) else {}
+
+
+def _is_section(annotation: object) -> TypeGuard[type[Section]]:
+    return isinstance(annotation, type) and issubclass(annotation, Section)

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 
 from echelon.core.clock import awake, repeating
 
+_WATCH_SECONDS = 0.5  # between two looks at a deadline
+
 
 class Interrupted(KeyboardInterrupt):
     """Training was stopped by a signal. The same call resumes it."""
@@ -37,7 +39,7 @@ def stop_requests(say: Callable[[str], None]) -> Iterator[Callable[[], bool]]:
 
 @contextmanager
 def children_ignoring_hangups() -> Iterator[None]:
-    """Processes that are started in the block outlive the terminal, so that this one can save before it ends them."""
+    """Makes processes that start in the block outlive the terminal, so that this one can save before it ends them."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
     try:
         yield
@@ -46,7 +48,7 @@ def children_ignoring_hangups() -> Iterator[None]:
 
 
 class _Alarm(BaseException):
-    """No `except Exception` on the way can swallow it."""
+    """A deadline has passed. It is no `Exception`, so that no `except Exception` on the way can swallow it."""
 
 
 @contextmanager
@@ -55,7 +57,8 @@ def deadline(seconds: float, error: Exception) -> Iterator[None]:
     if not _on_main_thread():
         yield
         return
-    limit, main_thread = awake() + seconds, threading.get_ident()
+    limit = awake() + seconds
+    main_thread = threading.get_ident()
     armed = True
 
     def watch() -> None:
@@ -69,7 +72,7 @@ def deadline(seconds: float, error: Exception) -> Iterator[None]:
             raise _Alarm
 
     try:
-        with _handling([signal.SIGALRM], ring), repeating(watch, min(0.5, seconds / 4)):
+        with _handling([signal.SIGALRM], ring), repeating(watch, min(_WATCH_SECONDS, seconds / 4)):
             try:
                 yield
             finally:
@@ -80,7 +83,8 @@ def deadline(seconds: float, error: Exception) -> Iterator[None]:
 
 @contextmanager
 def _handling(numbers: list[int], handler: Callable[[int, object], None]) -> Iterator[None]:
-    before = {number: signal.signal(number, handler) for number in numbers if _on_main_thread()}
+    """Installs a handler for the block. Python allows that only on the main thread, so elsewhere it does nothing."""
+    before = {number: signal.signal(number, handler) for number in numbers} if _on_main_thread() else {}
     try:
         yield
     finally:

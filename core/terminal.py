@@ -14,7 +14,7 @@ _READER_IS_GONE = (errno.EPIPE, errno.EIO, errno.ENXIO, errno.ECONNRESET)
 
 @contextmanager
 def surviving_lost_output() -> Iterator[None]:
-    """Within the block, printing never fails because nobody reads any more, whoever prints: we or an environment."""
+    """Keeps printing from failing when nobody reads any more, whether Echelon or an environment prints."""
     before = sys.stdout, sys.stderr
     sys.stdout, sys.stderr = (stream and _Forgiving(stream) for stream in before)  # None if the descriptor is closed
     try:
