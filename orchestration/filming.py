@@ -14,7 +14,7 @@ from echelon.reports.video import INK, Film, captioned
 
 
 def film(task: Task, behaviour: Behaviour, start: Start, title: str) -> tuple[Film, Mapping[str, Array]]:
-    """Returns the film, and the episode's outcomes."""
+    """Plays one episode, and returns its captioned film and its outcomes."""
     episodes: list[Played] = []
 
     def play(envs: Envs) -> Columns:
@@ -27,6 +27,7 @@ def film(task: Task, behaviour: Behaviour, start: Start, title: str) -> tuple[Fi
     for step, picture, aims in footage.shots:
         caption = f"step {step}"
         if step == last_step(played.episodes.columns) and "success" in played.outcomes:
-            caption = f"{'success' if played.outcomes['success'][0] else 'no success'}, {caption}"
+            verdict = "success" if played.outcomes["success"][0] else "no success"
+            caption = f"{verdict}, {caption}"
         frames.append(captioned(picture, [[(title, INK), (caption, INK)], aims]))
     return Film(frames, footage.rate), played.outcomes

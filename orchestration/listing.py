@@ -9,7 +9,7 @@ from echelon.orchestration.suites.reading import shipped
 
 
 def catalogue() -> dict[str, dict[str, str]]:
-    """The built-in methods, tasks and suites, each with a line about it."""
+    """Returns the built-in methods, tasks and suites, each with a line about it."""
     methods = {name: (build.__doc__ or "").splitlines()[0] for name, build in METHODS.items()}
     suites = {name: read_toml(path)["about"] for name, path in shipped().items()}
     return {"methods": methods, "tasks": summaries(), "suites": suites}

@@ -42,10 +42,15 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """Everything but `status` is read from the newest whole checkpoint, at the moment it is asked for."""
+    """A run folder, finished or not, as `train` and `load` return it: its status, metrics, policies and evaluations.
+
+    Everything but `status` is read from the newest whole checkpoint, at the moment it is asked for.
+    """
 
     def __init__(self, folder: RunFolder, experiment: Experiment | None = None, allow_import: bool = False) -> None:
-        self._folder, self._known, self._allow_import = folder, experiment, allow_import
+        self._folder = folder
+        self._given_experiment = experiment
+        self._allow_import = allow_import
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -61,12 +66,12 @@ class Run:
 
     @property
     def status(self) -> dict[str, Any]:
-        """As in `echelon status --json`."""
+        """The run's state and progress, as in `echelon status --json`."""
         return read_status(self._folder)
 
     @property
     def metrics(self) -> pa.Table:
-        """Columns: steps, seconds, name, value."""
+        """Every value that was logged, in a table with the columns steps, seconds, name and value."""
         checkpoint = checkpoints.latest(self._folder, Checkpoint.files_to_read)
         return read_metrics(self.path / file.path for file in (checkpoint.metrics if checkpoint else []))
 
@@ -75,21 +80,23 @@ class Run:
         """For each table, the steps spent in each cell. Columns: x and y of the cell's centre, and steps."""
         size = cell_size(self.config["reach"] or 0)
         tables = self._checkpoint(Checkpoint.files_to_read).load(self._folder, "tables")
-        grids = {table: arrays["visits"].T for table, arrays in tables.items()}
-        return {
-            t: pa.table({"x": (x + 0.5) * size, "y": (y + 0.5) * size, "steps": n}) for t, (x, y, n) in grids.items()
-        }
+        visits = {}
+        for table, arrays in tables.items():
+            x, y, steps = arrays["visits"].T  # x and y count cells
+            visits[table] = pa.table({"x": (x + 0.5) * size, "y": (y + 0.5) * size, "steps": steps})
+        return visits
 
     @property
     def policies(self) -> dict[str, Policy]:
-        """By agent."""
-        experiment, weights = self._experiment, self._weights()
+        """Each agent's policy, by the agent's name."""
+        experiment = self._experiment
+        weights = self._weights()
         agents = experiment.method.agents
         return {name: Policy(experiment.task_of(name), self._behaviour(name), weights) for name in agents}
 
     @entry_point
     def policy(self, agent: str | None = None) -> Policy:
-        """One agent's policy; by default the one that the method is about."""
+        """Returns one agent's policy; by default the one that the method is about."""
         return self.policies[self._agent(agent)]
 
     @entry_point
@@ -101,15 +108,18 @@ class Run:
         video: Where | None = None,
         timeout_seconds: float | None = None,
     ) -> dict[str, Any]:
-        """Mean outcomes of episodes without exploration noise, on seeds that training has not used."""
-        name, experiment, checkpoint = self._agent(agent), self._experiment, self._checkpoint()
+        """Returns the mean outcomes of episodes without exploration noise, on seeds that training has not used."""
+        name = self._agent(agent)
+        experiment = self._experiment
+        checkpoint = self._checkpoint()
         weights = checkpoint.load(self._folder, "weights")
         episodes = experiment.settings.eval_episodes if episodes is None else episodes
         if not 1 <= episodes <= MOST["eval_episodes"]:
             raise InputError(f"episodes must be at least 1 and at most {MOST['eval_episodes']:,}, not {episodes:,}")
         if video is not None:
             self.video(video, agent, seed, timeout_seconds)
-        lanes, make = evaluation_lanes(experiment.task, episodes), partial(make_collector, experiment, [])
+        lanes = evaluation_lanes(experiment.task, episodes)
+        make = partial(make_collector, experiment, [])
         with closing(ThreadPlacement(self._timeout(timeout_seconds))) as threads:
             workers = [threads.host(f"evaluator-{i}", make) for i in range(min(cores(), len(lanes)))]
             with closing_environments(workers):
@@ -121,14 +131,17 @@ class Run:
     def video(
         self, file: Where, agent: str | None = None, seed: int = 0, timeout_seconds: float | None = None
     ) -> dict[str, float]:
-        """Film the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and give its outcomes."""
+        """Films the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and returns its outcomes."""
         from echelon.orchestration.filming import film
         from echelon.reports.video import destination, save
 
-        path, name, experiment = destination(file), self._agent(agent), self._experiment
-        rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)
+        path = destination(file)
+        name = self._agent(agent)
+        experiment = self._experiment
+        rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)  # as for the first lane of `evaluate`
         start = Start(self._weights(), Mode.EVALUATE, rng, range(1))
-        behaviour, title = self._behaviour(name), f"{name} on {experiment.task.name}"
+        behaviour = self._behaviour(name)
+        title = f"{name} on {experiment.task.name}"
         timeout = self._timeout(timeout_seconds)
         with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
             filmed, outcomes = film(experiment.task_of(name), behaviour, start, title)
@@ -137,24 +150,25 @@ class Run:
 
     @entry_point
     def guide(self, agent: str | None = None, seed: int = 0, corrections: Where | None = None) -> Guide:
-        """The rooms agent, ready for a person's instructions."""
+        """Returns the rooms agent, ready for a person's instructions."""
         from echelon.methods.language.guide import Guide
 
-        name, task = self._agent(agent), self._experiment.task.name
+        name = self._agent(agent)
         agents = self._experiment.method.agents
-        if not isinstance(guided := agents[name].behaviour, Guided):
+        guided = agents[name].behaviour
+        if not isinstance(guided, Guided):
             others = [f"--agent {other} does" for other, each in agents.items() if isinstance(each.behaviour, Guided)]
             hint = others[0] if others else "`echelon train language Rooms6` trains one that does"
             raise InputError(f"the agent {name} proposes no instructions; {hint}")
         folder = locate(corrections) if corrections else self.path / "corrections"
-        return Guide(task, guided, self._weights(), seed, folder)
+        return Guide(self._experiment.task.name, guided, self._weights(), seed, folder)
 
     @cached_property
     def _experiment(self) -> Experiment:
-        return self._known or reopen(self.config, self._allow_import)
+        return self._given_experiment or reopen(self.config, self._allow_import)
 
     def _behaviour(self, agent: str) -> Behaviour:
-        """An agent's behaviour, to be run on the caller's thread."""
+        """Returns an agent's behaviour, to be run on the caller's thread."""
         behaviour = self._experiment.method.agents[agent].behaviour
         return ContainedBehaviour(SeededBehaviour(behaviour)) if self._experiment.recipe.sources else behaviour
 
@@ -165,12 +179,16 @@ class Run:
 
     def _agent(self, typed: str | None) -> str:
         agents = self.config["agents"]
-        if not (name := next(iter(agents)) if typed is None else match(typed, agents)):
-            raise InputError(unknown("agent", str(typed), agents))
+        if typed is None:
+            return next(iter(agents))
+        name = match(typed, agents)
+        if not name:
+            raise InputError(unknown("agent", typed, agents))
         return name
 
     def _checkpoint(self, needs: Callable[[Checkpoint], list[File]] = Checkpoint.weights) -> Checkpoint:
-        if not (checkpoint := checkpoints.latest(self._folder, needs)):
+        checkpoint = checkpoints.latest(self._folder, needs)
+        if not checkpoint:
             raise InputError(f"{self.path} has no checkpoint")
         return checkpoint
 
@@ -180,11 +198,12 @@ class Run:
 
 @entry_point
 def load(path: Where, allow_import: bool = False) -> Run:
-    """Open a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
+    """Opens a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
     return Run(find_run(path), allow_import=allow_import)
 
 
 def find_run(path: Where) -> RunFolder:
+    """Returns the run folder at a path, or raises `InputError` and suggests a run below it."""
     folder = RunFolder(locate(path))
     below = find_runs(folder.path)
     if below != [folder]:

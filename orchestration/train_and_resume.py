@@ -11,13 +11,13 @@ from echelon.core.data_file import file_keys
 from echelon.core.entry_points import entry_point
 from echelon.core.errors import InputError
 from echelon.core.settings import flatten
-from echelon.core.storage import Where, absolute, locate
+from echelon.core.storage import Where, absolute
 from echelon.methods.settings import RunSettings
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.naming import default_name
 from echelon.orchestration.config.overrides import Override, Pairs, as_pairs, given, resolve
 from echelon.orchestration.config.planning import plan, reopen
-from echelon.orchestration.ray.joining import check_lasting, in_ray_job
+from echelon.orchestration.ray.joining import results_location
 from echelon.orchestration.run import Run, find_run
 from echelon.orchestration.single_run import RunOptions, see_through
 from echelon.runs.folder import RunFolder
@@ -50,9 +50,7 @@ def train(
     """
     options = RunOptions.checked(collectors, shards, in_process, address, progress, began=time.monotonic())
     experiment = plan(method, task, given(config, as_pairs(settings, keys)), options.check_fits)
-    if in_ray_job():
-        check_lasting(out)
-    folder = RunFolder(absolute(locate(out or Path("results", default_name(experiment)))))
+    folder = RunFolder(results_location(out, default=Path("results", default_name(experiment))))
     return see_through(experiment, folder, options)
 
 

@@ -54,6 +54,7 @@ class Experiment:
         return replace(self, settings=settings, task=task, method=self.recipe.build(settings, task))
 
     def with_settings(self, **changes: Any) -> Experiment:
+        """Returns the experiment with other values of some top-level settings, which are not checked."""
         settings = self.settings.model_copy(update=changes)
         return replace(self, settings=settings, method=self.recipe.build(settings, self.task))
 
@@ -66,7 +67,8 @@ class Experiment:
 
 def layered_settings(recipe: Recipe, task: Task, overrides: Sequence[Override]) -> RunSettings:
     """Lays the task's defaults over the class's, the preset over those, and what the user gave over all."""
-    preset = resolve(RunSettings, [], [each for each in overrides if each.key.lower() == "preset"]).preset
+    preset_overrides = [override for override in overrides if override.identity == "preset"]
+    preset = resolve(RunSettings, [], preset_overrides).preset
     kind = kind_of(task.name)
     defaults = [*kind.defaults(task), *recipe.settings.preset_defaults(preset), kind.preset_changes(task, preset)]
     settings = resolve(recipe.settings, defaults, overrides)
@@ -74,7 +76,10 @@ def layered_settings(recipe: Recipe, task: Task, overrides: Sequence[Override]) 
 
 
 def task_as_stored(task: Task, stored: Mapping[str, Any]) -> Task:
-    """Today's trial may find otherwise than the run's did, if the task ignores its seed or a check is newer."""
+    """Returns the task with what its trial found when the run began, or the same object if that still holds.
+
+    Today's trial may find otherwise, if the task ignores its seed or a check is newer.
+    """
     if task.subgoals and stored["reach"] not in (None, task.subgoals.reach):
         task = replace(task, subgoals=replace(task.subgoals, reach=stored["reach"]))
     if task.own_limit and stored["own_limit"] not in (None, task.own_limit):

@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from echelon.core.data_file import file_keys
@@ -16,31 +15,40 @@ from echelon.orchestration.config.experiment import Experiment, layered_settings
 from echelon.orchestration.config.overrides import Override
 from echelon.runs.identity import ADJUSTABLE, PER_SEED
 
-_LABEL_LENGTH = 60
+_LABEL_LENGTH = 60  # characters, without the dashes and the hash
 
 
 def default_name(experiment: Experiment) -> str:
-    """The same for the same experiment, so that repeating a command resumes its run, and suites share it."""
+    """Returns a folder name that only the experiment decides, so that the same command or suite finds it again."""
     return run_name(experiment.recipe.name, experiment.task.name, experiment.settings.seed, label(experiment))
 
 
 def run_name(method: str, task: str, seed: int, label: str) -> str:
+    """Returns a folder name such as hiro-AntMaze-seed0-c_train=5."""
     name = re.sub(r"[^\w-]+", "-", f"{method}-{task}-seed{seed}")
     return f"{name}-{label}" if label else name
 
 
 def label(experiment: Experiment) -> str:
     """Returns the settings that differ from the preset's, with a hash of whatever a folder's name cannot show."""
-    preset, sources = experiment.settings.preset, experiment.recipe.sources
+    preset = experiment.settings.preset
+    sources = experiment.recipe.sources
     changed = _changed_from_defaults(experiment)
     words = [f"{key}={_word(value)}" for key, value in changed.items()]
     if preset != "fast":
         words.insert(0, preset)
     plain = [word for word in words if re.fullmatch(r"[\w.=,-]+", word, re.ASCII)]
-    shown = [word for word, length in zip(plain, accumulate(map(len, plain)), strict=True) if length <= _LABEL_LENGTH]
+    shown = _first_that_fit(plain)
     if shown != words or sources:
         shown.append(hashlib.sha256(json.dumps([changed, sources]).encode()).hexdigest()[:8])
     return "-".join(shown)
+
+
+def _first_that_fit(words: list[str]) -> list[str]:
+    fitting = list(words)
+    while sum(map(len, fitting)) > _LABEL_LENGTH:
+        fitting.pop()
+    return fitting
 
 
 def differences(experiment: Experiment, stored: Mapping[str, Any], **per_seed: Any) -> dict[str, str]:
@@ -72,11 +80,13 @@ def _changed_from_defaults(experiment: Experiment) -> dict[str, Any]:
         settings=layered_settings(experiment.recipe, experiment.task, [preset]),
         task_settings=type(experiment.task_settings)(),
     )
-    defaults, values = _identity(plain.config()), _identity(experiment.config())
-    return {key: value for key, value in values.items() if defaults.get(key, ...) != value and key not in PER_SEED}
+    defaults = _identity(plain.config())
+    values = {key: value for key, value in _identity(experiment.config()).items() if key not in PER_SEED}
+    return {key: value for key, value in values.items() if key not in defaults or defaults[key] != value}
 
 
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns, by dotted key, all that must stay the same when a run is resumed."""
     settings = {key: value for key, value in flatten(config["settings"]) if key not in ADJUSTABLE}
     return {key: config[key] for key in ("method", "task", "sources")} | dict(sorted(settings.items()))
 

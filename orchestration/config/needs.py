@@ -1,36 +1,94 @@
-"""What a run's workers need of a machine."""
+"""How many workers a run has, and the CPUs, GPUs and memory that each needs. Sizes are rough, and in bytes."""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Mapping
 from itertools import pairwise
 
 from echelon.learners.network import Network
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.placement.resources import Resources
 
-WORKER_BYTES = 150e6
-_COLLECTORS_PER_EVALUATOR = 4  # evaluations add about a quarter to the steps
 COLLECTORS_PER_DISPATCHER = 32  # a call takes about a thousandth of the time of an ant's lane
+_COLLECTORS_PER_EVALUATOR = 4  # evaluations add about a quarter to the steps
+_LEARNERS_PER_GPU = 4
+
+WORKER_BYTES = 150e6  # a process with Python and its libraries
 _TORCH_BYTES = 200e6
 _STEP_BYTES = 1500  # of Python objects, for each step of a batch of environments
-_WEIGHT_BYTES = 120  # an actor and two critics, with targets, slopes and moments, and a checkpoint's copy
-_UNIT_BYTES = 50  # for each row of a batch
-_LEARNERS_PER_GPU = 4
+_WEIGHT_BYTES = 120  # an actor and two critics, with targets, gradients and moments, and a checkpoint's copy
+_UNIT_BYTES = 50  # of one hidden unit, for each row of a batch
+_FLOAT_BYTES = 4
+_SCALAR_COLUMNS = 5  # of a row of replay, such as the reward
+_SCALARS_BYTES = 32  # of one step of a window that reads no observation there
+_COPIES = 3  # of a lane's rows or a window's steps, on their way from one worker to another
+_ROWS_PER_WINDOW = 8  # its first and last rows with their copies, besides the steps between them
 
 
 def evaluators(collectors: int) -> int:
-    return -(-collectors // _COLLECTORS_PER_EVALUATOR)
+    """Returns how many evaluators a run with so many collectors has."""
+    return math.ceil(collectors / _COLLECTORS_PER_EVALUATOR)
 
 
 def dispatchers(collectors: int) -> int:
-    """Besides the driver, which calls a few collectors itself."""
-    return -(-collectors // COLLECTORS_PER_DISPATCHER) * (collectors > COLLECTORS_PER_DISPATCHER)
+    """Returns how many dispatchers relay calls to so many collectors. The driver calls a few by itself."""
+    if collectors <= COLLECTORS_PER_DISPATCHER:
+        return 0
+    return math.ceil(collectors / COLLECTORS_PER_DISPATCHER)
 
 
 def collectors_for(experiment: Experiment, cpus: int) -> int:
-    """A collector for each lane, as far as the learners leave CPUs free."""
-    s, method = experiment.settings, experiment.method
-    return max(1, min(s.lanes * len(method.behaviours), cpus - len(method.learners) * _learner_cpus(experiment)))
+    """Returns the default number of collectors: one for each lane, as far as the learners leave CPUs free."""
+    lanes = experiment.settings.lanes * len(experiment.method.behaviours)
+    free_cpus = cpus - len(experiment.method.learners) * _learner_cpus(experiment)
+    return max(1, min(lanes, free_cpus))
+
+
+def worker_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str, Resources]:
+    """Returns each worker's resources, by its name. Workers that are idle most of the time reserve no CPU."""
+    learners = experiment.method.learners
+    shard = Resources(memory=WORKER_BYTES + _replay_bytes(experiment) / shards)
+    collector = Resources(cpus=1, memory=WORKER_BYTES + _lane_bytes(experiment))
+    idle = Resources(memory=WORKER_BYTES)
+    return {
+        **{f"learner-{name}": _learner(experiment, networks) for name, networks in learners.items()},
+        **{f"shard-{i}": shard for i in range(shards)},
+        **{f"collector-{i}": collector for i in range(collectors)},
+        **{f"evaluator-{i}": idle for i in range(evaluators(collectors))},
+        **{f"dispatcher-{i}": idle for i in range(dispatchers(collectors))},
+    }
+
+
+def row_bytes(experiment: Experiment) -> int:
+    """Returns the size of one step in replay."""
+    task = experiment.task
+    return _FLOAT_BYTES * (task.observation_size + task.action_size + 2 * task.goal_size + _SCALAR_COLUMNS)
+
+
+def weights_of(network: Network) -> int:
+    """Returns about how many weights one of a network's functions has, such as its actor."""
+    widths = (sum(network.view.sizes), *_hidden_widths(network))
+    return network.members * sum(inputs * outputs for inputs, outputs in pairwise(widths))
+
+
+def _replay_bytes(experiment: Experiment) -> int:
+    rows_per_table = max(experiment.settings.table_capacity, experiment.round_steps())
+    return row_bytes(experiment) * rows_per_table * len(experiment.method.behaviours)
+
+
+def _lane_bytes(experiment: Experiment) -> float:
+    steps = experiment.round_steps() / experiment.settings.lanes
+    return steps * (_COPIES * row_bytes(experiment) + _STEP_BYTES / experiment.settings.lane_envs)
+
+
+def _learner(experiment: Experiment, networks: Mapping[str, Network]) -> Resources:
+    one_seed = sum(_network_bytes(experiment, network) for network in networks.values())
+    return Resources(
+        cpus=_learner_cpus(experiment),
+        gpus=1 / _LEARNERS_PER_GPU if experiment.settings.device == "cuda" else 0.0,
+        memory=WORKER_BYTES + _TORCH_BYTES + experiment.settings.population_size * one_seed,
+    )
 
 
 def _learner_cpus(experiment: Experiment) -> int:
@@ -38,40 +96,17 @@ def _learner_cpus(experiment: Experiment) -> int:
     return 0 if experiment.method.on_policy else experiment.settings.threads
 
 
-def worker_needs(experiment: Experiment, collectors: int, shards: int) -> dict[str, Resources]:
-    """By worker. Shards, evaluators and dispatchers are idle most of the time, and reserve no CPU."""
-    s, method = experiment.settings, experiment.method
-    row, steps = row_bytes(experiment), experiment.round_steps()
-    shard = Resources(memory=WORKER_BYTES + row * max(s.table_capacity, steps) * len(method.behaviours) / shards)
-    collector = Resources(1, 0, WORKER_BYTES + steps / s.lanes * (3 * row + _STEP_BYTES / s.lane_envs))
-    gpus = (s.device == "cuda") / _LEARNERS_PER_GPU
-    learners = {
-        name: WORKER_BYTES + _TORCH_BYTES + sum(_network_bytes(experiment, each) for each in networks.values())
-        for name, networks in method.learners.items()
-    }
-    return {
-        **{f"learner-{name}": Resources(_learner_cpus(experiment), gpus, memory) for name, memory in learners.items()},
-        **{f"shard-{i}": shard for i in range(shards)},
-        **{f"collector-{i}": collector for i in range(collectors)},
-        **{f"evaluator-{i}": Resources(memory=WORKER_BYTES) for i in range(evaluators(collectors))},
-        **{f"dispatcher-{i}": Resources(memory=WORKER_BYTES) for i in range(dispatchers(collectors))},
-    }
+def _network_bytes(experiment: Experiment, network: Network) -> int:
+    spec = network.view.cut
+    row = row_bytes(experiment)
+    step = row if "observation" in spec.every else _SCALARS_BYTES
+    window = _ROWS_PER_WINDOW * row + _COPIES * spec.steps * step
+    activations = _UNIT_BYTES * sum(_hidden_widths(network))
+    total = _WEIGHT_BYTES * weights_of(network) + network.members * network.settings.batch * (window + activations)
+    if network.settings.on_policy:  # it holds the whole round
+        total += experiment.round_steps() * window
+    return total
 
 
-def row_bytes(experiment: Experiment) -> int:
-    task = experiment.task
-    return 4 * (task.observation_size + task.action_size + 2 * task.goal_size + 5)
-
-
-def weights_of(network: Network) -> int:
-    """Of one of its functions, such as the actor."""
-    hidden = getattr(network.settings, "hidden", ())
-    return network.members * sum(a * b for a, b in pairwise((sum(network.view.sizes), *hidden)))
-
-
-def _network_bytes(experiment: Experiment, network: Network) -> float:
-    s, cut, row = network.settings, network.view.cut, row_bytes(experiment)
-    window = 8 * row + 3 * cut.steps * (row if "observation" in cut.every else 32)
-    batch = network.members * s.batch * (window + _UNIT_BYTES * sum(getattr(s, "hidden", ())))
-    whole_round = experiment.round_steps() * window * s.on_policy
-    return experiment.settings.population_size * (_WEIGHT_BYTES * weights_of(network) + batch + whole_round)
+def _hidden_widths(network: Network) -> tuple[int, ...]:
+    return getattr(network.settings, "hidden", ())  # a user's network may have none

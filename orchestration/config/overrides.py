@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from echelon.core.data_file import found_from, is_file
 from echelon.core.errors import InputError, match, unknown
-from echelon.core.settings import Section, fields, flatten
+from echelon.core.settings import Section, dotted_key, fields, flatten
 from echelon.orchestration.config.toml import read_toml
 
 T = TypeVar("T")
@@ -21,6 +21,8 @@ Pairs = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
 class Override(NamedTuple):
+    """One setting that a user gave, with where it came from."""
+
     key: str  # dotted
     value: Any
     source: str = ""  # for messages: a file's name and a colon, or nothing
@@ -28,7 +30,7 @@ class Override(NamedTuple):
 
     @property
     def identity(self) -> str:
-        """Keys are the same in any letter case, except for an environment's own arguments."""
+        """The key for comparing: in lower case, unless it is an environment's own argument."""
         return self.key if self.key.startswith("task.args.") else self.key.lower()
 
     @property
@@ -37,40 +39,50 @@ class Override(NamedTuple):
 
 
 def as_pairs(settings: Pairs, keys: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Returns a call's `settings` and its further keywords as one list, in which a key may come twice."""
     return [*(settings.items() if isinstance(settings, Mapping) else settings), *keys.items()]
 
 
 def from_pairs(pairs: Sequence[tuple[str, Any]], source: str = "", folder: Path | str = "") -> list[Override]:
-    """One layer of overrides, in which a key may not have two values."""
+    """Returns one layer of overrides, in which a key may not have two values."""
     seen: dict[str, Override] = {}
-    for key, value in (flat for name, nested in pairs for flat in flatten({name.strip(): nested})):
-        value = value.tolist() if hasattr(type(value), "tolist") else value  # NumPy's arrays and numbers
+    for key, value in _flat_pairs(pairs):
         override = Override(key, value, source, str(folder))
         earlier = seen.setdefault(override.identity, override)
-        if earlier.value is not value and earlier.value != value:
+        if earlier.value is not value and earlier.value != value:  # NaN is not equal to itself
             raise InputError(f'{source}"{key}" is given twice, as {earlier.value!r} and as {value!r}')
     return list(seen.values())
 
 
+def _flat_pairs(pairs: Sequence[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for name, nested in pairs:
+        for key, value in flatten({name.strip(): nested}):
+            is_numpy = hasattr(type(value), "tolist")
+            yield key, value.tolist() if is_numpy else value
+
+
 def from_file(path: Path) -> list[Override]:
+    """Returns the overrides in a TOML file."""
     return from_pairs(list(read_toml(path).items()), f"{path}: ", path.parent)
 
 
 def given(config: str | PathLike[str] | None, pairs: Sequence[tuple[str, Any]]) -> list[Override]:
-    """A file's settings, and over them those of a command or a call."""
-    return [*(from_file(Path(config)) if config else []), *from_pairs(pairs)]
+    """Returns a config file's overrides, and after them those of a command or a call, which therefore win."""
+    in_file = from_file(Path(config)) if config else []
+    return [*in_file, *from_pairs(pairs)]
 
 
-def blaming(check: Callable[[Sequence[Override]], T], overrides: Sequence[Override], otherwise: str = "") -> T:
-    """`check(overrides)`. A refusal names the files without which it would not arise.
+def blame_files(check: Callable[[Sequence[Override]], T], overrides: Sequence[Override], otherwise: str = "") -> T:
+    """Returns `check(overrides)`. If that raises `InputError`, the message gets the names of the files that cause it.
 
-    The task's keys are never left out, since an environment must not be made with arguments that nobody gave. So
-    if no file is found, it names those that have such keys, or else `otherwise`.
+    A file is a cause if the error changes without it. The task's keys are never left out, since an environment must
+    not be made with arguments that nobody gave. So if no file is found, it names those that have such keys, or else
+    the source `otherwise`.
     """
 
-    def refusal(source: str) -> str | None:
+    def error_without(source: str) -> str | None:
         try:
-            check([each for each in overrides if each.source != source or each.of_task])
+            check([override for override in overrides if override.source != source or override.of_task])
         except InputError as error:
             return str(error)
         return None
@@ -78,66 +90,90 @@ def blaming(check: Callable[[Sequence[Override]], T], overrides: Sequence[Overri
     try:
         return check(overrides)
     except InputError as error:
-        sources = dict.fromkeys(each.source for each in overrides)
-        guilty = [source for source in sources if refusal(source) != str(error)] if otherwise or any(sources) else []
-        guilty = guilty or list(dict.fromkeys(each.source for each in overrides if each.of_task)) or [otherwise]
-        raise InputError(f"{''.join(guilty)}{error}") from error.__cause__
+        sources = _sources(overrides)
+        causes = []
+        if otherwise or any(sources):
+            causes = [source for source in sources if error_without(source) != str(error)]
+        if not causes:
+            causes = _sources([override for override in overrides if override.of_task]) or [otherwise]
+        raise InputError(f"{''.join(causes)}{error}") from error.__cause__
 
 
-def defaults_of(section: type[Section]) -> dict[str, Any]:
-    groups = {name: info for name, info in section.model_fields.items() if isinstance(info.default, Section)}
-    return {name: info.default.model_dump() for name, info in groups.items()}
+def _sources(overrides: Sequence[Override]) -> list[str]:
+    return list(dict.fromkeys(override.source for override in overrides))
 
 
 def resolve(
     section: type[S], defaults: Sequence[Mapping[str, Any]], overrides: Sequence[Override], prefix: str = ""
 ) -> S:
-    """Later layers win. Defaults for keys that the section lacks are skipped, and overrides are refused."""
+    """Returns checked settings: the class's defaults, then each layer of `defaults`, then the overrides.
+
+    Later values win. A default for a key that the section lacks is skipped, while such an override is refused. All
+    keys begin with `prefix`, such as "task.".
+    """
     known = fields(section, prefix)
-    values = {key: value for layer in (defaults_of(section), *defaults) for key, value in flatten(layer, prefix)}
-    values = {key: value for key, value in values.items() if key in known}
-    for typed, value, _, folder in overrides:
-        key = _spelled(typed, known)
-        if key in known and is_file(known[key]):
-            value = found_from(folder, value)
-        if key in known and isinstance(value, str) and get_origin(known[key].annotation) is Literal:
-            choices = get_args(known[key].annotation)
-            if not (value := match(typed_value := value, choices)):
-                raise InputError(f"{key}: {unknown('value', typed_value, choices)}")
-        values[key] = value
+    values: dict[str, Any] = {}
+    for layer in (_defaults_of_groups(section), *defaults):
+        values |= {key: value for key, value in flatten(layer, prefix) if key in known}
+    for override in overrides:
+        key = _known_key(override.key, known)
+        values[key] = _value_for(key, known[key], override) if key in known else override.value
+    try:
+        return section.model_validate(_nested(values, prefix))
+    except ValidationError as error:
+        raise _input_error(error, section, values, prefix) from None
+
+
+def _defaults_of_groups(section: type[Section]) -> dict[str, Any]:
+    """Without these, overriding `low.tau` would reset the rest of `low` from the method's defaults to its class's."""
+    groups = {name: info.default for name, info in section.model_fields.items() if isinstance(info.default, Section)}
+    return {name: group.model_dump() for name, group in groups.items()}
+
+
+def _known_key(typed: str, known: Mapping[str, FieldInfo]) -> str:
+    """Returns the key that a user means, or raises `InputError` with a suggestion."""
+    if key := match(typed, known):
+        return key
+    typed_parent, _, last = typed.rpartition(".")
+    parent = match(typed_parent, known)
+    if parent and get_origin(known[parent].annotation) is dict:  # such as task.args.NAME
+        return f"{parent}.{last}"
+    in_groups = [key for key in known if key.endswith(f".{typed.lower()}")]
+    raise InputError(unknown("key", typed, in_groups or known))
+
+
+def _value_for(key: str, setting: FieldInfo, override: Override) -> Any:
+    """Returns an override's value, with a data file found from its folder, and a choice in its own letter case."""
+    if is_file(setting):
+        return found_from(override.folder, override.value)
+    if isinstance(override.value, str) and get_origin(setting.annotation) is Literal:
+        choices = get_args(setting.annotation)
+        choice = match(override.value, choices)
+        if not choice:
+            raise InputError(f"{key}: {unknown('value', override.value, choices)}")
+        return choice
+    return override.value
+
+
+def _nested(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """Returns {"low": {"tau": 1}} for {"low.tau": 1}."""
     nested: dict[str, Any] = {}
     for key, value in values.items():
         *parents, last = key.removeprefix(prefix).split(".")
-        place = nested
+        group = nested
         for parent in parents:
-            place = place.setdefault(parent, {})
-        place[last] = value
-    try:
-        return section.model_validate(nested)
-    except ValidationError as error:
-        first = error.errors()[0]
-        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
-            raise cause from None
-        key = _key_at(first["loc"], prefix, known)
-        reason = (
-            first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("tuple", "list, such as [1, 2]")
-        )
-        shown = f" = {values[key]!r}" if key in values else ""
-        raise InputError(f"{key or 'settings'}{shown}: {reason}") from None
+            group = group.setdefault(parent, {})
+        group[last] = value
+    return nested
 
 
-def _key_at(place: Sequence[int | str], prefix: str, known: Mapping[str, FieldInfo]) -> str:
-    """Returns the key of a place that pydantic names. For a composed group, that has the part's name in it too."""
-    names = [name for name in place if isinstance(name, str)]
-    without_part = prefix + ".".join([*names[:-2], *names[-1:]])
-    return without_part if len(names) > 2 and without_part in known else prefix + ".".join(names)
-
-
-def _spelled(typed: str, known: Mapping[str, FieldInfo]) -> str:
-    if key := match(typed, known):
-        return key
-    parent, _, last = typed.rpartition(".")
-    if (key := match(parent, known)) and get_origin(known[key].annotation) is dict:  # such as task.args.NAME
-        return f"{key}.{last}"
-    nested = [key for key in known if key.endswith(f".{typed.lower()}")]
-    raise InputError(unknown("key", typed, nested or known))
+def _input_error(error: ValidationError, section: type[Section], values: Mapping[str, Any], prefix: str) -> InputError:
+    """Returns the first of pydantic's complaints, in a user's terms."""
+    first = error.errors()[0]
+    cause = first.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return cause
+    key = prefix + dotted_key(section, first["loc"])
+    setting = f"{key} = {values[key]!r}" if key in values else key or "settings"
+    reason = first["msg"].removeprefix("Value error, ").replace("Input", "it").replace("tuple", "list, such as [1, 2]")
+    return InputError(f"{setting}: {reason}")

@@ -16,7 +16,7 @@ from echelon.methods.method import Method
 from echelon.methods.settings import RunSettings
 from echelon.orchestration.config.experiment import Experiment, layered_settings, task_as_stored
 from echelon.orchestration.config.limits import MOST, check_limits
-from echelon.orchestration.config.overrides import Override, blaming, from_pairs, resolve
+from echelon.orchestration.config.overrides import Override, blame_files, from_pairs, resolve
 from echelon.orchestration.config.recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
 from echelon.orchestration.config.rehearsal import rehearse
 
@@ -27,14 +27,15 @@ def plan(
     method: str, task: str, overrides: Sequence[Override] = (), check: Callable[[Experiment], None] = lambda _: None
 ) -> Experiment:
     """Returns a new experiment. `check` may refuse it too. A refusal names the files that cause it."""
-    planner, recipe = Planner(), find_recipe(method)
+    planner = Planner()
+    recipe = find_recipe(method)
 
     def checked(overrides: Sequence[Override]) -> Experiment:
         experiment = planner.plan(recipe, task, overrides)
         check(experiment)
         return experiment
 
-    return blaming(checked, overrides)
+    return blame_files(checked, overrides)
 
 
 class Planner:
@@ -44,6 +45,7 @@ class Planner:
         self._tasks: dict[tuple[str, str], Task] = {}
 
     def plan(self, recipe: Recipe, task: str, overrides: Sequence[Override]) -> Experiment:
+        """Returns a checked experiment, or raises `InputError`. A user's method is rehearsed too."""
         experiment = _assemble(recipe, task, overrides, self._make_task)
         check_limits(experiment)
         if recipe.sources:
@@ -77,7 +79,8 @@ def reopen(config: Mapping[str, Any], allow_import: bool, changes: Sequence[Over
         return task
 
     try:
-        return _assemble(recipe, config["task"], [*from_pairs(list(config["settings"].items())), *changes], make_task)
+        stored = from_pairs(list(config["settings"].items()))
+        return _assemble(recipe, config["task"], [*stored, *changes], make_task)
     except InputError as error:
         raise InputError(f"run.json: {error}") from error
 

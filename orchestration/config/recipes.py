@@ -10,7 +10,7 @@ import inspect
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path
@@ -27,6 +27,8 @@ from echelon.methods.user_code import contained, seeded, seeded_method
 
 @dataclass(frozen=True)
 class Recipe:
+    """A function that builds a `Method` from settings and a task, with its source if it is a user's."""
+
     name: str  # a user's is file.py:function, without the folder
     function: Callable[..., Method]
     sources: Mapping[str, str] | None = None  # by file name: a user's file, and those beside it that it imports
@@ -35,39 +37,45 @@ class Recipe:
     @property
     def settings(self) -> type[RunSettings]:
         """The class that the function's first parameter is annotated with."""
-        found = next((p.annotation for p in inspect.signature(self.function).parameters.values()), None)
-        if isinstance(found, str):
+        parameters = list(inspect.signature(self.function).parameters.values())
+        found = parameters[0].annotation if parameters else None
+        if isinstance(found, str):  # under `from __future__ import annotations`
             found = self.function.__globals__.get(found)
         if not (isinstance(found, type) and issubclass(found, RunSettings)):
             raise InputError(f"{self.name} must take (settings, task), with settings annotated as a kind of Settings")
         return found
 
     def build(self, settings: RunSettings, task: Task) -> Method:
+        """Calls the function. A user's finds the global generators seeded, and leaves them as they were."""
         if not self.sources:
             return self.function(settings, task)
         with contained(), seeded(settings.seed, "build"):
             return self.function(settings, task)
 
     def for_workers(self, method: Method, settings: RunSettings) -> Method:
-        """The method as it is to be run: a user's with its global generators seeded."""
+        """Returns the method as it is to be run: a user's with its global generators seeded."""
         return seeded_method(method, settings.threads) if self.sources else method
 
     def ship_by_value(self, cloudpickle: ModuleType) -> None:
-        """Send a user's code along with its objects, so that editing the files cannot change a live run."""
-        if self.sources:
-            for name in (self.function.__module__, *(Path(file).stem for file in self.sources)):
-                module = sys.modules.get(name)
-                if module and (name == self.function.__module__ or Path(module.__file__ or "").parent == self.folder):
-                    cloudpickle.register_pickle_by_value(module)
+        """Makes pickles carry a user's code with its objects, so that editing the files cannot change a live run."""
+        if not self.sources:
+            return
+        cloudpickle.register_pickle_by_value(sys.modules[self.function.__module__])
+        for file in self.sources:
+            module = sys.modules.get(Path(file).stem)
+            if module and Path(module.__file__ or "").parent == self.folder:  # and not a library of the same name
+                cloudpickle.register_pickle_by_value(module)
 
 
 def built_in_recipe(typed: str) -> Recipe:
+    """Returns a registered method's recipe, by its name in any letter case."""
     if name := match(typed, METHODS):
         return Recipe(name, METHODS[name])
     raise InputError(unknown("method", typed, METHODS))
 
 
 def find_recipe(typed: str) -> Recipe:
+    """Returns the recipe for a built-in name, or for file.py:function, in which case the file is run."""
     if typed.endswith(".py"):
         raise InputError(f"name the method's function too, as {typed}:name")
     file, _, function = typed.rpartition(":")
@@ -78,7 +86,7 @@ def find_recipe(typed: str) -> Recipe:
 
 
 def sources_of(path: Path) -> dict[str, str]:
-    """By file name, the text of a user's file and of those beside it that it imports."""
+    """Returns, by file name, the text of a user's file and of those beside it that it imports."""
     sources: dict[str, str] = {}
     try:
         _read_with_imports(path, sources)
@@ -88,7 +96,7 @@ def sources_of(path: Path) -> dict[str, str]:
 
 
 def stored_recipe(name: str, sources: Mapping[str, str]) -> Recipe:
-    """A user's method from the copy that a run keeps."""
+    """Returns a user's recipe from the copy that a run keeps."""
     folder = Path(tempfile.mkdtemp(prefix="echelon-method-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     for file, source in sources.items():
@@ -97,16 +105,24 @@ def stored_recipe(name: str, sources: Mapping[str, str]) -> Recipe:
 
 
 def _read_with_imports(path: Path, sources: dict[str, str]) -> None:
-    source = sources[path.name] = decode_source(path.read_bytes())  # any line ends, and a byte-order mark
-    for node in ast.walk(ast.parse(source, path.name)):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        for name in [node.module] if isinstance(node, ast.ImportFrom) and node.module else names:
-            if (beside := path.with_name(f"{name}.py")).name not in sources and beside.is_file():
-                _read_with_imports(beside, sources)
+    source = decode_source(path.read_bytes())  # any line ends, and a byte-order mark
+    sources[path.name] = source
+    for module in _imported_modules(ast.parse(source, path.name)):
+        beside = path.with_name(f"{module}.py")
+        if beside.name not in sources and beside.is_file():
+            _read_with_imports(beside, sources)
+
+
+def _imported_modules(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module
 
 
 def _own_recipe(name: str, sources: Mapping[str, str], folder: Path) -> Recipe:
-    """Run a user's file, and take a function from it."""
+    """Runs a user's file, and takes a function from it."""
     file, _, function = name.rpartition(":")
     source = sources[file]
     sys.path.insert(0, str(folder))

@@ -38,6 +38,8 @@ _UNSAVED = (
 
 @dataclass
 class _Rehearsal:
+    """What one rehearsal gave, for comparing with another."""
+
     tables: dict[str, Episodes] = field(default_factory=dict)
     results: dict[str, Arrays] = field(default_factory=dict)  # in order, by what to say if they do not repeat
 
@@ -46,8 +48,9 @@ class _Rehearsal:
 
 
 def rehearse(experiment: Experiment) -> None:
-    """Refuse a view that reads a column which its table lacks, and code that gives other results the second time."""
-    recipe, timeout = experiment.recipe, experiment.settings.timeout_seconds
+    """Refuses a view that reads a column which its table lacks, and code that gives other results the second time."""
+    recipe = experiment.recipe
+    timeout = experiment.settings.timeout_seconds
     with deadline(timeout, overdue(recipe.name, timeout)), contained():
         first = _rehearsal(experiment, disturbed=False)
         for name, network in experiment.method.networks.items():
@@ -75,19 +78,22 @@ def _check_columns(name: str, network: Network, tables: Mapping[str, Episodes]) 
 
 
 def _rehearsal(experiment: Experiment, disturbed: bool) -> _Rehearsal:
-    """As far as it gets. So little data can fail where a run would not, and a run names its own errors.
+    """Rehearses as far as it gets: so little data can fail where a run would not, and a run names its own errors.
 
     A `disturbed` one does what a lost worker causes: it plays each episode again, and resumes from saved state.
     """
-    rehearsal, recipe, settings = _Rehearsal(), experiment.recipe, experiment.settings
+    rehearsal = _Rehearsal()
+    recipe = experiment.recipe
+    settings = experiment.settings
     with suppress(Exception, SystemExit):
-        check_machine(worker_needs(experiment, 1, 1), processes=False)  # or its networks may not fit in memory
+        check_machine(worker_needs(experiment, collectors=1, shards=1), processes=False)  # or memory may run out
         method = recipe.for_workers(recipe.build(settings, experiment.task), settings)
         algorithms = _algorithms(method)
         weights = {name: algorithm.publish() for name, algorithm in algorithms.items()}
         for name, arrays in weights.items():
             rehearsal.record(f"the initial weights of network {name}", _UNSEEDED, arrays)
-        for table in method.tables * 2 if disturbed else method.tables:
+        plays = 2 if disturbed else 1
+        for table in method.tables * plays:
             rehearsal.tables[table] = _episode(experiment, method, table, weights)
             rehearsal.record(f"the first episode of table {table}", _UNSEEDED, rehearsal.tables[table].columns)
         for name, network in method.networks.items():
@@ -129,10 +135,11 @@ def _episode(experiment: Experiment, method: Method, table: str, weights: Weight
 def _update(
     network: Network, algorithm: Algorithm, tables: Mapping[str, Episodes], weights: Weights, number: int
 ) -> None:
-    """On one batch from the table with the largest share."""
+    """Makes one update, on a batch from the table with the largest share."""
     episodes = tables[max(network.mix, key=network.mix.__getitem__)]
     rng = keyed(0, "rehearsal", number)
-    cut, batch = network.view.cut, network.settings.batch
+    cut = network.view.cut
+    batch = network.settings.batch
     rows = episodes.starts(cut.at_decisions)
     if not network.settings.on_policy:
         rows = rng.choice(rows, batch * network.members)
@@ -143,7 +150,7 @@ def _update(
 
 
 def _same(one: Arrays, other: Arrays) -> bool:
-    """Within rounding, which can depend on where an array lies in memory."""
+    """Compares within rounding, which can depend on where an array lies in memory."""
     if {name: array.shape for name, array in one.items()} != {name: array.shape for name, array in other.items()}:
         return False
     return all(np.allclose(one[name], other[name], rtol=1e-4, atol=1e-6, equal_nan=True) for name in one)

@@ -7,22 +7,26 @@ import json
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import echelon
 import echelon.core
+from echelon.core.data_file import file_keys, found_from
 from echelon.core.errors import InputError
 from echelon.core.storage import expanded
-from echelon.orchestration.config.recipes import sources_of
+from echelon.methods.registry import METHODS
+from echelon.orchestration.config.overrides import Override
+from echelon.orchestration.config.recipes import find_recipe, sources_of
+from echelon.orchestration.suites.reading import Grid, Suite
 
-ORDERS = "echelon-job.json"
+REQUEST = "echelon-job.json"
 _SCRIPT = "echelon-job.sh"
 ENTRYPOINT = f". ./{_SCRIPT}"
-PACKED = "Packed: "  # how a job says that results are ready to download
 _LEFT_OUT = ("__pycache__", ".git", ".venv", ".gitignore", ".rayignore")  # Ray would obey the last two
 _MOST_BYTES = 100 * 2**20  # Ray's limit
 # Ray tells a job of any cluster on its machine, and the `python` on the PATH need not be the one that has Ray. The
@@ -37,9 +41,12 @@ _START = 'exec "${python:-python}" -m echelon.orchestration.jobs.entry\n'
 
 
 class Parcel:
+    """A job's working folder, while it is being filled. It begins with a copy of Echelon."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self._bytes = folder, 0
-        self._methods: dict[Path, str] = {}
+        self.folder = folder
+        self._bytes = 0
+        self._methods: dict[Path, str] = {}  # where each file of methods lies in the parcel
         self._copy(Path(echelon.__file__), Path("echelon", "__init__.py"))
         for package in _subpackages():
             self._copy(package, Path("echelon", package.name))
@@ -47,48 +54,83 @@ class Parcel:
         self._write(Path(f"echelon_rl-{echelon.__version__}.dist-info", "METADATA"), about)
 
     def add(self, path: Path) -> None:
-        """A file or folder keeps its path from the current folder, or else only its name."""
-        if not (path := expanded(path).absolute()).exists():
+        """Packs a file or folder. It keeps its path from the current folder, or else only its name."""
+        path = expanded(path).absolute()
+        if not path.exists():
             raise InputError(f"cannot ship {path}: it does not exist")
         inside = path.is_relative_to(Path.cwd()) and ".." not in path.parts
         self._copy(path, path.relative_to(Path.cwd()) if inside else Path(path.resolve().name))
 
+    def add_suite(self, suite: Suite) -> Suite:
+        """Packs all that a suite's runs need, and returns the suite with the paths that those files have here."""
+        return suite.model_copy(update={"grids": [self._add_grid(grid) for grid in suite.grids]})
+
+    def _add_grid(self, grid: Grid) -> Grid:
+        for task in grid.tasks:
+            self.add_task(task)
+        file_settings = _file_settings(grid.methods)
+        axes = []
+        for axis in grid.axes:
+            axes.append([self._with_packed_files(choice, file_settings) for choice in axis])
+        return grid.model_copy(update={"methods": [self.add_method(method) for method in grid.methods], "axes": axes})
+
     def add_method(self, typed: str) -> str:
-        """Pack a user's method, and give its name within the parcel."""
+        """Packs a user's method, and returns its name within the parcel."""
         file, _, function = typed.rpartition(":")
         if not file.endswith(".py"):
             return typed
-        if (path := expanded(file).resolve()) not in self._methods:
-            place = Path("echelon-methods", str(len(self._methods)))
+        path = expanded(file).resolve()
+        if path not in self._methods:
+            packed_at = Path("echelon-methods", str(len(self._methods)))
             if path.is_relative_to(Path.cwd()):  # beside whatever else is shipped from its folder
-                place = path.parent.relative_to(Path.cwd())
+                packed_at = path.parent.relative_to(Path.cwd())
             for name, source in sources_of(path).items():
-                self._write(place / name, source)
-            self._methods[path] = str(place / path.name)
+                self._write(packed_at / name, source)
+            self._methods[path] = str(packed_at / path.name)
         return f"{self._methods[path]}:{function}"
 
     def add_task(self, typed: str) -> None:
-        """Pack the module of `module:Id-v0` if it is the user's own, and not an installed library."""
-        top = typed.strip().rpartition(":")[0].partition(".")[0]
-        if not (top and (spec := find_spec(top))):
+        """Packs the module of `module:Id-v0` if it is the user's own, and not an installed library."""
+        module = typed.strip().rpartition(":")[0]
+        package = module.partition(".")[0]
+        spec = find_spec(package) if package else None
+        if not spec:
             return
         for path in map(Path, spec.submodule_search_locations or [spec.origin or ""]):
-            if not {"site-packages", "dist-packages"} & set(path.parts) and not path.is_relative_to(sys.base_prefix):
-                self._copy(path, Path(path.name))
-                for name, source in (sources_of(path) if path.is_file() else {}).items():
+            if _is_installed(path):
+                continue
+            self._copy(path, Path(path.name))
+            if path.is_file():
+                for name, source in sources_of(path).items():
                     self._write(Path(name), source)
 
-    def add_data(self, file: str) -> str:
-        """Pack a data file that a setting names, and give its path within the parcel."""
-        path = expanded(file).resolve()
-        place = Path("echelon-data", hashlib.sha256(bytes(path)).hexdigest()[:8], path.name)
-        if not (self.folder / place).exists():
-            self._copy(path, place)
-        return str(place) if path.exists() else file
+    def add_data_files(self, overrides: Sequence[Override], methods: Sequence[str]) -> list[Override]:
+        """Packs the data files that these methods' settings name, and returns the overrides with their paths here."""
+        return self._with_packed_files(overrides, _file_settings(methods))
 
-    def seal(self, orders: Mapping[str, Any], own_packages: bool) -> None:
-        self._write(Path(_SCRIPT), _ADDRESS + _PYTHON * (not own_packages) + _START)
-        self._write(Path(ORDERS), json.dumps(orders, default=str))
+    def _with_packed_files(self, overrides: Sequence[Override], file_settings: set[str]) -> list[Override]:
+        packed = []
+        for override in overrides:
+            if override.identity in file_settings and override.value:
+                file = str(found_from(override.folder, override.value))
+                override = override._replace(value=self._add_data_file(file), folder="")
+            packed.append(override)
+        return packed
+
+    def _add_data_file(self, file: str) -> str:
+        path = expanded(file).resolve()
+        if not path.exists():  # it is in a store, or on the cluster
+            return file
+        packed_at = Path("echelon-data", hashlib.sha256(bytes(path)).hexdigest()[:8], path.name)
+        if not (self.folder / packed_at).exists():
+            self._copy(path, packed_at)
+        return str(packed_at)
+
+    def seal(self, request: Mapping[str, Any], own_packages: bool) -> None:
+        """Writes what the job is to do, and the script that starts it."""
+        script = [_ADDRESS, _START] if own_packages else [_ADDRESS, _PYTHON, _START]
+        self._write(Path(_SCRIPT), "".join(script))
+        self._write(Path(REQUEST), json.dumps(request, default=str))
 
     def _copy(self, path: Path, to: Path) -> None:
         if path.is_dir():
@@ -108,15 +150,31 @@ class Parcel:
 
 
 def _subpackages() -> list[Path]:
-    """They lie side by side, both in a checkout and when installed."""
+    """Returns Echelon's packages. They lie side by side, both in a checkout and when installed."""
     folders = [marker.parent for marker in Path(echelon.core.__file__).parent.parent.glob("*/__init__.py")]
     return [folder for folder in folders if find_spec(f"echelon.{folder.name}")]
 
 
+def _is_installed(module: Path) -> bool:
+    return bool({"site-packages", "dist-packages"} & set(module.parts)) or module.is_relative_to(sys.base_prefix)
+
+
+def _file_settings(methods: Iterable[str]) -> set[str]:
+    """Returns the keys of these methods' settings that are data files, in lower case."""
+    keys: set[str] = set()
+    for method in methods:
+        try:
+            keys |= {key.lower() for key in file_keys(find_recipe(method).settings)}
+        except InputError:  # it needs a package that only the cluster will have, and may extend a built-in method
+            keys |= _file_settings(METHODS)
+    return keys
+
+
 @contextmanager
-def parcel(ship: Sequence[Path] = ()) -> Iterator[Parcel]:
+def new_parcel(ship: Sequence[str | PathLike[str]] = ()) -> Iterator[Parcel]:
+    """Gives a parcel with these files and folders in it, which is deleted when the block ends."""
     with tempfile.TemporaryDirectory(prefix="echelon-job-") as folder:
-        packed = Parcel(Path(folder))
+        parcel = Parcel(Path(folder))
         for path in ship:
-            packed.add(path)
-        yield packed
+            parcel.add(Path(path))
+        yield parcel

@@ -17,7 +17,7 @@ import cloudpickle
 from echelon.core.errors import RunError
 from echelon.core.remote import Remote
 from echelon.core.terminal import surviving_lost_output
-from echelon.orchestration.placement.host import Host, T, WorkerLost, unpacked, worker_environment
+from echelon.orchestration.placement.host import Host, T, WorkerLost, build_pickled, worker_environment
 from echelon.orchestration.placement.threads import ThreadPlacement
 
 
@@ -30,10 +30,11 @@ class ChildPlacement:
         self._children: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
     def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
-        packed, (ours, theirs) = cloudpickle.dumps(make), socket.socketpair()
-        held, lifeline = socket.socketpair()
-        with theirs, lifeline:
-            descriptors = theirs.fileno(), lifeline.fileno()
+        pickled = cloudpickle.dumps(make)
+        our_channel, their_channel = socket.socketpair()
+        our_lifeline, their_lifeline = socket.socketpair()  # it carries nothing, and closes when this process ends
+        with their_channel, their_lifeline:
+            descriptors = their_channel.fileno(), their_lifeline.fileno()
             child = subprocess.Popen(
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve{descriptors}"],
                 stdin=subprocess.DEVNULL,
@@ -41,8 +42,8 @@ class ChildPlacement:
                 env=os.environ | worker_environment() | self._variables,
                 start_new_session=True,  # Ctrl-C is for the parent, which asks it to save
             )
-        self._children.append((child, held))
-        proxy: Callable[[], Any] = partial(_Child, name, packed, Connection(ours.detach()), child)
+        self._children.append((child, our_lifeline))
+        proxy: Callable[[], Any] = partial(_Child, name, pickled, Connection(our_channel.detach()), child)
         return self._threads.host(name, proxy)
 
     @staticmethod
@@ -50,8 +51,8 @@ class ChildPlacement:
         return value
 
     def close(self) -> None:
-        for child, held in self._children:
-            held.close()
+        for child, lifeline in self._children:
+            lifeline.close()
             child.kill()
             child.wait()
         self._threads.close()
@@ -61,15 +62,17 @@ class _Child:
     """Passes each call on to the worker in the child."""
 
     def __init__(self, name: str, make: bytes, connection: Connection, process: subprocess.Popen[bytes]) -> None:
-        self._name, self._connection, self._process = name, connection, process
+        self._name = name
+        self._connection = connection
+        self._process = process
         self._ask(name, make)
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         return partial(self._ask, method)
 
-    def _ask(self, *words: Any) -> Any:
+    def _ask(self, *message: Any) -> Any:
         try:
-            self._connection.send(words)
+            self._connection.send(message)
             answer = self._connection.recv()
         except (EOFError, OSError):
             raise WorkerLost(f"{self._name} was lost: its process ended with status {self._process.wait()}") from None
@@ -78,14 +81,16 @@ class _Child:
         return answer
 
 
-def serve(descriptor: int, lifeline: int) -> None:
+def serve(channel: int, lifeline: int) -> None:
+    """Answers calls until the parent goes. This is the child's program, and its arguments are file descriptors."""
     # When the parent's end closes, SIGIO ends this process and those that it started, even if one is stuck in C code.
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    connection = Connection(descriptor)
+    connection = Connection(channel)
     try:
         name, make = connection.recv()
-        host, answer = Host(name, partial(unpacked, make)), None
+        host = Host(name, partial(build_pickled, make))
+        answer = None  # to the first message
         with surviving_lost_output():
             while True:
                 connection.send(answer)

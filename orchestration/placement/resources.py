@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from echelon.core.hardware import cores as cores
-
 
 @dataclass(frozen=True)
 class Resources:
+    """What a worker needs, or what a machine has. `a <= b` says that all of `a` fits in `b`."""
+
     cpus: float = 0
     gpus: float = 0
     memory: float = 0  # bytes
@@ -23,4 +23,5 @@ class Resources:
         return self.cpus <= other.cpus and self.gpus <= other.gpus and self.memory <= other.memory
 
     def __str__(self) -> str:
-        return f"{self.cpus:,g} CPUs, {f'{self.gpus:,g} GPUs, ' if self.gpus else ''}{self.memory / 1e9:,.1f} GB"
+        gpus = f"{self.gpus:,g} GPUs, " if self.gpus else ""
+        return f"{self.cpus:,g} CPUs, {gpus}{self.memory / 1e9:,.1f} GB"

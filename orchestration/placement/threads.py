@@ -15,17 +15,13 @@ from threadpoolctl import threadpool_limits
 from echelon.core.clock import awake
 from echelon.core.errors import RunError
 from echelon.core.remote import Remote, overdue
-from echelon.orchestration.placement.host import (
-    Host,
-    T,
-    WorkerLost,
-)
+from echelon.orchestration.placement.host import Host, T, WorkerLost
 
 _CLOSE_SECONDS = 5
 
 
 class ThreadPlacement:
-    """One thread a worker. MuJoCo and torch release the interpreter's lock, so they fill several cores."""
+    """Each worker is a thread. MuJoCo and torch release the interpreter's lock, so they fill several cores."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
@@ -45,16 +41,17 @@ class ThreadPlacement:
         for worker in self._workers:
             worker.closed = True
         for worker in reversed(self._workers):  # shards last, since the others may be waiting for them
-            worker.calls.put(None)
+            worker.calls.put(None)  # which ends its loop
             worker.thread.join(max(0, deadline - time.monotonic()))
         self._limits.restore_original_limits()
 
 
 class _ThreadWorker(Remote[Any]):
-    """Not an executor, whose threads would keep the process alive if an environment hung."""
+    """A thread with a queue of calls. An executor's threads would keep the process alive if an environment hung."""
 
     def __init__(self, name: str, make: Callable[[], object], timeout: float) -> None:
-        self._name, self._timeout = name, timeout
+        self._name = name
+        self._timeout = timeout
         self.closed = False
         self.calls: SimpleQueue[tuple[Future[Any], tuple[Any, ...]] | None] = SimpleQueue()
         self.thread = threading.Thread(target=self._serve, args=[Host(name, make)], name=name, daemon=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,9 +16,10 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 from echelon.core.clock import awake
 from echelon.core.errors import RunError
 from echelon.core.remote import Remote, overdue
-from echelon.orchestration.placement.host import Host, T, WorkerLost, unpacked, worker_environment
+from echelon.orchestration.placement.host import Host, T, WorkerLost, build_pickled, worker_environment
 from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.ray.internals import KEEP_VISIBLE_GPUS, started_processes
+from echelon.orchestration.ray.reservation import Bundles
 
 _RERUNS = 2  # of one call to a stateless worker
 _SOME_GPU = 0.01  # enough for Ray to show a worker one device
@@ -27,45 +28,43 @@ _Actor = ray.remote(Host)
 
 
 class RayPlacement:
-    """Actors in the bundles of a placement group, which are in the order of `needs`.
+    """Each worker is a Ray actor, whose name begins with `title`.
 
-    Without a group they stay on this node, which has the run folder, and share the cores there are. With
-    `gpu` they see only that CUDA device: left to choose, Ray fills one device before it uses the next.
+    With `bundles`, each runs in the one that was reserved for it. Otherwise they stay on this node, which has the run
+    folder, and share the cores there are. With `gpu` they see only that CUDA device: left to choose, Ray fills one
+    device before it uses the next.
     """
 
-    def __init__(
-        self,
-        title: str,
-        timeout: float,
-        group: Any = None,
-        needs: Mapping[str, Resources] = {},
-        prefix: str = "",
-        *,
-        gpu: str | None = None,
-    ) -> None:
-        self._title, self._timeout, self._group = title, timeout, group
-        self._bundles = {name.removeprefix(prefix): (i, need) for i, (name, need) in enumerate(needs.items())}
-        self._pinned = {"CUDA_VISIBLE_DEVICES": gpu, **KEEP_VISIBLE_GPUS} if gpu else {}
-        self._unique = uuid.uuid4().hex[:4]
+    def __init__(self, title: str, timeout: float, bundles: Bundles | None = None, gpu: str | None = None) -> None:
+        self._title = title
+        self._timeout = timeout
+        self._bundles = bundles
+        self._gpu_variables = {"CUDA_VISIBLE_DEVICES": gpu, **KEEP_VISIBLE_GPUS} if gpu else {}
+        self._unique = uuid.uuid4().hex[:4]  # an earlier attempt's actors may still hold their names
         self._actors: list[Any] = []
 
     def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
-        strategy: Any = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        need = Resources(gpus=_SOME_GPU) if gpu and not self._pinned else Resources()
-        if self._group:
-            bundle, need = self._bundles[name]
-            strategy = PlacementGroupSchedulingStrategy(self._group, bundle)
+        strategy, resources = self._scheduling(name, gpu)
         actor = _Actor.options(
             name=f"{self._title}/{name}/{self._unique}",
-            num_cpus=need.cpus,
-            num_gpus=need.gpus,
+            num_cpus=resources.cpus,
+            num_gpus=resources.gpus,
             max_restarts=-1 if stateless else 0,
             max_task_retries=_RERUNS if stateless else 0,
             scheduling_strategy=strategy,
-            runtime_env={"env_vars": worker_environment() | self._pinned},
-        ).remote(name, partial(unpacked, ray.cloudpickle.dumps(make)), self._title)
+            runtime_env={"env_vars": worker_environment() | self._gpu_variables},
+        ).remote(name, partial(build_pickled, ray.cloudpickle.dumps(make)), self._title)
         self._actors.append(actor)
-        return _RayWorker(actor, name, self._timeout, self._group)
+        return _RayWorker(actor, name, self._timeout, self._bundles.group if self._bundles else None)
+
+    def _scheduling(self, name: str, gpu: bool) -> tuple[Any, Resources]:
+        """Returns Ray's scheduling strategy for a worker, and the resources to ask for."""
+        if self._bundles:
+            index, resources = self._bundles.by_worker[name]
+            return PlacementGroupSchedulingStrategy(self._bundles.group, index), resources
+        this_node = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        ray_chooses_gpu = gpu and not self._gpu_variables
+        return this_node, Resources(gpus=_SOME_GPU if ray_chooses_gpu else 0)
 
     @staticmethod
     def share(value: T) -> T:
@@ -77,7 +76,7 @@ class RayPlacement:
 
 
 def check_ray() -> None:
-    """If this process started Ray, notice the death of a process that Ray cannot do without. Ray would only stall."""
+    """Raises `WorkerLost` if a vital process of the Ray that this process started has died. Ray would only stall."""
     started = started_processes()
     for kind in _VITAL:
         if any(process.poll() is not None for process in started.get(kind, [])):
@@ -85,7 +84,7 @@ def check_ray() -> None:
 
 
 def _node_lost(group: Any) -> bool:
-    """Ray would wait for another node to take its bundles, which may never come."""
+    """Returns whether a placement group has lost a node. Ray would wait for another, which may never come."""
     return bool(group) and ray.util.placement_group_table(group)["state"] != "CREATED"
 
 
@@ -106,10 +105,12 @@ class _RayCall:
     worker: _RayWorker
 
     def done(self) -> bool:
-        return bool(ray.wait([self.answer], timeout=0)[0])
+        ready, _ = ray.wait([self.answer], timeout=0)
+        return bool(ready)
 
     def result(self) -> Any:
-        name, deadline = self.worker.name, awake() + self.worker.timeout
+        name = self.worker.name
+        deadline = awake() + self.worker.timeout
         try:
             while True:
                 check_ray()

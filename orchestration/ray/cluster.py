@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from echelon.core.clock import awake
 from echelon.core.errors import InputError, several
@@ -17,59 +17,60 @@ from echelon.core.storage import PARTIAL, Location
 from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.ray.internals import nodes_are_starting
 
+T = TypeVar("T")
 Say = Callable[[str], None]
 _JOIN_SECONDS = 20  # for a cluster that is too small to show that it grows. An autoscaler looks every 5 s
 _PATIENCE_SECONDS = 600
-_LOOK_SECONDS = 120
+_ANSWER_SECONDS = 120  # for a new node to say whether it sees the results
+_FRESH_SECONDS = 1  # for which an answer from Ray is used again
+_POLL_SECONDS = 0.2
 
 
 class Cluster:
+    """The cluster that this process has joined, whose nodes must all see `out`. Its facts are up to a second old."""
+
     def __init__(self, out: Location | None, say: Say) -> None:
         import ray
 
-        self._out, self.say = out, say
+        self.say = say
+        self._out = out
         self._admitted = {ray.get_runtime_context().get_node_id()}
-        self._nodes: tuple[float, dict[str, Resources]] = (-1, {})
-        self._starting = (-1.0, False)
+        self._live_nodes = _Recent(_live_nodes)
+        self._nodes_are_starting = _Recent(nodes_are_starting)
         temporary = Path(ray.get_runtime_context().get_temp_dir()).resolve()
         if isinstance(out, Path) and out.is_relative_to(temporary):
             raise InputError(f"{out} is in Ray's temporary folder, which does not last; choose another --out")
         self.admits(self.nodes(), InputError)
 
     def nodes(self) -> dict[str, Resources]:
-        """What each live node has in all, up to a second ago."""
-        import ray
-
-        if time.monotonic() - self._nodes[0] > 1:
-            live = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
-            self._nodes = time.monotonic(), {node: _need(resources) for node, resources in live.items()}
-        return self._nodes[1]
+        """Returns what each live node has in all, by its id."""
+        return self._live_nodes.get()
 
     @property
     def size(self) -> Resources:
         return sum(self.nodes().values(), Resources())
 
     def expects_nodes(self) -> bool:
-        """Whether an autoscaler is starting nodes, up to a second ago. A cluster without CPUs is of use only if so."""
-        if not self.size.cpus:
-            return True
-        if time.monotonic() - self._starting[0] > 1:
-            self._starting = time.monotonic(), nodes_are_starting()
-        return self._starting[1]
+        """Returns whether an autoscaler is starting nodes. One is assumed for a cluster that has no CPUs at all."""
+        return not self.size.cpus or self._nodes_are_starting.get()
 
     def fits(self, needs: Mapping[str, Resources]) -> bool:
-        """Whether the workers would fit on the nodes if nothing else ran there."""
-        free = sorted(self.nodes().values(), key=lambda node: node.gpus)
-        for need in sorted(needs.values(), key=lambda need: (need.gpus, need.cpus, need.memory), reverse=True):
-            if (place := next((i for i, node in enumerate(free) if need <= node), None)) is None:
+        """Returns whether the workers would fit on the nodes if nothing else ran there."""
+        free = sorted(self.nodes().values(), key=lambda node: node.gpus)  # nodes with GPUs are filled last
+        largest_first = sorted(
+            needs.values(), key=lambda worker: (worker.gpus, worker.cpus, worker.memory), reverse=True
+        )
+        for worker in largest_first:
+            index = next((i for i, node in enumerate(free) if worker <= node), None)
+            if index is None:
                 return False
-            free[place] -= need
+            free[index] -= worker
         return True
 
     def check_fits(
         self, runs: Sequence[tuple[str, Mapping[str, Resources]]], patience: float = _PATIENCE_SECONDS
     ) -> None:
-        """Ask for room for each run that is too large, and refuse it unless nodes join within `patience` seconds."""
+        """Asks for nodes for each run that is too large, and refuses it unless they join within `patience` seconds."""
         for name, needs in runs:
             if not self.fits(needs):
                 self._grow_for(name, needs, patience)
@@ -84,20 +85,23 @@ class Cluster:
             while not self.fits(needs):
                 if wait.is_over():
                     raise InputError(f"{self.too_small(name, needs)}. {wait.outcome()}")
-                time.sleep(0.2)
+                time.sleep(_POLL_SECONDS)
         finally:
             ray.util.remove_placement_group(demand)
 
     def too_small(self, name: str, needs: Mapping[str, Resources]) -> str:
-        total, nodes = sum(needs.values(), Resources()), several(len(self.nodes()), "node")
+        """Returns the message for a launch that does not fit."""
+        total = sum(needs.values(), Resources())
+        nodes = several(len(self.nodes()), "node")
         return f"{name} needs {total}, and does not fit on the cluster's {nodes} with {self.size}"
 
     def admits(self, nodes: Iterable[str], refusal: type[Exception]) -> bool:
-        """Whether all these nodes have answered. Each new one is asked whether it sees where the results go."""
+        """Returns whether all these nodes have said that they see the results. Raises `refusal` if one does not."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        if not (new := set(nodes) - self._admitted):
+        new = set(nodes) - self._admitted
+        if not new:
             return True
         here = Path.cwd()
         with _marked(self._out, refusal) as mark:
@@ -108,7 +112,7 @@ class Cluster:
             }
             for node, answer in asked.items():
                 try:
-                    sees, host = ray.get(answer, timeout=_LOOK_SECONDS)
+                    sees, host = ray.get(answer, timeout=_ANSWER_SECONDS)
                 except (ray.exceptions.RuntimeEnvSetupError, ray.exceptions.RayTaskError) as error:
                     raise refusal(f"a node cannot run this job: {error}") from error
                 except ray.exceptions.RayError:  # the node is gone, or is asked again before it gets work
@@ -130,7 +134,8 @@ class NodeWait:
         self._cluster = cluster
         self._patience = patience
         self._seen = set(cluster.nodes())
-        self._began = self._last_sign = awake()
+        self._began = awake()
+        self._last_sign = self._began
 
     def is_over(self) -> bool:
         joined = self._cluster.nodes().keys() - self._seen
@@ -140,7 +145,7 @@ class NodeWait:
         return self.timed_out() or awake() - self._last_sign > _JOIN_SECONDS
 
     def outcome(self) -> str:
-        """Why it is over, and what to do."""
+        """Returns why it is over, and what to do."""
         if self.timed_out():
             return (
                 f"No node with room for it joined in {self._patience:g} s: "
@@ -156,17 +161,16 @@ class NodeWait:
 
 
 def placement_group(name: str, needs: Mapping[str, Resources]) -> Any:
-    """Ask for a bundle for each worker. Until they are placed, an autoscaler sees them as demand."""
+    """Asks for a bundle for each worker. Until they are placed, an autoscaler sees them as demand."""
     import ray
 
-    amounts = ({"CPU": n.cpus, "GPU": n.gpus, "memory": round(n.memory)} for n in needs.values())
-    bundles = [{kind: amount for kind, amount in bundle.items() if amount} for bundle in amounts]
+    bundles = [_bundle(resources) for resources in needs.values()]
     return ray.util.placement_group(bundles, "PACK", f"{name}/{uuid.uuid4().hex[:6]}")
 
 
 @contextmanager
 def _marked(out: Location | None, refusal: type[Exception]) -> Iterator[Path | None]:
-    """A new file in a folder of results, which leaves no trace."""
+    """Puts a file in the folder of results for nodes to look for, and leaves no trace. A store needs none."""
     if not isinstance(out, Path):
         yield None
         return
@@ -186,5 +190,28 @@ def _marked(out: Location | None, refusal: type[Exception]) -> Iterator[Path | N
                 folder.rmdir()
 
 
-def _need(resources: Mapping[str, float]) -> Resources:
-    return Resources(*(resources.get(kind, 0) for kind in ("CPU", "GPU", "memory")))
+def _bundle(resources: Resources) -> dict[str, float]:
+    amounts = {"CPU": resources.cpus, "GPU": resources.gpus, "memory": round(resources.memory)}
+    return {kind: amount for kind, amount in amounts.items() if amount}
+
+
+def _live_nodes() -> dict[str, Resources]:
+    import ray
+
+    live = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    return {node: Resources(has.get("CPU", 0), has.get("GPU", 0), has.get("memory", 0)) for node, has in live.items()}
+
+
+class _Recent(Generic[T]):
+    """The answer to a question for Ray, which is asked at most once a second however often it is polled."""
+
+    def __init__(self, ask: Callable[[], T]) -> None:
+        self._ask = ask
+        self._asked_at: float | None = None
+
+    def get(self) -> T:
+        now = time.monotonic()
+        if self._asked_at is None or now - self._asked_at > _FRESH_SECONDS:
+            self._answer = self._ask()
+            self._asked_at = now
+        return self._answer

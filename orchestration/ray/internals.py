@@ -1,7 +1,7 @@
 """All that Echelon uses of Ray beyond its public API.
 
 Ray may rename any of it, so pyproject.toml caps Ray's version. Before raising the cap, run
-tests/orchestration/test_ray_internals.py on the new one. Ray is imported only on use, since it may be absent.
+tests/orchestration/ray/test_internals.py on the new one. Ray is imported only on use, since it may be absent.
 """
 
 from __future__ import annotations
@@ -28,25 +28,25 @@ def _module(name: str) -> Any:
 
 
 def keep_to_loopback() -> None:
-    """Ray reads `LOOPBACK` on import, which the program may have done before it was set."""
+    """Keeps Ray on loopback even if the program imported it before `LOOPBACK` was set, which is when it is read."""
     _module("_private.ray_constants").ENABLE_RAY_CLUSTER = False
 
 
 def user_token() -> str:
-    """The token that `ray get-auth-token` prints. It is made if there is none."""
+    """Returns the token that `ray get-auth-token` prints. It is made if there is none."""
     loader = _module("_raylet").AuthenticationTokenLoader.instance()
     loader.create_token_if_missing()
     return loader.get_raw_token(ignore_auth_mode=True)
 
 
 def temporary_folder_option(folder: str) -> dict[str, Any]:
-    """For `ray.init`."""
+    """Returns the keyword that tells `ray.init` where to keep its temporary files."""
     return {"_temp_dir": folder}
 
 
 @contextmanager
 def entrypoint_named(name: str) -> Iterator[None]:
-    """What `ray.init` publishes in place of the command line."""
+    """Makes `ray.init` publish this name in place of the command line."""
     utils = _module("_private.utils")
     original = utils.get_entrypoint_name
     utils.get_entrypoint_name = lambda: name
@@ -57,30 +57,30 @@ def entrypoint_named(name: str) -> Iterator[None]:
 
 
 def started_processes() -> dict[str, list[subprocess.Popen[bytes]]]:
-    """Ray's processes that this one started, by kind, such as "raylet"."""
+    """Returns Ray's processes that this one started, by kind, such as "raylet"."""
     node = _module("_private.worker")._global_node
     started = node.all_processes if node else {}
     return {kind: [each.process for each in group] for kind, group in list(started.items())}
 
 
 def logs_folder() -> Path:
-    """This node's, whose files the dashboard serves."""
+    """Returns this node's folder of logs, whose files the dashboard serves."""
     return Path(_module("_private.worker")._global_node.get_logs_dir_path())
 
 
 def address_on_this_machine() -> str | None:
-    """HOST:PORT of the head that `ray.init("auto")` would join."""
+    """Returns HOST:PORT of the head that `ray.init("auto")` would join."""
     return _module("_private.services").find_bootstrap_address(None)
 
 
 def node_addresses(head: str, timeout: float) -> list[str]:
-    """The IP addresses of a cluster's nodes, without joining it."""
+    """Returns the IP addresses of a cluster's nodes, without joining it."""
     nodes = _module("_raylet").GcsClient(address=head).get_all_node_info(timeout=timeout)
     return [node.node_manager_address for node in nodes.values()]
 
 
 def nodes_are_starting() -> bool:
-    """Whether an autoscaler reports nodes that it has asked for and that have not joined yet."""
+    """Returns whether an autoscaler reports nodes that it has asked for and that have not joined yet."""
     import ray
 
     status = _module("autoscaler.v2.sdk").get_cluster_status(ray.get_runtime_context().gcs_address)
@@ -93,7 +93,7 @@ def nodes_are_starting() -> bool:
 
 
 def jobs_client(address: str, timeout: tuple[float, float]) -> Any:
-    """Ray's `JobSubmissionClient`, but quiet, with deadlines to connect and to answer, and with `download`."""
+    """Returns Ray's `JobSubmissionClient`, but quiet, with deadlines to connect and to answer, and with `download`."""
     from ray.job_submission import JobSubmissionClient
 
     class Client(JobSubmissionClient):
@@ -101,7 +101,7 @@ def jobs_client(address: str, timeout: tuple[float, float]) -> Any:
             return super()._do_request(*args, timeout=timeout, **options)
 
         def download(self, node: str, name: str, seconds: float) -> Any:
-            """A streamed response with a file of the node's `logs_folder`."""
+            """Returns a streamed response with a file of the node's `logs_folder`."""
             query = {"node_id": node, "filename": name, "lines": -1, "timeout": seconds}
             return self._do_request("GET", "/api/v0/logs/file", params=query, stream=True)
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from echelon.core.environment import environment
 from echelon.core.errors import InputError
-from echelon.core.storage import Location
+from echelon.core.storage import Location, Where, absolute, locate
 from echelon.orchestration.ray import internals as ray_internals
 from echelon.orchestration.ray.cluster import Cluster, Say
 from echelon.orchestration.ray.internals import LOOPBACK, QUIET
@@ -20,28 +20,35 @@ _ANSWER_SECONDS = 5
 
 
 def in_ray_job() -> bool:
+    """Returns whether this process was started through Ray's Jobs API."""
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
 def chosen_address(address: str | None, in_process: bool) -> str | None:
-    """A Ray job uses the cluster that it runs on."""
+    """Returns the cluster to join, or None to stay on this machine. A Ray job uses the cluster that it runs on."""
     if address and in_process:
         raise InputError("--address and --in-process contradict each other; give one")
     return address or ("auto" if in_ray_job() and not in_process else None)
 
 
-def check_lasting(out: object) -> None:
-    """Refuse a Ray job whose results would be lost with its temporary folder."""
+def results_location(out: Where | None, default: Where) -> Location:
+    """Returns the absolute location that `--out` names. In a Ray job, it must be one that outlasts the job."""
+    return lasting_location(out) if in_ray_job() else absolute(locate(out or default))
+
+
+def lasting_location(out: Where | None) -> Location:
+    """Returns where a Ray job's results go, or refuses a folder that would be lost with the job's temporary one."""
     if not out or not ("://" in str(out) or str(out).startswith("/")):
         raise InputError(
             "a job runs in a temporary folder on one node, so it needs --out with a store such as s3://bucket/study, "
             "or with the absolute path of a folder that all nodes share"
         )
+    return absolute(locate(out))
 
 
 @contextmanager
 def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator[Cluster]:
-    """Be a driver on the cluster whose head is at HOST:PORT, or on this machine's with "auto"."""
+    """Makes this process a driver on the cluster whose head is at HOST:PORT, or on this machine's with "auto"."""
     if address == "auto":
         address = os.environ.get("RAY_ADDRESS", address)
     with environment({"RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token"), **QUIET}):
@@ -50,7 +57,8 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
         if ray.is_initialized():
             yield Cluster(out, say)
             return
-        address = address if address != "auto" else ray_internals.address_on_this_machine() or ""
+        if address == "auto":
+            address = ray_internals.address_on_this_machine() or ""
         _check_answers(address)
         loopback = _on_loopback(address)
         if loopback:
@@ -67,7 +75,7 @@ def joined(address: str, title: str, out: Location | None, say: Say) -> Iterator
 
 
 def _on_loopback(address: str) -> bool:
-    """Whether all nodes are. A driver that joins such a cluster keeps to loopback too."""
+    """Returns whether all nodes listen on loopback. A driver that joins such a cluster keeps to loopback too."""
     try:
         hosts = ray_internals.node_addresses(address, _ANSWER_SECONDS)
     except Exception as error:
@@ -78,7 +86,7 @@ def _on_loopback(address: str) -> bool:
 
 
 def _check_answers(address: str) -> None:
-    """Ray itself would try a wrong address for minutes."""
+    """Refuses an address at which nothing answers. Ray itself would try it for minutes."""
     if not address:
         raise InputError("no Ray cluster runs on this machine; start one, or leave out --address")
     if "://" in address:

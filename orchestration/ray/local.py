@@ -46,13 +46,13 @@ _ENVIRONMENT = {
 
 
 def has_ray() -> bool:
-    """Whether the program is a Ray driver already."""
+    """Returns whether the program is a Ray driver already."""
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
 @contextmanager
 def local_ray(title: str = "", say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
-    """Run a local Ray, which ends with the block. If the program has a Ray already, use that."""
+    """Runs a local Ray, which ends with the block. If the program has a Ray already, that is used instead."""
     if has_ray():
         yield
         return
@@ -79,10 +79,11 @@ def local_ray(title: str = "", say: Callable[[str], None] = lambda _: None) -> I
 
 
 def _check_loopback() -> None:
-    """Ray would ignore our settings without a word if it renamed them."""
+    """Raises `RunError` if Ray listens beyond loopback. It would ignore our settings silently if it renamed them."""
     import ray
 
-    if exposed := sorted({f"{who} on {host}" for who, host in _listeners() if not is_loopback(host)}):
+    exposed = sorted({f"{who} on {host}" for who, host in _listeners() if not is_loopback(host)})
+    if exposed:
         raise RunError(
             f"Ray {ray.__version__} did not keep to loopback ({', '.join(exposed)}), so it was stopped. "
             "Install the version of Ray that Echelon requires, or use --in-process"
@@ -90,20 +91,20 @@ def _check_loopback() -> None:
 
 
 def _listeners() -> Iterator[tuple[str, str]]:
-    """Who listens on which IP address. Workers that start later take their node's."""
+    """Yields who listens on which IP address. Workers that start later take their node's."""
     import ray
 
     for node in ray.nodes():
         yield "its node", node["NodeManagerAddress"]
     for kind, started in ray_internals.started_processes().items():
         for parent in started:
-            for process in _family(parent.pid):
+            for process in _with_descendants(parent.pid):
                 with suppress(psutil.NoSuchProcess):
                     sockets = process.net_connections("tcp")
                     yield from ((kind, each.laddr.ip) for each in sockets if each.status == psutil.CONN_LISTEN)
 
 
-def _family(pid: int) -> list[psutil.Process]:
+def _with_descendants(pid: int) -> list[psutil.Process]:
     with suppress(psutil.NoSuchProcess):
         parent = psutil.Process(pid)
         return [parent, *parent.children(recursive=True)]
@@ -111,14 +112,14 @@ def _family(pid: int) -> list[psutil.Process]:
 
 
 def is_loopback(host: str) -> bool:
-    """A name is not looked up, and does not count."""
+    """Returns whether this is a loopback IP address. A name is not looked up, and does not count."""
     with suppress(ValueError):
         return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
     return False
 
 
 def connect(address: str, title: str, **options: Any) -> Any:
-    """`ray.init`, as a job with this title. Ray would publish the command line, which may hold a password."""
+    """Calls `ray.init` as a job with this title. Ray would publish the command line, which may hold a password."""
     import ray
 
     with ray_internals.entrypoint_named(f"echelon {title}"):
@@ -128,7 +129,7 @@ def connect(address: str, title: str, **options: Any) -> Any:
 
 @contextmanager
 def kept_local() -> Iterator[str]:
-    """The environment for as long as a local Ray runs.
+    """Sets the environment that must hold for as long as a local Ray runs.
 
     Gives the folder for `private_home` and for Ray's temporary files. It is deleted however this process ends.
     """
@@ -141,6 +142,7 @@ def kept_local() -> Iterator[str]:
 
 
 def _temporary_parent() -> Path:
+    """Returns a folder whose path is short enough for Ray's sockets, and which has space for its logs."""
     chosen = os.environ.get("RAY_TMPDIR")
     parent = Path(chosen or tempfile.gettempdir()).absolute()
     if len(bytes(parent)) > _LONGEST_PARENT:
@@ -157,11 +159,12 @@ def _temporary_parent() -> Path:
 
 
 def private_home(folder: str) -> AbstractContextManager[None]:
-    """The environment in which a node is started. The sweeper knows Ray's processes by it."""
+    """Sets the environment in which a node is started. The sweeper knows Ray's processes by it."""
     # Without SPT_NOENV, a process that sets its title overwrites the environment that others can read.
     return environment({"HOME": folder, "PYTHONUSERBASE": site.getuserbase(), "SPT_NOENV": "1"})
 
 
 def _sweeper(folder: str) -> subprocess.Popen[bytes]:
+    """Starts sweeper.py. Leaving the block of the `Popen` closes its input, and waits until it has cleaned up."""
     words = [sys.executable, "-P", str(Path(__file__).with_name("sweeper.py")), folder]
     return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)

@@ -41,17 +41,22 @@ def monitored(suite: str, attempt: Attempt) -> Iterator[Callable[[], None]]:
 
 
 class _Monitor:
+    """The newest value of each series, which the run loop updates and another thread publishes."""
+
     def __init__(self, suite: str, attempt: Attempt) -> None:
-        self._attempt, self._tags = attempt, {"suite": suite, "run": attempt.folder.path.name}
+        self._attempt = attempt
+        self._tags = {"suite": suite, "run": attempt.folder.path.name}
         self._updates = dict(attempt.progress.updates)
         self._values: dict[tuple[str, ...], float] = {}  # by the series' name and labels
 
     def publish(self) -> None:
         for (name, *labels), value in self._values.copy().items():
-            _gauge(name).set(value, self._tags | dict(zip(SERIES[name][1], labels, strict=True)))
+            _, label_names = SERIES[name]
+            _gauge(name).set(value, self._tags | dict(zip(label_names, labels, strict=True)))
 
     def update(self) -> None:
-        progress, latest = self._attempt.running_status().progress, self._attempt.latest
+        progress = self._attempt.running_status().progress
+        latest = self._attempt.latest
         self._set("steps", progress.main_steps)
         self._set("steps_per_second", latest.get("speed/steps"))
         self._set("updates_per_second", latest.get("speed/updates"))

@@ -1,8 +1,10 @@
-"""Reserving room on a cluster."""
+"""Reserving a launch's resources on a cluster."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from echelon.core.errors import RunError, several
 from echelon.orchestration.placement.resources import Resources
@@ -15,6 +17,14 @@ class TooLarge(RunError):
     """A run does not fit on the cluster, and no nodes have come."""
 
 
+@dataclass(frozen=True)
+class Bundles:
+    """Where in a placement group each worker is to run."""
+
+    group: Any
+    by_worker: Mapping[str, tuple[int, Resources]]  # its bundle's index, and what that holds
+
+
 class Reservation:
     """A placement group with a bundle for each worker.
 
@@ -23,7 +33,10 @@ class Reservation:
     """
 
     def __init__(self, cluster: Cluster, name: str, needs: Needs, collectors: int, patience: float) -> None:
-        self._cluster, self._name, self._needs, self._patience = cluster, name, needs, patience
+        self._cluster = cluster
+        self._name = name
+        self._needs = needs
+        self._patience = patience
         self._wait: NodeWait | None = None
         self._ask(collectors)
 
@@ -32,7 +45,13 @@ class Reservation:
         self.needs = self._needs(collectors)
         self.group = placement_group(self._name, self.needs)
 
+    def bundles(self, prefix: str = "") -> Bundles:
+        """Returns each worker's bundle, by the worker's name without `prefix`."""
+        numbered = enumerate(self.needs.items())
+        return Bundles(self.group, {name.removeprefix(prefix): (i, resources) for i, (name, resources) in numbered})
+
     def ready(self) -> bool:
+        """Returns whether Ray has placed the group. Raises `TooLarge` if it has waited for nodes in vain."""
         import ray
 
         table = ray.util.placement_group_table(self.group)
@@ -50,8 +69,8 @@ class Reservation:
         return False
 
     def _ask_for_fewer(self) -> None:
-        """Even if one collector does not fit either: an autoscaler ignores a group that is past its limits."""
-        fitting = (n for n in range(self.collectors - 1, 1, -1) if self._cluster.fits(self._needs(n)))
+        """Asks for the most collectors that fit, or else for one: an autoscaler ignores a group past its limits."""
+        fitting = (count for count in range(self.collectors - 1, 1, -1) if self._cluster.fits(self._needs(count)))
         fewer = next(fitting, 1)
         too_small = self._cluster.too_small(self._name, self.needs)
         self._cluster.say(f"{too_small}. Asking for {several(fewer, 'collector')} instead of {self.collectors:,}.")

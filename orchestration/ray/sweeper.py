@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 0.1
 
 
 def processes_of(folder: str) -> list[psutil.Process]:
-    """Ray's processes have the folder as their home, and name it or have taken a title such as "ray::Agent"."""
+    """Returns this Ray's processes. They have the folder as their home, and name it or have a title like ray::Agent."""
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
@@ -27,8 +27,10 @@ def processes_of(folder: str) -> list[psutil.Process]:
 
 
 def sweep(folder: str) -> None:
+    """Ends the Ray whose temporary folder this is, and deletes the folder."""
     for _ in range(_TRIES):  # a process may have been starting another
-        if not (processes := processes_of(folder)):
+        processes = processes_of(folder)
+        if not processes:
             break
         for process in processes:
             with suppress(psutil.Error):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from echelon.envs.registry import kind_of
 from echelon.learners.settings import TD3Settings
@@ -15,47 +16,64 @@ from echelon.orchestration.supervision.launch import Launch
 _START_SECONDS = 5
 _UPDATE_SECONDS = 2e-4  # besides the matrix products
 _PRODUCTS_A_SECOND = 4e10  # multiplications
-_TD3_PASSES, _DQN_PASSES = 11, 5  # over one network's weights, for each row of an update
+# Passes over one function's weights, for each row of an update.
+_TD3_PASSES = 11
+_DQN_PASSES = 5
+_LOG_SLACK = 1.25  # the episode log holds somewhat more than replay does
+# Two checkpoints of three functions. Each weight has a target and Adam's two moments, and all are of 4 bytes.
+_CHECKPOINT_BYTES_PER_WEIGHT = 2 * 3 * 4 * 4
 
 
 @dataclass(frozen=True)
 class Estimate:
-    runs: int
-    core_seconds: float
-    disk_bytes: float
-    largest: Resources  # the most that one launch needs, with one collector a run
+    """The cost of some runs."""
+
+    runs: int = 0
+    core_seconds: float = 0.0
+    disk_bytes: float = 0.0
+    largest: Resources = field(default_factory=Resources)  # the most that one launch needs, with one collector a run
 
 
 def estimate(launches: Sequence[Launch]) -> Estimate:
-    costs: dict[int, tuple[float, float, Resources]] = {}  # by configuration
-    seconds = disk = 0.0
+    """Returns what it costs to train these launches from their start."""
+    by_configuration: dict[int, list[Launch]] = defaultdict(list)  # all its seeds cost the same
     for launch in launches:
-        experiment = launch.configuration
-        if id(experiment) not in costs:
-            costs[id(experiment)] = _seconds(experiment), _bytes(experiment), sum(launch.needs(1).values(), Resources())
-        seconds += len(launch.runs) * costs[id(experiment)][0]
-        disk += len(launch.runs) * costs[id(experiment)][1]
-    needs = [need for *_, need in costs.values()]
-    largest = Resources(
-        *(max((getattr(need, kind) for need in needs), default=0) for kind in ("cpus", "gpus", "memory"))
-    )
-    return Estimate(sum(len(launch.runs) for launch in launches), seconds, disk, largest)
+        by_configuration[id(launch.configuration)].append(launch)
+    total = Estimate()
+    for seeds in by_configuration.values():
+        runs = sum(len(launch.runs) for launch in seeds)
+        experiment = seeds[0].configuration
+        total = Estimate(
+            runs=total.runs + runs,
+            core_seconds=total.core_seconds + runs * _core_seconds(experiment),
+            disk_bytes=total.disk_bytes + runs * _disk_bytes(experiment),
+            largest=_most_of_each(total.largest, sum(seeds[0].needs(1).values(), Resources())),
+        )
+    return total
 
 
-def _seconds(experiment: Experiment) -> float:
-    s, task, method = experiment.settings, experiment.task, experiment.method
-    evaluated = max(1, s.steps // s.eval_every) * s.eval_episodes * task.episode_steps * len(method.agents)
-    seconds = _START_SECONDS + (s.steps * len(method.behaviours) + evaluated) * kind_of(task.name).step_seconds(task)
+def _most_of_each(one: Resources, other: Resources) -> Resources:
+    return Resources(max(one.cpus, other.cpus), max(one.gpus, other.gpus), max(one.memory, other.memory))
+
+
+def _core_seconds(experiment: Experiment) -> float:
+    settings = experiment.settings
+    task = experiment.task
+    method = experiment.method
+    evaluations = max(1, settings.steps // settings.eval_every) * len(method.agents)
+    evaluation_steps = evaluations * settings.eval_episodes * task.episode_steps
+    training_steps = settings.steps * len(method.behaviours)
+    seconds = _START_SECONDS + (training_steps + evaluation_steps) * kind_of(task.name).step_seconds(task)
     for network in method.networks.values():
         passes = _TD3_PASSES if isinstance(getattr(network.settings, "algorithm", None), TD3Settings) else _DQN_PASSES
         update = _UPDATE_SECONDS + passes * weights_of(network) * network.settings.batch / _PRODUCTS_A_SECOND
-        seconds += network.settings.owed(s.steps) * update
+        seconds += network.settings.owed(settings.steps) * update
     return seconds
 
 
-def _bytes(experiment: Experiment) -> float:
-    """The episode log, and two checkpoints of three networks, each with a target and Adam's two moments."""
-    s, method = experiment.settings, experiment.method
-    kept = s.steps if s.keep_episodes else min(s.steps, 1.25 * s.table_capacity)
-    weights = sum(map(weights_of, method.networks.values()))
-    return row_bytes(experiment) * len(method.behaviours) * kept + 2 * 3 * 4 * 4 * weights
+def _disk_bytes(experiment: Experiment) -> float:
+    settings = experiment.settings
+    kept_steps = settings.steps if settings.keep_episodes else min(settings.steps, _LOG_SLACK * settings.table_capacity)
+    episode_log = row_bytes(experiment) * len(experiment.method.behaviours) * kept_steps
+    weights = sum(weights_of(network) for network in experiment.method.networks.values())
+    return episode_log + _CHECKPOINT_BYTES_PER_WEIGHT * weights

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from echelon.core.errors import InputError
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.naming import differences
 from echelon.orchestration.config.needs import WORKER_BYTES, worker_needs
+from echelon.orchestration.config.population import split_off_driver
 from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.training.driver import DRIVER
 from echelon.runs.cleanup import pruned_message
@@ -19,37 +20,43 @@ from echelon.runs.status import saved_status
 
 @dataclass(frozen=True)
 class PlannedRun:
-    name: str
+    """One seed of a configuration. A suite may have thousands, so its own `Experiment` is built only at need."""
+
+    name: str  # of its folder
     configuration: Experiment  # which the seeds share
     seed: int
-    slot: int
+    slot: int  # its place in a population, or 0
 
     @property
-    def own(self) -> dict[str, Any]:
+    def per_seed(self) -> dict[str, Any]:
+        """The settings in which it differs from its configuration."""
         return {"seed": self.seed, "population_slot": self.slot}
 
     def experiment(self) -> Experiment:
+        """Returns the configuration with this run's seed."""
         settings = self.configuration.settings
         if (settings.seed, settings.population_slot) == (self.seed, self.slot):
             return self.configuration
-        return self.configuration.with_settings(**self.own)
+        return self.configuration.with_settings(**self.per_seed)
 
     def config(self) -> dict[str, Any]:
+        """Returns what its run.json records."""
         config = self.configuration.config()
-        return config | {"settings": config["settings"] | self.own}
+        return config | {"settings": config["settings"] | self.per_seed}
 
     def stored_config(self, folder: RunFolder) -> dict[str, Any] | None:
         """Returns the config in the run's folder, or None if the folder is free. Another experiment is refused."""
         stored = folder.config()
-        if stored and (differing := differences(self.configuration, stored, **self.own)):
-            cure = "Choose another --out"
-            if not differing.keys() & {"method", "task", "seed"}:  # a default may have changed since it began
-                cure += f", or go on with its own settings: echelon resume {shlex.quote(str(folder.path))}"
-            raise InputError(f"{folder.path} holds another experiment: {'; '.join(differing.values())}. {cure}")
-        return stored
+        differing = differences(self.configuration, stored, **self.per_seed) if stored else {}
+        if not differing:
+            return stored
+        advice = "Choose another --out"
+        if not differing.keys() & {"method", "task", "seed"}:  # a default may have changed since it began
+            advice += f", or go on with its own settings: echelon resume {shlex.quote(str(folder.path))}"
+        raise InputError(f"{folder.path} holds another experiment: {'; '.join(differing.values())}. {advice}")
 
     def is_done(self, folder: RunFolder) -> bool:
-        """Raises `InputError` if the run is not done, and could not be trained in this folder."""
+        """Returns whether the folder has all the run's steps. Raises `InputError` if it never could have."""
         stored = self.stored_config(folder)
         if stored is None:
             return False
@@ -62,24 +69,26 @@ class PlannedRun:
 
 @dataclass(frozen=True)
 class Launch:
-    """Runs that start together: a single one, or the seeds of a population."""
+    """Runs that start together under one driver: a single one, or the seeds of a population."""
 
     runs: tuple[PlannedRun, ...]
-    collectors: int | None
+    collectors: int | None  # of each run; with None, the resource pool chooses
     shards: int
 
     @property
     def name(self) -> str:
-        return self.runs[0].name + f"+{len(self.runs) - 1}" * (len(self.runs) > 1)
+        first, *others = self.runs
+        return f"{first.name}+{len(others)}" if others else first.name
 
     @property
     def configuration(self) -> Experiment:
         return self.runs[0].configuration
 
     def needs(self, collectors: int) -> dict[str, Resources]:
-        """By "SEED/WORKER". A population's learners live in the driver."""
-        crew, driver = worker_needs(self.configuration, collectors, self.shards), Resources(memory=WORKER_BYTES)
-        if self.configuration.settings.population_size > 1:
-            driver = sum((crew.pop(name) for name in list(crew) if name.startswith("learner-")), driver)
-            driver = replace(driver, gpus=min(driver.gpus, 1))
-        return {DRIVER: driver} | {f"{run.seed}/{name}": need for run in self.runs for name, need in crew.items()}
+        """Returns the resources of the driver, and of each worker under the name "SEED/WORKER"."""
+        workers = worker_needs(self.configuration, collectors, self.shards)
+        in_driver, workers = split_off_driver(self.configuration, workers)
+        needs = {DRIVER: Resources(memory=WORKER_BYTES) + in_driver}
+        for run in self.runs:
+            needs |= {f"{run.seed}/{name}": resources for name, resources in workers.items()}
+        return needs

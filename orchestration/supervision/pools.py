@@ -1,9 +1,17 @@
-"""Sites: the places where launches run, and how much room they have."""
+"""Resource pools: where the supervisor gets the CPUs, GPUs and memory for a launch.
+
+    ThisMachine    a suite's runs share this machine
+    WholeMachine   a single run has this machine to itself
+    OnCluster      Ray reserves the resources on a cluster
+
+A new pool, such as one for a batch scheduler, is a `ResourcePool` and the `Allocation` that it hands out. The
+supervisor needs nothing else. `single_run.py` and `suites/running.py` choose the pool.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Protocol
 
@@ -21,42 +29,50 @@ from echelon.orchestration.training.attempt import AttemptSpec, Place
 from echelon.orchestration.training.driver import ChildDriver, Driver, LocalRayDriver
 from echelon.orchestration.training.placements import in_children, on_actors, on_threads
 
-_MOST_ASKED = 16  # rooms that a cluster has not yet granted. An autoscaler grows by what they need
-
-
-class Allocation(Protocol):
-    """Room for one launch."""
-
-    collectors: int  # of each run
-
-    def ready(self) -> bool: ...
-
-    def for_workers(self, run: PlannedRun) -> Place: ...
-
-    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch: ...
-
-    def close(self) -> None: ...
+_MOST_PENDING = 16  # allocations that a cluster has not yet granted. An autoscaler grows by what they need
+_USABLE_MEMORY = 0.9  # of what is available when a suite starts
 
 
 class ResourcePool(Protocol):
-    on_ray: bool
+    """Hands out resources, a launch at a time. The supervisor polls it, so it should not wait for any."""
+
+    on_ray: bool  # whether its runs can publish Ray metrics
 
     def has_room(self, launch: Launch, asked: int) -> bool:
-        """Whether to ask now, while `asked` rooms are not yet ready."""
+        """Returns whether to ask for this launch now, while `asked` earlier allocations are not yet ready."""
 
     def ask(self, launch: Launch, unfinished: int) -> Allocation:
-        """`unfinished` counts the suite's runs."""
+        """Requests a launch's resources. The fewer of a suite's runs are `unfinished`, the more each may have."""
+
+
+class Allocation(Protocol):
+    """The resources of one launch. The supervisor polls `ready`, starts the launch once, and always calls `close`."""
+
+    collectors: int  # of each run. It may fall until the allocation is ready
+
+    def ready(self) -> bool:
+        """Returns whether the resources have been granted. Raises `RunError` if they never will be."""
+
+    def for_workers(self, run: PlannedRun) -> Place:
+        """Returns a function that opens the placement of a run's workers. It is pickled, and called by the driver."""
+
+    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
+        """Starts the driver, with an attempt for each of the launch's runs."""
+
+    def close(self) -> None:
+        """Gives the resources back, or withdraws the request."""
 
 
 class ThisMachine:
-    """A run for each core. Their workers share the cores, so that none idles while another waits for a round.
+    """This machine, with a run for each core. Workers share all cores, so that none idles while a run waits.
 
     A launch on CUDA also needs its share of a GPU, and gets the one with the least load.
     """
 
     def __init__(self, on_ray: bool) -> None:
         self.on_ray = on_ray
-        self.whole = self.free = Resources(cores(), 0, 0.9 * available_memory())
+        self._all = Resources(cpus=cores(), memory=_USABLE_MEMORY * available_memory())
+        self._free = self._all
 
     @cached_property
     def gpu_loads(self) -> dict[str, float]:
@@ -64,66 +80,77 @@ class ThisMachine:
         return dict.fromkeys(gpus(), 0.0)
 
     def has_room(self, launch: Launch, asked: int) -> bool:
-        if self.free.cpus == self.whole.cpus:
+        if self._free.cpus == self._all.cpus:  # nothing runs, so waiting would free nothing
             return True
-        need = _total(launch, launch.collectors or 1)
-        if need.gpus and min(self.gpu_loads.values()) + need.gpus > 1:
+        needed = _total(launch, launch.collectors or 1)
+        if needed.gpus and min(self.gpu_loads.values()) + needed.gpus > 1:
             return False
-        return self.free.cpus > 0 and need.memory <= self.free.memory
+        return self._free.cpus > 0 and needed.memory <= self._free.memory
 
     def ask(self, launch: Launch, unfinished: int) -> Allocation:
-        at_once, gpu = unfinished, None
-        if share := _total(launch, 1).gpus:
-            gpu = min(self.gpu_loads, key=self.gpu_loads.__getitem__)
-            at_once = min(unfinished, len(self.gpu_loads) * int(1 / share) * len(launch.runs))
-        collectors = launch.collectors or collectors_for(launch.configuration, cores() // at_once)
+        gpu_share = _total(launch, collectors=1).gpus
+        gpu = None
+        runs_at_once = unfinished
+        if gpu_share:
+            gpu = min(self.gpu_loads, key=lambda name: self.gpu_loads[name])
+            launches_at_once = len(self.gpu_loads) * int(1 / gpu_share)
+            runs_at_once = min(unfinished, launches_at_once * len(launch.runs))
+        collectors = launch.collectors or collectors_for(launch.configuration, cores() // runs_at_once)
         cpus = len(launch.runs) * launch.configuration.settings.threads
+        taken = replace(_total(launch, collectors), cpus=cpus)
+        self._take(taken, gpu)
         # With one core to a run, actors would only add the cost of their messages.
         crowded = unfinished >= cores() and not launch.collectors and not gpu
-        need = replace(_total(launch, collectors), cpus=cpus)
-        return _LocalAllocation(self, launch, need, gpu, collectors, actors=self.on_ray and not crowded)
+        return _SharedAllocation(
+            launch,
+            collectors,
+            gpu,
+            driver_is_actor=self.on_ray,
+            workers_are_actors=self.on_ray and not crowded,
+            release=partial(self._release, taken, gpu),
+        )
 
-    def take(self, need: Resources, gpu: str | None) -> None:
-        self.free -= replace(need, gpus=0)
+    def _take(self, resources: Resources, gpu: str | None) -> None:
+        self._free -= replace(resources, gpus=0)
         if gpu:
-            self.gpu_loads[gpu] += need.gpus
+            self.gpu_loads[gpu] += resources.gpus
 
-    def release(self, need: Resources, gpu: str | None) -> None:
-        self.free += replace(need, gpus=0)
+    def _release(self, resources: Resources, gpu: str | None) -> None:
+        self._free += replace(resources, gpus=0)
         if gpu:
-            self.gpu_loads[gpu] -= need.gpus
+            self.gpu_loads[gpu] -= resources.gpus
 
 
 def _total(launch: Launch, collectors: int) -> Resources:
-    """All of a launch's learners share one GPU."""
+    """Returns the sum of a launch's resources. All its learners share one GPU."""
     total = sum(launch.needs(collectors).values(), Resources())
     return replace(total, gpus=min(total.gpus, 1))
 
 
-class _LocalAllocation:
-    def __init__(
-        self, machine: ThisMachine, launch: Launch, need: Resources, gpu: str | None, collectors: int, actors: bool
-    ) -> None:
-        self._machine, self._launch, self._need, self.collectors = machine, launch, need, collectors
-        self._gpu = gpu
-        self._with_actors = actors
-        machine.take(need, gpu)
+@dataclass(eq=False)
+class _SharedAllocation:
+    launch: Launch
+    collectors: int
+    gpu: str | None
+    driver_is_actor: bool
+    workers_are_actors: bool
+    release: Callable[[], None]
 
     def ready(self) -> bool:
         return True
 
-    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
-        if self._machine.on_ray:
-            return PolledLaunch(specs, on_actors(self._launch.configuration, self._launch.name, gpu=self._gpu), Driver)
-        return PolledLaunch(specs, in_children(self._launch.configuration, self._gpu), ChildDriver)
-
     def for_workers(self, run: PlannedRun) -> Place:
-        if self._with_actors:
-            return partial(on_actors, self._launch.configuration, run.name, gpu=self._gpu)
-        return partial(on_threads, self._launch.configuration)
+        if self.workers_are_actors:
+            return partial(on_actors, self.launch.configuration, run.name, gpu=self.gpu)
+        return partial(on_threads, self.launch.configuration)
+
+    def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
+        if self.driver_is_actor:
+            return PolledLaunch(specs, on_actors(self.launch.configuration, self.launch.name, gpu=self.gpu), Driver)
+        return PolledLaunch(specs, in_children(self.launch.configuration, self.gpu), ChildDriver)
 
     def close(self) -> None:
-        self._machine.release(self._need, self._gpu)
+        self.release()
 
 
 class WholeMachine:
@@ -161,7 +188,7 @@ class _WholeMachineAllocation:
 
 
 class OnCluster:
-    """Ray packs the launches, on whatever nodes it has by then. The last runs get more collectors."""
+    """A Ray cluster, which packs launches on whatever nodes it has by then. The last runs get more collectors."""
 
     on_ray = True
 
@@ -170,12 +197,13 @@ class OnCluster:
         self._say = say
 
     def has_room(self, launch: Launch, asked: int) -> bool:
-        return asked < _MOST_ASKED
+        return asked < _MOST_PENDING
 
     def ask(self, launch: Launch, unfinished: int) -> Allocation:
         experiment = launch.configuration
-        spare = collectors_for(experiment, int(self._cluster.size.cpus) // unfinished)
-        collectors = launch.collectors or max(spare, len(experiment.method.behaviours))
+        cpus_per_run = int(self._cluster.size.cpus) // unfinished
+        default = max(collectors_for(experiment, cpus_per_run), len(experiment.method.behaviours))
+        collectors = launch.collectors or default
         self._say(f"Waiting for room on the cluster for {several(collectors, 'collector')}.")
         return _ClusterAllocation(self._cluster, launch, collectors)
 
@@ -186,8 +214,8 @@ class _ClusterAllocation(Reservation):
         self._launch = launch
 
     def start(self, specs: Sequence[AttemptSpec]) -> ActiveLaunch:
-        placement = on_actors(self._launch.configuration, self._launch.name, self.group, self.needs)
+        placement = on_actors(self._launch.configuration, self._launch.name, bundles=self.bundles())
         return PolledLaunch(specs, placement, Driver)
 
     def for_workers(self, run: PlannedRun) -> Place:
-        return partial(on_actors, self._launch.configuration, run.name, self.group, self.needs, f"{run.seed}/")
+        return partial(on_actors, self._launch.configuration, run.name, bundles=self.bundles(prefix=f"{run.seed}/"))

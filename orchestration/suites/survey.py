@@ -1,0 +1,70 @@
+"""Finding which of a suite's runs are new, done, or cannot be trained in their folders."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from echelon.core.errors import InputError
+from echelon.core.storage import Location, each
+from echelon.orchestration.supervision.launch import Launch, PlannedRun
+from echelon.runs.folder import RunFolder
+
+
+class Survey:
+    """What the folder `out` holds of some launches' runs. Making one writes nothing."""
+
+    def __init__(self, launches: Sequence[Launch], out: Location) -> None:
+        if out.is_file():
+            raise InputError(f"{out} is a file, and --out takes a folder")
+        self.out = out
+        self.runs = [run for launch in launches for run in launch.runs]
+        self.done: set[str] = set()
+        self.refusals: dict[str, str] = {}  # by run, why it cannot be trained in its folder
+        self._launches = launches
+        self._without_folder: list[PlannedRun] = []
+        each(self._look_at, self.runs, at=out)
+
+    def folder_of(self, run: PlannedRun) -> RunFolder:
+        return RunFolder(self.out / run.name)
+
+    @property
+    def left(self) -> list[Launch]:
+        """The launches, without the runs that are done or refused."""
+        settled = self.done | self.refusals.keys()
+        launches = []
+        for launch in self._launches:
+            runs = tuple(run for run in launch.runs if run.name not in settled)
+            if runs:
+                launches.append(replace(launch, runs=runs))
+        return launches
+
+    def check_any_can_run(self) -> None:
+        """Raises `InputError` if every run is refused. Otherwise a bad folder fails only its own run."""
+        if self.refusals and not (self.left or self.done):
+            raise InputError(self.refusals[min(self.refusals)])
+
+    def create_folders(self) -> None:
+        """Makes a folder for each new run, so that `echelon status` lists it while it waits."""
+        each(self._create, self._without_folder, at=self.out)
+        self.check_any_can_run()
+
+    def _look_at(self, run: PlannedRun) -> None:
+        folder = self.folder_of(run)
+        try:
+            if not folder.config():
+                self._without_folder.append(run)
+            elif run.is_done(folder):
+                self.done.add(run.name)
+        except InputError as error:
+            self.refusals[run.name] = str(error)
+        except OSError:
+            pass  # the store may answer by the time that it is this run's turn
+
+    def _create(self, run: PlannedRun) -> None:
+        folder = self.folder_of(run)
+        try:
+            if not run.stored_config(folder):  # another job may have made it
+                folder.create(run.config())
+        except (InputError, OSError) as error:
+            self.refusals[run.name] = str(error)
