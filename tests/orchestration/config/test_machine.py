@@ -13,6 +13,7 @@ from echelon.orchestration.config import machine
 from echelon.orchestration.ray.local import local_ray
 from echelon.orchestration.suites.planning import plan_suite
 from echelon.orchestration.suites.reading import read_suite
+from echelon.orchestration.supervision import pools
 from echelon.orchestration.supervision.pools import ThisMachine
 from tests.rigs import finish, start, suite_file, tiny_run
 
@@ -82,11 +83,11 @@ def launches(tmp_path, **keys):
     return plan_suite(read_suite(str(suite_file(tmp_path / "s.toml", **keys)), []))
 
 
-def fill(site, waiting):
-    rooms = []
-    while len(rooms) < len(waiting) and site.has_room(waiting[len(rooms)], 0):
-        rooms.append(site.ask(waiting[len(rooms)], len(waiting)))
-    return rooms
+def fill(pool, waiting):
+    allocations = []
+    while len(allocations) < len(waiting) and pool.has_room(waiting[len(allocations)], 0):
+        allocations.append(pool.ask(waiting[len(allocations)], len(waiting)))
+    return allocations
 
 
 @pytest.mark.parametrize("case", CONTAINERS)
@@ -110,37 +111,50 @@ def test_a_suite_starts_as_many_runs_as_its_container_holds(tmp_path, contain, l
 
 def test_a_suite_spreads_its_learners_over_the_gpus_and_puts_four_on_each(tmp_path, contain, two_gpus):
     contain()
-    site, waiting = ThisMachine(on_ray=False), launches(tmp_path, seeds=64, device="cuda")
-    first = fill(site, waiting[:2])
-    assert site.gpu_loads == {"3": 0.25, "5": 0.25}
-    further = fill(site, waiting)
-    assert len(further) == 6 and site.gpu_loads == {"3": 1, "5": 1}
-    assert {room.collectors for room in further} == {3}  # the runs that wait for a GPU leave their cores to these
-    assert site.has_room(launches(tmp_path)[0], 0)  # on the CPU
+    pool, waiting = ThisMachine(on_ray=False), launches(tmp_path, seeds=64, device="cuda")
+    first = fill(pool, waiting[:2])
+    assert pool.gpu_loads == {"3": 0.25, "5": 0.25}
+    further = fill(pool, waiting)
+    assert len(further) == 6 and pool.gpu_loads == {"3": 1, "5": 1}
+    assert {allocation.collectors for allocation in further} == {
+        3
+    }  # the runs that wait for a GPU leave their cores to these
+    assert pool.has_room(launches(tmp_path)[0], 0)  # on the CPU
     first[1].close()
-    assert site.gpu_loads == {"3": 1, "5": 0.75}
-    assert len(fill(site, waiting)) == 1 and site.gpu_loads == {"3": 1, "5": 1}
+    assert pool.gpu_loads == {"3": 1, "5": 0.75}
+    assert len(fill(pool, waiting)) == 1 and pool.gpu_loads == {"3": 1, "5": 1}
 
 
-def devices_seen(site, waiting, placement_of):
+def devices_seen(pool, waiting, placement_of):
     seen = []
     for launch in waiting:
-        with placement_of(site.ask(launch, len(waiting)), launch) as placement:
+        with placement_of(pool.ask(launch, len(waiting)), launch) as placement:
             worker = placement.host("learner", lambda: SimpleNamespace(getenv=os.getenv), gpu=True)
             seen.append(worker.send("getenv", "CUDA_VISIBLE_DEVICES").result())
     return seen
 
 
-def test_without_ray_each_driver_sees_only_its_gpu(tmp_path, two_gpus):
+@pytest.fixture
+def of_driver(monkeypatch):
+    """Gives the placement in which an allocation would start its driver."""
+    monkeypatch.setattr(pools, "PolledLaunch", lambda specs, placement, driver: placement)
+    return lambda allocation, launch: allocation.start([])
+
+
+def of_workers(allocation, launch):
+    return allocation.for_workers(launch.runs[0])()
+
+
+def test_without_ray_each_driver_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
     waiting = launches(tmp_path, seeds=2, device="cuda")
-    assert devices_seen(ThisMachine(on_ray=False), waiting, lambda room, _: room.for_driver()) == ["3", "5"]
+    assert devices_seen(ThisMachine(on_ray=False), waiting, of_driver) == ["3", "5"]
 
 
-def test_on_ray_each_learner_sees_only_its_gpu(tmp_path, two_gpus):
-    site, waiting = ThisMachine(on_ray=True), launches(tmp_path, seeds=2, device="cuda")
+def test_on_ray_each_learner_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
+    pool, waiting = ThisMachine(on_ray=True), launches(tmp_path, seeds=2, device="cuda")
     with local_ray():
-        assert devices_seen(site, waiting[:1], lambda room, _: room.for_driver()) == ["3"]
-        assert devices_seen(site, waiting[1:], lambda room, launch: room.for_workers(launch.runs[0])()) == ["5"]
+        assert devices_seen(pool, waiting[:1], of_driver) == ["3"]
+        assert devices_seen(pool, waiting[1:], of_workers) == ["5"]
 
 
 def test_windows_is_refused_with_the_cure():

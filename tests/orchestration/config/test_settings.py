@@ -26,8 +26,8 @@ OTHER = {"preset": "paper", "inputs": "raw", "replay_steps": 180, "warmup_steps"
 OTHER |= {"lanes": 2, "lane_envs": 3, "target_noise_clip": 0.01, "hidden": [16, 8], "reward": "plain"}
 OTHER_IN_ROOMS = {"reward": "dense", "demonstrations": 3, "lane_steps": 4000, "steps": 9000, "hold": 9, "c_plan": 1}
 OTHER_IN_ROOMS |= {"controller.clip": 0.001}
-ELSEWHERE = {"demonstrations_file", "corrections_file", "corrections_after"}  # in test_language.py
-# Progress is off for an outside task, and `distance_cost` is part of it.
+ELSEWHERE = {"demonstrations_file", "corrections_file", "corrections_after"}  # in tests/methods/language
+# Progress is off for a Gymnasium task, and `distance_cost` is part of it.
 BASE = {"steps": 540, "replay_steps": 900}
 
 

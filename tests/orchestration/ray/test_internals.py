@@ -1,6 +1,6 @@
 """Ray's private names still mean what we use them for, and a local Ray stays local and leaves nothing behind.
 
-The Jobs client and the autoscaler's reports need a cluster, and are tested in tests/suites.
+The Jobs client and the autoscaler's reports need a cluster, and are tested in test_cluster.py and test_growth.py.
 """
 
 import os
@@ -19,7 +19,7 @@ import ray
 
 from echelon.orchestration import RunError
 from echelon.orchestration.ray import internals as ray_internals
-from echelon.orchestration.ray import local as local
+from echelon.orchestration.ray import local
 from tests.rigs import ROOT, alive, start, wait_until
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
@@ -37,7 +37,7 @@ def test_only_one_file_uses_rays_private_names_and_none_uses_a_mock():
     files = [
         file for top in PROJECT["tool"]["setuptools"]["package-dir"].values() for file in (ROOT / top).rglob("*.py")
     ]
-    assert [file.name for file in files if private.search(file.read_text())] == ["ray_internals.py"]
+    assert [file.name for file in files if private.search(file.read_text())] == ["internals.py"]
     assert "unittest" not in Path(ray_internals.__file__).read_text()
 
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echelon.orchestration import InputError, dry_run, suite
+from echelon.orchestration.config.naming import default_name
 from echelon.orchestration.suites.planning import plan_suite
 from echelon.orchestration.suites.reading import read_suite, shipped
 from tests.rigs import ROOT, experiment
@@ -42,18 +43,7 @@ def test_every_combination_is_a_run_of_its_own_under_the_name_that_train_gives_i
     assert len(runs) == math.prod((len(horizons), len(seeds), 2))
     name, settings = runs.popitem()
     alone = experiment("hiro", "AntMaze", **settings)
-    assert (alone.name(), alone.config()["settings"]) == (name, settings)
-
-
-def test_a_name_shows_what_differs_and_never_leaves_its_folder():
-    assert experiment("hiro", "AntMaze", c_train=10, steps=5).name() == "hiro-AntMaze-seed0"
-    changed = experiment("hiro", "AntMaze", preset="paper", seed=3, c_train=5, low={"hidden": [8, 8]})
-    assert changed.name() == "hiro-AntMaze-seed3-paper-c_train=5-low.hidden=8,8"
-    names = {
-        experiment("td3", "tests.toys:Faulty-v0", task={"args": {"fault": f, "trigger": "/no"}}).name()
-        for f in ("../a", "..\\a", "x" * 300)
-    }
-    assert len(names) == 3 and all(len(name) < 120 and not {"/", "\\"} & set(name) for name in names)
+    assert (default_name(alone), alone.config()["settings"]) == (name, settings)
 
 
 def test_tables_of_runs_win_over_their_file_and_a_file_over_those_it_includes(tmp_path):
