@@ -158,6 +158,6 @@ def test_on_ray_each_learner_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
 
 
 def test_windows_is_refused_with_the_cure():
-    program = "import sys, echelon.core.errors; sys.platform = 'win32'; sys.modules['fcntl'] = None\n"
+    program = "import sys; sys.platform = 'win32'; sys.modules['fcntl'] = None\n"
     result = finish(start([sys.executable, "-c", program + "from echelon.orchestration import load"]))
     assert "does not run on Windows" in result.stderr and "WSL" in result.stderr and "fcntl" not in result.stderr
