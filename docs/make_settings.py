@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 import inspect
 import json
-from collections.abc import Container
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
-from echelon.core.settings import Section, fields, flatten
+from echelon.core.settings import Composed, Section, fields, flatten
 from echelon.envs.gym.settings import GymSettings
 from echelon.envs.mazes.drawn import MOST_CELLS
 from echelon.envs.mazes.settings import MazeSettings
@@ -19,7 +21,6 @@ from echelon.methods.registry import METHODS
 from echelon.orchestration.config.limits import MOST, MOST_UPDATES, MOST_WORKERS
 from echelon.orchestration.config.overrides import from_pairs
 from echelon.orchestration.config.planning import plan
-from echelon.orchestration.config.recipes import find_recipe
 from echelon.runs.identity import ADJUSTABLE
 
 INTRODUCTION = f"""# Settings
@@ -47,7 +48,13 @@ The columns give `fast` on AntMaze, then what differs for a Gymnasium environmen
 [Methods](methods.md#presets) gives what differs for the other ant tasks, and [Tasks](tasks.md) for PointMaze and for
 goal environments.
 """
-COLUMNS = (("AntMaze", {}), ("Pendulum-v1", {"task.position": [0]}), ("AntMaze", {"preset": "paper"}))
+Columns = dict[str, tuple[str, dict[str, Any]]]  # by heading, the task and the settings whose defaults it shows
+COLUMNS: Columns = {
+    "ant": ("AntMaze", {}),
+    "Gymnasium": ("Pendulum-v1", {"task.position": [0]}),
+    "`paper`": ("AntMaze", {"preset": "paper"}),
+}
+ROOMS_COLUMNS: Columns = {"`fast`": ("Rooms6", {"preset": "fast"}), "`paper`": ("Rooms6", {"preset": "paper"})}
 ROOMS = ("language", "ppo")
 GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}
 LIMITS = {
@@ -61,69 +68,107 @@ would need more memory than the machine has, or if it is past one of these limit
 """
 
 
+@dataclass
+class Row:
+    """One setting's line of a table."""
+
+    meaning: str
+    columns: list[dict[str, Any]]  # in each, the default of every method that has the setting
+
+    @property
+    def methods(self) -> list[str]:
+        return list(self.columns[0])
+
+    def line(self, key: str, all_methods: int) -> str:
+        """Names the methods unless all of the table's have it, and leaves out cells that repeat the first."""
+        meaning = self.meaning
+        if len(self.methods) < all_methods:
+            meaning += f" For {', '.join(f'`{method}`' for method in self.methods)}."
+        first, *others = map(cell, self.columns)
+        return table_line(f"`{key}`", meaning, first, *("" if other == first else other for other in others))
+
+
 def description(section: type[Section], key: str) -> str:
-    """A subclass that only changes a default keeps its parent's words."""
+    """Returns the docstring under a setting's field. A subclass that only changes a default keeps its parent's."""
     name, _, rest = key.partition(".")
     if rest:
-        return description(section.model_fields[name].annotation, rest)  # type: ignore[arg-type]
-    if name not in section.model_fields:
-        return description(next(type(part) for part in section.parts().values() if name in fields(type(part))), name)
-    for parent in [each for each in section.__mro__ if issubclass(each, Section)]:
-        for field, below in pairwise(ast.parse(inspect.getsource(parent)).body[0].body):
-            if isinstance(field, ast.AnnAssign) and field.target.id == name and isinstance(below, ast.Expr):
-                return " ".join(below.value.value.split())
+        return description(section.model_fields[name].annotation, rest)
+    for parent in section.__mro__:
+        if issubclass(parent, Section) and (docstring := field_docstring(parent, name)):
+            return docstring
+    parts = section.parts().values() if issubclass(section, Composed) else []
+    for part in map(type, parts):
+        if name in fields(part):
+            return description(part, name)
     raise LookupError(f"{key} has no docstring")
 
 
+def field_docstring(section: type[Section], name: str) -> str | None:
+    (class_definition,) = ast.parse(inspect.getsource(section)).body
+    for field, below in pairwise(class_definition.body):
+        if isinstance(field, ast.AnnAssign) and field.target.id == name and isinstance(below, ast.Expr):
+            return " ".join(below.value.value.split())
+    return None
+
+
 def cell(by_method: dict[str, Any]) -> str:
-    """The commonest value, then any method's own."""
-    values = [json.dumps(value).strip('"') for value in by_method.values()]
-    values = [f"{float(value):.3g}" if "." in value else value for value in values]
-    usual = max(values, key=values.count)
-    return "; ".join([usual, *(f"{m}: {v}" for m, v in zip(by_method, values, strict=True) if v != usual)])
+    """Returns the commonest value, followed by any method's own."""
+    texts = {method: as_text(value) for method, value in by_method.items()}
+    usual = mode(texts.values())
+    return "; ".join([usual, *(f"{method}: {text}" for method, text in texts.items() if text != usual)])
 
 
-def rooms(common: Container[str]) -> list[str]:
-    """A key that other methods have too is explained above."""
-    rows: dict[str, tuple[str, list[dict[str, Any]]]] = {}
-    for method in ROOMS:
-        for column, preset in enumerate(("fast", "paper")):
-            settings = plan(method, "Rooms6", from_pairs([("preset", preset)])).settings
+def as_text(value: Any) -> str:
+    text = json.dumps(value).strip('"')
+    return f"{float(text):.3g}" if "." in text else text
+
+
+def table_line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def table(headings: Sequence[str], lines: Iterable[str]) -> list[str]:
+    return [table_line(*headings), "|---" * len(headings) + "|", *lines, ""]
+
+
+def defaults_table(title: str, headings: Sequence[str], rows: dict[str, Row]) -> list[str]:
+    all_methods = max(len(row.methods) for row in rows.values())
+    lines = [row.line(key, all_methods) for key, row in rows.items()]
+    return [f"## {title}\n", *table(["key", "meaning", *headings], lines)]
+
+
+def read_rows(methods: Iterable[str], columns: Columns, explained: Container[str] = ()) -> dict[str, Row]:
+    """Plans each method for each column, and returns a row for every key. Some are `explained` in an earlier table."""
+    rows: dict[str, Row] = {}
+    for method in methods:
+        for column, (task, given) in enumerate(columns.values()):
+            settings = plan(method, task, from_pairs(list(given.items()))).settings
             for key, value in flatten(settings.model_dump()):
-                meaning = "As above." if key in common else description(type(settings), key)
-                rows.setdefault(key, (meaning, [{}, {}]))[1][column][method] = value
-    lines = ["## The rooms\n", "| key | meaning | `fast` | `paper` |", "|---|---|---|---|"]
-    for key, (meaning, columns) in rows.items():
-        fast, paper = map(cell, columns)
-        only = f" For `{min(columns[0])}`." * (len(columns[0]) == 1)
-        lines.append(f"| `{key}` | {meaning}{only} | {fast} | {paper * (paper != fast)} |")
-    return [*lines, ""]
+                if key not in rows:
+                    meaning = "As above." if key in explained else description(type(settings), key)
+                    rows[key] = Row(meaning, [{} for _ in columns])
+                rows[key].columns[column][method] = value
+    return rows
+
+
+def group_of(key: str) -> str:
+    group = key.rpartition(".")[0]
+    return "" if group == "mix" else group
 
 
 def page() -> str:
-    rows: dict[str, tuple[str, list[dict[str, Any]]]] = {}
-    for method in [name for name in METHODS if name not in ROOMS]:
-        section = find_recipe(method).settings
-        for column, (task, given) in enumerate(COLUMNS):
-            for key, value in flatten(plan(method, task, from_pairs(list(given.items()))).settings.model_dump()):
-                rows.setdefault(key, (description(section, key), [{}, {}, {}]))[1][column][method] = value
     lines = [INTRODUCTION]
+    rows = read_rows([method for method in METHODS if method not in ROOMS], COLUMNS)
     for group, title in GROUPS.items():
-        lines += [f"## {title}\n", "| key | meaning | ant | Gymnasium | `paper` |", "|---|---|---|---|---|"]
-        own = {k: row for k, row in rows.items() if k.rpartition(".")[0].replace("mix", "") == group}
-        users = max(len(columns[0]) for _, columns in own.values())
-        for key, (meaning, columns) in own.items():
-            first, *others = map(cell, columns)
-            only = f" For {', '.join(f'`{m}`' for m in columns[0])}." if len(columns[0]) < users else ""
-            lines.append(f"| `{key}` | {meaning}{only} | {' | '.join([first, *(c * (c != first) for c in others)])} |")
-        lines.append("")
-    lines += rooms(rows)
-    for title, section_of_task in (("Mazes", MazeSettings), ("Gymnasium environments", GymSettings)):
-        lines += [f"## {title}\n", "| key | meaning |", "|---|---|"]
-        lines += [*(f"| `task.{key}` | {description(section_of_task, key)} |" for key in fields(section_of_task)), ""]
+        lines += defaults_table(title, list(COLUMNS), {key: row for key, row in rows.items() if group_of(key) == group})
+    lines += defaults_table("The rooms", list(ROOMS_COLUMNS), read_rows(ROOMS, ROOMS_COLUMNS, explained=rows))
+    for title, section in (("Mazes", MazeSettings), ("Gymnasium environments", GymSettings)):
+        meanings = [table_line(f"`task.{key}`", description(section, key)) for key in fields(section)]
+        lines += [f"## {title}\n", *table(["key", "meaning"], meanings)]
     limits = {f"`{key}`": most for key, most in MOST.items()} | LIMITS
-    lines += ["## Limits\n", MEMORY, "| what | at most |", "|---|---|"]
-    return "\n".join([*lines, *(f"| {what} | {most:,} |" for what, most in limits.items()), ""])
+    lines += ["## Limits\n", MEMORY]
+    lines += table(["what", "at most"], [table_line(what, f"{most:,}") for what, most in limits.items()])
+    return "\n".join(lines)
 
 
 if __name__ == "__main__":
