@@ -26,7 +26,7 @@ def imported(*words, cwd, libraries=HEAVY):
     [
         ("train hero AntMaze", 'unknown method "hero"; did you mean "hiro"?'),
         ("train hiro AntMase", 'unknown task "AntMase"; did you mean "AntMaze"?'),
-        ("train td3 Pendulum", 'did you mean "Pendulum-v1"?'),
+        ("train td3 Pendulm-v1", 'did you mean "Pendulum-v1"?'),
         ("train td3 nowhere:Env-v0", 'cannot import "nowhere"'),
         ("train td3 CartPole-v1", "needs continuous actions"),
         ("train mine.py:method AntMaze", "mine.py: No such file"),
