@@ -60,7 +60,8 @@ class Recipe:
         """Makes pickles carry a user's code with its objects, so that editing the files cannot change a live run."""
         if not self.sources:
             return
-        cloudpickle.register_pickle_by_value(sys.modules[self.function.__module__])
+        if module := sys.modules.get(self.function.__module__):  # a driver has none, since it got the code by value
+            cloudpickle.register_pickle_by_value(module)
         for file in self.sources:
             module = sys.modules.get(Path(file).stem)
             if module and Path(module.__file__ or "").parent == self.folder:  # and not a library of the same name
