@@ -5,10 +5,14 @@ PACKAGES := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py
 
 PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 
-.PHONY: run test bench same-weights lint setup programs
+.PHONY: check run test bench same-weights lint setup programs
 
 run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
+
+# Needs no system package and no network.
+check: lint
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 test:
 	$(MAKE) --no-print-directory -j 2 lint programs

@@ -13,10 +13,10 @@ import numpy as np
 
 from echelon.actors.behaviours import Behaviour, Mode, Start
 from echelon.core.arrays import Array
-from echelon.envs.task import Envs, State, Step, Task, finite
+from echelon.envs.task import Envs, State, Step, Task, check_finite
 from echelon.replay.episodes import Episodes
 
-COUNTED = "count."  # a behaviour's column with this prefix is summed over each episode, as an outcome
+COUNT_PREFIX = "count."  # a behaviour's column with this prefix is summed over each episode, as an outcome
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class _Rollout:
 def _roll_out(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> _Rollout:
     """Resets every environment, and steps them together until the last episode has ended."""
     task_rng, behaviour_rng = start.rng.spawn(2)
-    state = finite(task.name, envs.reset(task_rng, start.mode is Mode.EVALUATE))
+    state = check_finite(task.name, envs.reset(task_rng, start.mode is Mode.EVALUATE))
     playing = np.ones(len(state.observation), bool)  # changed in place, since the behaviour holds it too
     act = behaviour.begin(replace(start, rng=behaviour_rng, live=playing))
 
@@ -86,7 +86,7 @@ def _roll_out(task: Task, envs: Envs, behaviour: Behaviour, start: Start) -> _Ro
         for name, value in act(step_number, state).items():
             choices[name].append(np.array(value))  # a copy, since a behaviour may reuse its arrays
         step = envs.step(choices["action"][-1], playing)
-        state = finite(task.name, step.state)
+        state = check_finite(task.name, step.state)
         steps.append(step)
         states.append(state)
 
@@ -147,8 +147,8 @@ def _step_columns(task: Task, rollout: _Rollout, remaining: Array) -> dict[str, 
 
 def _counts(columns: Mapping[str, Array]) -> dict[str, Array]:
     """Returns each episode's sum [n] of every counted column."""
-    counted = [name for name in columns if name.startswith(COUNTED)]
-    return {name.removeprefix(COUNTED): columns[name].sum(axis=1) for name in counted}
+    counted = [name for name in columns if name.startswith(COUNT_PREFIX)]
+    return {name.removeprefix(COUNT_PREFIX): columns[name].sum(axis=1) for name in counted}
 
 
 def _final_measure(last_steps: Sequence[Step], name: str) -> Array:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echelon.actors.behaviours import Act, Behaviour, Flat, HeldSubgoal, Mode, Start
+from echelon.actors.behaviours import Act, Behaviour, Mode, Start
+from echelon.actors.flat import Flat
+from echelon.actors.hierarchical import HeldSubgoal
 from echelon.core.arrays import Array
 from echelon.envs.task import State, Subgoals
 from echelon.policies.inputs import Inputs

@@ -25,10 +25,10 @@ def visits(task: Task, episodes: Episodes) -> Array:
     positions = positions[episodes.starts(decisions=False)]
     rows = np.tile([0, 0, 1], (len(positions), 1))  # y stays 0 if the position has only one entry
     rows[:, : positions.shape[1]] = np.floor(positions / cell_size(task.subgoals.reach))
-    return tallied(rows)
+    return merge_visits(rows)
 
 
-def tallied(rows: Array) -> Array:
+def merge_visits(rows: Array) -> Array:
     """Adds up the rows of each cell, and sorts them."""
     if not len(rows):
         return rows

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 
 from echelon.envs.rooms.floor import EPISODE_STEPS, MOVES
-from echelon.envs.rooms.worlds import Simulated
+from echelon.envs.rooms.worlds import SimulatedWorld
 from echelon.orchestration import load
 
 from .comparison import Comparison, Effort
@@ -27,7 +27,7 @@ def simulator(effort: Effort) -> Iterator[Comparison]:
 
 def _simulating(effort: Effort, size: int) -> Comparison:
     rng = np.random.default_rng(0)
-    world = Simulated(TASK, size)
+    world = SimulatedWorld(TASK, size)
     stock = gymnasium.make(f"minigrid:{_STOCK}").unwrapped
     actions = rng.choice(MOVES, (EPISODE_STEPS, size))
     playing = np.ones(size, bool)

@@ -66,8 +66,11 @@ def cached_base(commit: str) -> Path:
     conditions = [BRIEF_RUNS.read_text(), platform.node(), sys.version, libraries]
     folder = CACHE / f"{commit}-{hashlib.sha256(json.dumps(conditions).encode()).hexdigest()[:8]}"
     if not (folder / "outcomes.json").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        train_at(commit, folder)
+        CACHE.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as unfinished:
+            train_at(commit, Path(unfinished, "runs"))
+            if not folder.exists():  # another check may have got there first
+                Path(unfinished, "runs").rename(folder)
     return folder
 
 

@@ -26,7 +26,7 @@ def _echelon(
     planned = experiment(method, task, settings)
     lane = Lanes(planned).episodes
     (network,) = planned.method.networks.values()
-    updates = network.settings.owed(len(lane.starts(False)))
+    updates = network.settings.updates_due(len(lane.starts(False)))
     return learning(network, filled(lane, planned.method.tables, _TABLE_STEPS), updates, device, seeds)
 
 

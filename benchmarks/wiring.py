@@ -114,7 +114,7 @@ def learning(network: Network, replay: Replay, updates: int, device: str = "cpu"
     ]
 
     def learn() -> int:
-        steps = dict.fromkeys(replay.tables, round(next(rounds) * updates * network.settings.pace))
+        steps = dict.fromkeys(replay.tables, round(next(rounds) * updates * network.settings.steps_between_updates))
         if seeds == 1:
             learners[0].learn(replay.tables, steps)
         else:

@@ -121,7 +121,7 @@ def same_rewards(paid: Array, computed: Array) -> Array:
     return np.isclose(paid, computed, rtol=1e-3, atol=1e-4 * np.abs(computed).max(initial=0))
 
 
-def finite(task: str, state: State) -> State:
+def check_finite(task: str, state: State) -> State:
     """Returns the state, or raises `FloatingPointError` if it holds a NaN or an infinity."""
     for name, values in zip(State._fields, state, strict=True):
         if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()

@@ -26,18 +26,20 @@ def plan_bursts(networks: Mapping[str, Network], done: Mapping[str, int], steps:
     bursts = []
     for name, network in networks.items():
         first_table = next(iter(network.mix))
-        owed = network.settings.owed(steps[first_table])
+        owed = network.settings.updates_due(steps[first_table])
         length = _burst_length(network, owed, alone=len(networks) == 1)
         for first in range(done[name], owed, length):
             bursts.append(Burst(name, range(first, min(first + length, owed))))
     # The sort is stable, so a tie goes to the network that is named first.
-    return sorted(bursts, key=lambda burst: burst.updates.start * networks[burst.network].settings.pace)
+    return sorted(
+        bursts, key=lambda burst: burst.updates.start * networks[burst.network].settings.steps_between_updates
+    )
 
 
 def _burst_length(network: Network, owed: int, alone: bool) -> int:
     if network.settings.on_policy:
         return max(1, owed)  # all of a round's updates use the same rows
     length = max(1, _BURST_ROWS // (network.settings.batch * network.members))
-    if network.trunk and network.settings.pace and not alone:
+    if network.trunk and network.settings.steps_between_updates and not alone:
         return min(length, _SHARED_TRUNK_UPDATES)
     return length

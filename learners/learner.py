@@ -27,7 +27,7 @@ from echelon.replay.windows import Windows
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnerReport:
     """What a learner reports after a round."""
 
     weights: Weights
@@ -70,7 +70,7 @@ class Learner:
             make_algorithm = slot.make_algorithm if slot else network.algorithm
             self._algorithms[name] = make_algorithm(network, Setup(keyed(seed, "initial", name), device, shared))
 
-    def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> Learned:
+    def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> LearnerReport:
         """Does the updates that are owed now that each table has received so many `steps` in all."""
         metrics = _MeanMetrics()
         waited = 0.0
@@ -82,7 +82,7 @@ class Learner:
             metrics.add(request.burst, self._update(request.burst, windows, request.rng))
         weights = self._publish()
         _check_finite(weights)
-        return Learned(weights, self._updates_done(), self._rows_sampled(), metrics.means(), waited)
+        return LearnerReport(weights, self._updates_done(), self._rows_sampled(), metrics.means(), waited)
 
     def state(self) -> Weights:
         """Returns everything that this learner carries from round to round, by network."""

@@ -93,7 +93,7 @@ class _SeedBurst:
 
     def turn(self) -> tuple[Fraction, int]:
         """Returns its place in the order in which a learner does its bursts."""
-        return self.updates.start * self.seed.spec.settings.pace, self.seed.network
+        return self.updates.start * self.seed.spec.settings.steps_between_updates, self.seed.network
 
     def matches(self, other: _SeedBurst) -> bool:
         return self.seed.network == other.seed.network and self.updates == other.updates

@@ -25,13 +25,13 @@ class Schedule(Composed):
     """Rows per update."""
 
     @property
-    def pace(self) -> Fraction:
+    def steps_between_updates(self) -> Fraction:
         """Environment steps between two updates, or 0 if they all come at once."""
         raise NotImplementedError
 
-    def owed(self, steps: int) -> int:
+    def updates_due(self, steps: int) -> int:
         """Returns all the updates that are due once the network's first table has received so many steps."""
-        return steps // self.pace
+        return steps // self.steps_between_updates
 
 
 class NetworkSettings(Schedule):
@@ -41,7 +41,7 @@ class NetworkSettings(Schedule):
     """Environment steps for each update."""
 
     @property
-    def pace(self) -> Fraction:
+    def steps_between_updates(self) -> Fraction:
         return Fraction(str(self.steps_per_update))
 
 
@@ -98,7 +98,7 @@ class TD3Settings(CriticSettings):
     """Weight of the actor's mean squared output before its tanh."""
 
 
-class PPOClipSettings(Section):
+class PPOSettings(Section):
     """PPO with the clipped objective."""
 
     lr: Positive = 3e-3

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from echelon.actors.behaviours import Flat
+from echelon.actors.flat import Flat
 from echelon.core.settings import Count, Section, Share
 from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.learners.settings import FlatSettings
-from echelon.learners.views.transitions import TaskSteps
+from echelon.learners.views.task_steps import TaskSteps
 from echelon.methods.hiro import HiroSettings, hiro
 from echelon.methods.method import Agent, Method
 from echelon.methods.settings import Settings

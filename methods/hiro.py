@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from echelon.actors.behaviours import Flat, Hierarchical
+from echelon.actors.flat import Flat
+from echelon.actors.hierarchical import Hierarchical
 from echelon.core.settings import Count, PositiveShare
 from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.learners.settings import HighSettings, LowSettings
 from echelon.learners.views.choices import CorrectedSubgoal, StoredSubgoal
-from echelon.learners.views.transitions import Decisions, SubgoalSteps
+from echelon.learners.views.decisions import Decisions
+from echelon.learners.views.subgoal_steps import SubgoalSteps
 from echelon.methods.method import Agent, Method
 from echelon.methods.settings import Settings
 from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_inputs

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from echelon.actors.behaviours import Flat
+from echelon.actors.flat import Flat
 from echelon.actors.switching import ExploreExploit, Greedy, Switching, Uniform
 from echelon.core.settings import Count, Share
 from echelon.envs.kind import Defaults
@@ -12,7 +12,8 @@ from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.learners.settings import ChooserSettings, LowSettings
 from echelon.learners.views.choices import StoredOption
-from echelon.learners.views.transitions import Decisions, SubgoalSteps
+from echelon.learners.views.decisions import Decisions
+from echelon.learners.views.subgoal_steps import SubgoalSteps
 from echelon.methods.flat import FlatAgentSettings, flat_agent
 from echelon.methods.method import Agent, Method
 from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_inputs

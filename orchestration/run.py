@@ -21,7 +21,7 @@ from echelon.core.randomness import keyed
 from echelon.core.remote import overdue
 from echelon.core.signals import deadline
 from echelon.core.storage import Location, Where, locate
-from echelon.methods.language.behaviours import Guided
+from echelon.methods.language.behaviours import LanguageHierarchy
 from echelon.methods.user_code import ContainedBehaviour, SeededBehaviour
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.limits import MOST
@@ -156,8 +156,12 @@ class Run:
         name = self._agent(agent)
         agents = self._experiment.method.agents
         guided = agents[name].behaviour
-        if not isinstance(guided, Guided):
-            others = [f"--agent {other} does" for other, each in agents.items() if isinstance(each.behaviour, Guided)]
+        if not isinstance(guided, LanguageHierarchy):
+            others = [
+                f"--agent {other} does"
+                for other, each in agents.items()
+                if isinstance(each.behaviour, LanguageHierarchy)
+            ]
             hint = others[0] if others else "`echelon train language Rooms6` trains one that does"
             raise InputError(f"the agent {name} proposes no instructions; {hint}")
         folder = locate(corrections) if corrections else self.path / "corrections"

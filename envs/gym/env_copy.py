@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import mujoco
+import gymnasium
 import numpy as np
 from gymnasium.spaces import Dict
 
 from echelon.core.arrays import Array
 from echelon.envs.gym.answers import checked_reset, checked_step
 from echelon.envs.gym.spec import SUCCESS_KEYS, GymSpec
-from echelon.envs.mujoco_warnings import DIVERGENCE_WARNINGS
 from echelon.envs.spaces import to_bounds
 from echelon.envs.task import State
+
+if TYPE_CHECKING:
+    from echelon.envs.mujoco_warnings import DivergenceWatch
 
 
 class Outcome(NamedTuple):
@@ -40,8 +43,7 @@ class EnvCopy:
     def reset(self, seed: int) -> State:
         observation = checked_reset(self._spec.id, self.env.reset(seed=seed))
         self._state = self._spec.read(observation)
-        data = getattr(self.env.unwrapped, "data", None)
-        self._watch = _DivergenceWatch(data) if isinstance(data, mujoco.MjData) else None
+        self._watch = _watch_for_divergence(self.env)
         return self._state
 
     def step(self, action: Array) -> Outcome:
@@ -89,15 +91,10 @@ class EnvCopy:
         self.env.close()
 
 
-class _DivergenceWatch:
-    """Watches one episode of a MuJoCo simulation, which silently starts again when it diverges."""
+def _watch_for_divergence(env: gymnasium.Env[Any, Any]) -> DivergenceWatch | None:
+    """Returns None unless the environment is a MuJoCo simulation. If it is, it has imported MuJoCo already."""
+    if "mujoco" not in sys.modules:
+        return None
+    from echelon.envs.mujoco_warnings import DivergenceWatch
 
-    def __init__(self, data: mujoco.MjData) -> None:
-        self._warnings = data.warning.number[DIVERGENCE_WARNINGS]
-        self._warnings[:] = 0  # not every environment's reset clears them
-        self._velocities = data.qvel
-
-    def diverged(self) -> bool:
-        # MuJoCo checks before it integrates, so it has not yet seen what the last substep did.
-        in_range = self._velocities.dot(self._velocities) < mujoco.mjMAXVAL**2
-        return not in_range or bool(np.count_nonzero(self._warnings))
+    return DivergenceWatch.of(getattr(env.unwrapped, "data", None))

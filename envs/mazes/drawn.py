@@ -20,7 +20,7 @@ _START_RADIUS = 0.15  # an episode starts within this distance of the origin
 _NEIGHBOURS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 
 
-def customised(maze: Maze, settings: MazeSettings) -> Maze:
+def custom_maze(maze: Maze, settings: MazeSettings) -> Maze:
     """Returns the maze with the settings' map or evaluation goal. Training goals cover a new map's open cells."""
     if settings.layout is not None:
         maze = _with_layout(maze, settings.layout, needs_goal=not settings.evaluation_goal)

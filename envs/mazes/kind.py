@@ -10,7 +10,7 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.envs.footage import Footage, Play
 from echelon.envs.kind import Defaults, TaskKind
-from echelon.envs.mazes.drawn import check_cost, customised
+from echelon.envs.mazes.drawn import check_cost, custom_maze
 from echelon.envs.mazes.maze import EPISODE_STEPS, MAZES, Maze
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.envs.spaces import ContinuousActions
@@ -39,7 +39,7 @@ class Mazes(TaskKind[MazeSettings]):
     summaries = {name: maze.summary for name, maze in MAZES.items()}  # noqa: RUF012
 
     def make(self, name: str, settings: MazeSettings) -> Task:
-        return maze_task(name, customised(MAZES[name], settings))
+        return maze_task(name, custom_maze(MAZES[name], settings))
 
     def register_with_gymnasium(self) -> None:
         entry_point = f"{__package__}.gym_env:MazeEnv"

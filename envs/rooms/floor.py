@@ -89,7 +89,7 @@ class Floor:
 FLOORS = {"Rooms4": Floor(4), "Rooms6": Floor(6)}
 
 
-def whole(observation: Array) -> Array:
+def to_states(observation: Array) -> Array:
     """Returns integer states, from observations that hold them as floats."""
     return observation.astype(np.int16)
 

@@ -25,10 +25,10 @@ from echelon.envs.rooms.floor import (
     Floor,
     X,
     Y,
-    whole,
+    to_states,
 )
 
-# The probabilities with which `underway` draws a state.
+# The probabilities with which `mid_episode_states` draws a state.
 _CARRIES_KEY = 0.6
 _HAS_UNLOCKED = 0.5  # if it carries the key
 _DOOR_IS_OPEN = 0.35  # for each that is not locked
@@ -57,7 +57,7 @@ def first_states(floor: Floor, rng: np.random.Generator, n: int) -> Array:
     return states
 
 
-def underway(floor: Floor, first: Array, rng: np.random.Generator) -> Array:
+def mid_episode_states(floor: Floor, first: Array, rng: np.random.Generator) -> Array:
     """Draws states of the same layouts at any point of the task, or of a detour: in any room, with any doors open."""
     states = first.copy()
     n = len(states)
@@ -103,7 +103,7 @@ def valid(floor: Floor, observations: Array) -> Array:
     most[KEY_COLOUR] = len(COLOURS) - 1
     most[DOORS] = ABSENT
     within = ((observations >= 0) & (observations <= most) & (observations == observations.round())).all(axis=1)
-    states = whole(np.where(within[:, None], observations, 0))
+    states = to_states(np.where(within[:, None], observations, 0))
     xs, ys = states[:, XS], states[:, YS]
     absent = states[:, DOORS] == ABSENT
     doorways = (np.stack([xs, ys], axis=2)[:, :KEY, None] == floor.doors).all(axis=3)  # [n, colours, rooms]

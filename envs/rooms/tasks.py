@@ -14,8 +14,8 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.envs.rooms.floor import EPISODE_STEPS, EXIT, FLOORS, STATE_SIZE, Action
 from echelon.envs.rooms.instructions import INSTRUCTIONS, SILENCE, fulfilled, milestones, possible
-from echelon.envs.rooms.layouts import underway, valid
-from echelon.envs.rooms.worlds import MiniGridWorld, Simulated, World
+from echelon.envs.rooms.layouts import mid_episode_states, valid
+from echelon.envs.rooms.worlds import MiniGridWorld, SimulatedWorld, World
 from echelon.envs.spaces import DiscreteActions
 from echelon.envs.task import Envs, State, Step, Task
 
@@ -74,7 +74,7 @@ class _RoomsEnvs(Envs):
 
     def _begin(self, rng: np.random.Generator, evaluation: bool) -> Array:
         if evaluation not in self._worlds:
-            world_type = MiniGridWorld if evaluation else Simulated
+            world_type = MiniGridWorld if evaluation else SimulatedWorld
             self._worlds[evaluation] = world_type(self._name, len(self._all_false))
         self._world = self._worlds[evaluation]
         return self._world.reset(rng)
@@ -112,7 +112,7 @@ class SubgoalEnvs(_RoomsEnvs):
         self._most_hold = max(hold, least_hold)
 
     def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
-        states = underway(self._floor, self._begin(rng, evaluation), rng)
+        states = mid_episode_states(self._floor, self._begin(rng, evaluation), rng)
         self._world.load(states)
         # Dividing by exponential noise, and taking the largest, draws in proportion to the weights.
         weights = np.where(possible(states), _INSTRUCTION_WEIGHTS, 0)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from PIL import Image
 
 from echelon.envs.footage import GOAL, SUBGOAL, Footage, Play, Shot, chosen
-from echelon.envs.rooms.floor import whole
+from echelon.envs.rooms.floor import to_states
 from echelon.envs.rooms.instructions import INSTRUCTIONS, SILENCE
-from echelon.envs.rooms.real import RoomsEnv
+from echelon.envs.rooms.minigrid_env import RoomsEnv
 from echelon.envs.task import Task
 
 _RATE = 5  # frames a second
@@ -19,7 +19,7 @@ def film(task: Task, play: Play) -> Footage:
     env = RoomsEnv(task.name)
     given = int(columns["goal"][0, 0])
     shots = []
-    for step, state in enumerate(whole(columns["observation"])):
+    for step, state in enumerate(to_states(columns["observation"])):
         env.load(state)
         instruction = chosen(columns, "instruction", step)
         number = given if instruction is None else int(instruction)

@@ -25,7 +25,7 @@ class World(Protocol):
         """Returns the states, MiniGrid's reward, and whether the step reached the exit."""
 
 
-class Simulated:
+class SimulatedWorld:
     """Training layouts, stepped all at once by `simulator.py`."""
 
     def __init__(self, name: str, n: int) -> None:
@@ -51,7 +51,7 @@ class MiniGridWorld:
     """Held-out layouts, each stepped by a MiniGrid environment."""
 
     def __init__(self, name: str, n: int) -> None:
-        from echelon.envs.rooms.real import RoomsEnv  # loads MiniGrid
+        from echelon.envs.rooms.minigrid_env import RoomsEnv  # loads MiniGrid
 
         self._floor = FLOORS[name]
         self.envs = [RoomsEnv(name) for _ in range(n)]

@@ -14,7 +14,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from echelon.core.arrays import Array
 from echelon.learners.interfaces import Rollout, Round
 from echelon.learners.models.tensors import to_tensors
-from echelon.learners.settings import PPOClipSettings
+from echelon.learners.settings import PPOSettings
 from echelon.policies.mlp import Arrays
 
 _FORWARD_ROWS = 2048  # in one forward pass, which then stays in the CPU's cache
@@ -80,7 +80,7 @@ class Targets(NamedTuple):
 class PPO:
     """Trains a model on each round's `Rollout`, with the clipped objective and a learning rate that falls."""
 
-    def __init__(self, model: ActorCritic, settings: PPOClipSettings, steps_per_update: float, device: str) -> None:
+    def __init__(self, model: ActorCritic, settings: PPOSettings, steps_per_update: float, device: str) -> None:
         self.model = model
         self._settings = settings
         self._steps_per_update = steps_per_update

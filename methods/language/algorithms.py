@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from echelon.learners.interfaces import Algorithm
 from echelon.learners.network import Network, Setup
-from echelon.methods.language.settings import PPOSettings
+from echelon.methods.language.settings import ControllerSettings
 from echelon.methods.language.views import Rollouts
 
 
@@ -14,7 +14,7 @@ def ppo_algorithm(network: Network, setup: Setup) -> Algorithm:
     from echelon.methods.language.controller import TrainableController
 
     settings = network.settings
-    assert isinstance(settings, PPOSettings)
+    assert isinstance(settings, ControllerSettings)
     assert isinstance(network.view, Rollouts)
     controller = TrainableController(network.view.scene_sizes, settings.hidden, setup.rng, setup.device)
     setup.shared[network.trunk] = controller  # for imitation

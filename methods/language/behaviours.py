@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from echelon.actors.behaviours import Act, Mode, Start
-from echelon.actors.lane import COUNTED
+from echelon.actors.lane import COUNT_PREFIX
 from echelon.core.arrays import Array
 from echelon.envs.rooms.expert import shortest_paths
-from echelon.envs.rooms.floor import MOVES, Action, Floor, whole
+from echelon.envs.rooms.floor import MOVES, Action, Floor, to_states
 from echelon.envs.rooms.instructions import next_instruction, overseen
 from echelon.envs.task import State
 from echelon.methods.language.policies import END, VALUE, Controller, Generator, Likeliest
@@ -29,8 +29,8 @@ class InstructionFollower:
 
         def act(step: int, state: State) -> dict[str, Array]:
             rows = start.playing()
-            states = whole(state.observation[rows])
-            instruction = whole(state.goal[rows, 0])
+            states = to_states(state.observation[rows])
+            instruction = to_states(state.goal[rows, 0])
             logits = controller.outputs(states, instruction)[:, :VALUE]
             action = np.full(len(start.episodes), Action.DONE, np.int8)
             if likeliest:
@@ -43,7 +43,7 @@ class InstructionFollower:
 
 
 @dataclass(frozen=True)
-class Guided:
+class LanguageHierarchy:
     """The whole hierarchy: a generator gives instructions, and the controller follows them.
 
     The generator is asked again after `period` steps. With `learned_end` it is also asked as soon as the controller
@@ -66,7 +66,7 @@ class Guided:
         age = np.full(episodes, self.period)  # steps since the instruction was given, so the first is due at once
 
         def act(step: int, state: State) -> dict[str, Array]:
-            states = whole(state.observation)
+            states = to_states(state.observation)
             rows = start.playing()
             outputs = controller.outputs(states[rows], instruction[rows])
             due = age[rows] >= self.period
@@ -86,7 +86,7 @@ class Guided:
             action[rows] = likeliest(rows, states[rows], instruction[rows], outputs)
             columns = {"action": action, "instruction": instruction, "decision": age == 0}
             if self.overseer:
-                columns[f"{COUNTED}interventions"] = replaced
+                columns[f"{COUNT_PREFIX}interventions"] = replaced
             age[:] += 1
             return columns
 
@@ -103,7 +103,7 @@ class Expert:
         paths: list[list[int]] = []
 
         def act(step: int, state: State) -> dict[str, Array]:
-            states = whole(state.observation)
+            states = to_states(state.observation)
             if not paths:
                 paths.extend(shortest_paths(self.floor, states))
             action = [path[step] if step < len(path) else Action.DONE for path in paths]

@@ -12,7 +12,7 @@ from echelon.actors.lane import Played
 from echelon.core.arrays import Array
 from echelon.core.data_file import DataFile
 from echelon.core.errors import InputError, several, unknown
-from echelon.envs.rooms.floor import STATE_SIZE, Action, Floor, whole
+from echelon.envs.rooms.floor import STATE_SIZE, Action, Floor, to_states
 from echelon.envs.rooms.instructions import INSTRUCTIONS
 from echelon.envs.rooms.layouts import valid
 from echelon.envs.rooms.split import held_out
@@ -108,7 +108,7 @@ class RecordedEpisodes:
         states = _observations(file)
         _require(file, valid(self.floor, states), f"its observation is not a state of Rooms{self.floor.rooms}")
         instruction = _instructions(file)
-        names_an_object = present(whole(states))[np.arange(len(states)), instruction]
+        names_an_object = present(to_states(states))[np.arange(len(states)), instruction]
         _require(file, names_an_object, "its instruction names no door there")
         columns = {"observation": states, "instruction": instruction}
         if self.with_actions:

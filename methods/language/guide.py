@@ -11,11 +11,11 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.core.storage import Location, write
-from echelon.envs.rooms.floor import COLOURS, KEY_COLOUR, whole
+from echelon.envs.rooms.floor import COLOURS, KEY_COLOUR, to_states
 from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, obstacle
-from echelon.envs.rooms.real import RoomsEnv
+from echelon.envs.rooms.minigrid_env import RoomsEnv
 from echelon.envs.rooms.tasks import SUBGOAL_STEPS
-from echelon.methods.language.behaviours import Guided
+from echelon.methods.language.behaviours import LanguageHierarchy
 from echelon.methods.language.demonstrations import to_parquet
 from echelon.methods.language.policies import Controller, Generator, Likeliest
 from echelon.methods.language.understanding.reading import understand
@@ -53,12 +53,12 @@ class Guide:
     training layouts, since a generator may learn from the corrections.
     """
 
-    def __init__(self, task: str, agent: Guided, weights: Weights, seed: int, corrections: Location) -> None:
+    def __init__(self, task: str, agent: LanguageHierarchy, weights: Weights, seed: int, corrections: Location) -> None:
         self.floor = agent.floor
         self._env = RoomsEnv(task)
         self._generator = Generator(weights[agent.generator])
         self._controller = Controller(self.floor, weights[agent.controller])
-        self.state = whole(self._env.reset(seed=seed)[0])
+        self.state = to_states(self._env.reset(seed=seed)[0])
         self.corrections = 0
         self.file = corrections / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:8]}.parquet"
         self._episode = 0
@@ -90,7 +90,7 @@ class Guide:
             self.corrections += 1
         steps, done, ended = self._carry_out(instruction)
         if ended:
-            self.state = whole(self._env.reset()[0])
+            self.state = to_states(self._env.reset()[0])
             self._episode += 1
         return Turn(text, reading.instruction, True, None, proposed, steps, done, ended)
 
@@ -109,7 +109,7 @@ class Guide:
             outputs = self._controller.outputs(states, instructions)
             (action,) = likeliest(np.arange(1), states, instructions, outputs)
             observation, _, terminated, truncated, _ = self._env.step(action)
-            self.state = whole(observation)
+            self.state = to_states(observation)
             done = bool(fulfilled(self.state[None])[0, instruction])
             if terminated or truncated:
                 return steps, done, "exit" if terminated else "time"

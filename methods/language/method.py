@@ -17,10 +17,10 @@ from echelon.envs.rooms.tasks import rooms_task, subgoal_task
 from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.methods.language.algorithms import generator_algorithm, imitation_algorithm, ppo_algorithm
-from echelon.methods.language.behaviours import Expert, Guided, InstructionFollower
+from echelon.methods.language.behaviours import Expert, InstructionFollower, LanguageHierarchy
 from echelon.methods.language.demonstrations import ParquetExport, RecordedEpisodes, usable_episodes
-from echelon.methods.language.settings import GeneratorSettings, ImitationSettings, PPOSettings
-from echelon.methods.language.views import Rollouts, ShownInstructions, ShownMoves
+from echelon.methods.language.settings import ControllerSettings, GeneratorSettings, ImitationSettings
+from echelon.methods.language.views import DemonstratedInstructions, DemonstratedMoves, Rollouts
 from echelon.methods.method import Agent, Method
 from echelon.methods.settings import RunSettings
 
@@ -32,7 +32,7 @@ MOST_EPISODES = 10_000  # that are played as one batch
 class RoomsSettings(RunSettings):
     """The settings of a method for the rooms, whose moves a PPO controller makes."""
 
-    controller: PPOSettings = PPOSettings()
+    controller: ControllerSettings = ControllerSettings()
 
     @classmethod
     def check_task(cls, method: str, task: Task) -> None:
@@ -123,7 +123,7 @@ def language(settings: LanguageSettings, task: Task) -> Method:
         stages[OWN_CORRECTIONS] = _file_stage(source, source.file.count, "corrections_file")
     for count in settings.demonstrations:
         generator = f"generator-{count}"
-        alone = Guided(floor, generator, CONTROLLER, settings.c_plan, settings.learned_end)
+        alone = LanguageHierarchy(floor, generator, CONTROLLER, settings.c_plan, settings.learned_end)
         overseen = replace(alone, overseer=True)
         agents[f"language-{count}"] = Agent(alone, CONTROLLER)
         agents[f"overseen-{count}"] = Agent(overseen, CONTROLLER)
@@ -131,7 +131,7 @@ def language(settings: LanguageSettings, task: Task) -> Method:
         demonstrations = _demonstrations_table(count)
         stages[demonstrations] = _demonstrations_stage(settings, task, count)
         tables = [demonstrations, OWN_CORRECTIONS] if settings.corrections_file else [demonstrations]
-        view = ShownInstructions(floor)
+        view = DemonstratedInstructions(floor)
         generators[generator] = Network(
             settings.generator, view, _even_mix(tables), generator_algorithm, trunk=generator
         )
@@ -169,7 +169,7 @@ def _controller_networks(settings: LanguageSettings, floor: Floor) -> dict[str, 
     if settings.imitation.updates:
         mix = {_demonstrations_table(settings.demonstrations[0]): 1}
         networks["imitation"] = Network(
-            settings.imitation, ShownMoves(floor), mix, imitation_algorithm, trunk=CONTROLLER
+            settings.imitation, DemonstratedMoves(floor), mix, imitation_algorithm, trunk=CONTROLLER
         )
     return networks
 

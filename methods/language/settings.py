@@ -5,10 +5,10 @@ from __future__ import annotations
 from fractions import Fraction
 
 from echelon.core.settings import Count, Positive, Whole
-from echelon.learners.settings import NetworkSettings, PPOClipSettings, Schedule, Widths
+from echelon.learners.settings import NetworkSettings, PPOSettings, Schedule, Widths
 
 
-class PPOSettings(NetworkSettings):
+class ControllerSettings(NetworkSettings):
     """The controller, which PPO trains."""
 
     on_policy = True
@@ -18,7 +18,7 @@ class PPOSettings(NetworkSettings):
     """Environment steps for each update. A round is gone through `batch` / `steps_per_update` times."""
     hidden: Widths = (128, 128)
     """Widths of the hidden layers."""
-    algorithm: PPOClipSettings = PPOClipSettings()
+    algorithm: PPOSettings = PPOSettings()
 
 
 class SupervisedSettings(Schedule):
@@ -30,10 +30,10 @@ class SupervisedSettings(Schedule):
     """Adam's learning rate at the start. It falls to zero."""
 
     @property
-    def pace(self) -> Fraction:
+    def steps_between_updates(self) -> Fraction:
         return Fraction(0)
 
-    def owed(self, steps: int) -> int:
+    def updates_due(self, steps: int) -> int:
         return self.updates if steps else 0
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.envs.rooms.floor import MOVES, OBJECTS, Action, Floor, whole
+from echelon.envs.rooms.floor import MOVES, OBJECTS, Action, Floor, to_states
 from echelon.envs.rooms.instructions import fulfilled
 from echelon.envs.rooms.layouts import first_states
 from echelon.learners.interfaces import Rollout
@@ -64,10 +64,10 @@ class Rollouts(_ControllerView):
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Rollout:
         first = windows.first
-        states = whole(first["observation"])
-        instruction = whole(first["goal"][:, 0])
+        states = to_states(first["observation"])
+        instruction = to_states(first["goal"][:, 0])
         is_last = first["remaining"] == 1
-        final_states = whole(windows.last["observation"][is_last])
+        final_states = to_states(windows.last["observation"][is_last])
         all_states = np.vstack([states, final_states])
         all_instructions = np.concatenate([instruction, instruction[is_last]])
         return Rollout(
@@ -81,19 +81,19 @@ class Rollouts(_ControllerView):
 
 
 @dataclass(frozen=True)
-class ShownMoves(_ControllerView):
+class DemonstratedMoves(_ControllerView):
     """The demonstrations' moves, for the controller to imitate."""
 
     cut = WindowSpec(1, first=("observation", "instruction", "action"), at_decisions=True)
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Examples:
         first = windows.first
-        inputs = scene(self.floor, whole(first["observation"]), first["instruction"])
+        inputs = scene(self.floor, to_states(first["observation"]), first["instruction"])
         return Examples(inputs, label=_MOVE_OF_ACTION[first["action"]])
 
 
 @dataclass(frozen=True)
-class ShownInstructions:
+class DemonstratedInstructions:
     """The demonstrations' instructions, for the generator to learn."""
 
     floor: Floor
@@ -104,7 +104,7 @@ class ShownInstructions:
         return candidates(_any_state(self.floor)).shape[2], OBJECTS
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Examples:
-        states = whole(windows.first["observation"])
+        states = to_states(windows.first["observation"])
         return Examples((candidates(states), present(states)), label=windows.first["instruction"])
 
 

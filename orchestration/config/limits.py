@@ -64,7 +64,7 @@ def _check_networks(experiment: Experiment) -> None:
                 f"network {name} learns from windows of {network.view.cut.steps:,} steps, but an episode of "
                 f"{task.name} has at most {task.episode_steps:,}; lower its c_train or c_rew"
             )
-        if network.settings.owed(steps) > MOST_UPDATES:
+        if network.settings.updates_due(steps) > MOST_UPDATES:
             raise InputError(
                 f"network {name} is past the limit of {MOST_UPDATES:,} updates in one round of {steps:,} steps; "
                 "raise its steps_per_update, or lower its updates"

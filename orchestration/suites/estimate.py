@@ -67,7 +67,7 @@ def _core_seconds(experiment: Experiment) -> float:
     for network in method.networks.values():
         passes = _TD3_PASSES if isinstance(getattr(network.settings, "algorithm", None), TD3Settings) else _DQN_PASSES
         update = _UPDATE_SECONDS + passes * weights_of(network) * network.settings.batch / _PRODUCTS_A_SECOND
-        seconds += network.settings.owed(settings.steps) * update
+        seconds += network.settings.updates_due(settings.steps) * update
     return seconds
 
 

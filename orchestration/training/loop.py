@@ -15,7 +15,7 @@ from itertools import cycle
 from echelon.actors.behaviours import Mode
 from echelon.actors.collector import Collector, LaneSpec, Receipt, evaluation_lanes
 from echelon.core.remote import Call, Remote
-from echelon.learners.learner import Learned, Learner
+from echelon.learners.learner import Learner, LearnerReport
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.training.dispatch import PendingLanes
 from echelon.orchestration.training.evaluations import Evaluations
@@ -28,7 +28,7 @@ from echelon.runs.checkpoints import Checkpoint, serialise
 
 _MOST_PENDING = 2  # evaluations of one agent, after which training waits for them
 
-Learning = Mapping[str, Call[Learned]]  # by learner
+Learning = Mapping[str, Call[LearnerReport]]  # by learner
 
 
 class Loop:

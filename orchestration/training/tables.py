@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from echelon.actors.collector import Receipt, mean_outcomes
-from echelon.actors.visits import NO_VISITS, tallied
+from echelon.actors.visits import NO_VISITS, merge_visits
 from echelon.replay.index import TableIndex
 from echelon.runs.checkpoints import Groups
 
@@ -23,7 +23,7 @@ class Tables:
     def add_round(self, table: str, receipts: Sequence[Receipt]) -> dict[str, float]:
         """Adds the lanes that one table received in one round, and returns their metrics."""
         self.indexes[table] = self.indexes[table].after([receipt.block for receipt in receipts], self._capacity)
-        self._visits[table] = tallied(np.concatenate([self._visits[table], *(each.visits for each in receipts)]))
+        self._visits[table] = merge_visits(np.concatenate([self._visits[table], *(each.visits for each in receipts)]))
         metrics = mean_outcomes([receipt.outcomes for receipt in receipts])
         metrics["replay_steps"] = self.indexes[table].steps
         if len(self._visits[table]):

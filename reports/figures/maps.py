@@ -14,7 +14,7 @@ from matplotlib.collections import PatchCollection
 from matplotlib.colors import LogNorm
 from matplotlib.patches import Circle, Rectangle
 
-from echelon.envs.mazes.drawn import customised
+from echelon.envs.mazes.drawn import custom_maze
 from echelon.envs.mazes.maze import MAZES, Maze
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.reports import wording
@@ -80,7 +80,7 @@ def _draw_colour_bar(axes: Axes) -> None:
 
 def _maze(task: TaskVariant) -> Maze | None:
     with suppress(KeyError, ValueError):
-        return customised(MAZES[task.name], MazeSettings(**dict(task.settings)))
+        return custom_maze(MAZES[task.name], MazeSettings(**dict(task.settings)))
     return None
 
 

@@ -13,7 +13,7 @@ from echelon.core.arrays import Array
 from echelon.envs.gym.env_copy import EnvCopy
 from echelon.envs.gym.isolation import open_copy
 from echelon.envs.gym.spec import GymSpec
-from echelon.envs.task import finite
+from echelon.envs.task import check_finite
 
 SHORT_STEPS = 100  # of most episodes that the trial plays
 
@@ -63,7 +63,7 @@ def play(
     """Plays at most `steps` of an episode, by default of random actions. `between` is called before each step."""
     actions = actions or random_actions(spec, seed)
     reset_seed = int(np.random.default_rng(seed).integers(2**32))
-    states = [finite(spec.id, copy.reset(reset_seed))]
+    states = [check_finite(spec.id, copy.reset(reset_seed))]
     rewards: list[float] = []
     info_keys: set[str] = set()
     terminated = truncated = False
@@ -72,7 +72,7 @@ def play(
         outcome = copy.step(next(actions))
         if outcome.diverged:
             break
-        states.append(finite(spec.id, outcome.state))
+        states.append(check_finite(spec.id, outcome.state))
         rewards.append(outcome.reward)
         info_keys |= copy.info_keys()
         terminated, truncated = outcome.terminated, outcome.truncated

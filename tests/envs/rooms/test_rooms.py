@@ -13,10 +13,10 @@ from minigrid.envs import LockedRoomEnv
 from scipy.stats import chi2_contingency
 
 from echelon.envs.rooms.expert import shortest_paths
-from echelon.envs.rooms.floor import CARRYING, COLOURS, DOORS, EXIT, FLOORS, KEY, MOVES, XS, YS, Action, whole
+from echelon.envs.rooms.floor import CARRYING, COLOURS, DOORS, EXIT, FLOORS, KEY, MOVES, XS, YS, Action, to_states
 from echelon.envs.rooms.instructions import INSTRUCTIONS, fulfilled, next_instruction, obstacle, overseen, possible
-from echelon.envs.rooms.layouts import first_states, underway, valid
-from echelon.envs.rooms.real import RoomsEnv
+from echelon.envs.rooms.layouts import first_states, mid_episode_states, valid
+from echelon.envs.rooms.minigrid_env import RoomsEnv
 from echelon.envs.rooms.simulator import advance
 from echelon.envs.rooms.split import evaluation_states, held_out, held_out_by_colours, training_states
 from echelon.envs.rooms.tasks import rooms_task, subgoal_task
@@ -50,7 +50,7 @@ def with_exit(states, x, y):
 def test_the_simulator_equals_minigrid_step_for_step(name, seed):
     """Along the expert's path, so that every rule comes up, with blunders that are undone by going back."""
     floor, rng, ours = FLOORS[name], np.random.default_rng(seed), RoomsEnv(name)
-    state = whole(ours.reset(seed=seed)[0])
+    state = to_states(ours.reset(seed=seed)[0])
     if name == "Rooms6":
         (stock := LockedRoomEnv()).reset(seed=seed)
         while stock.grid != ours.grid:  # ours skips held-out layouts
@@ -75,7 +75,7 @@ def test_the_simulator_equals_minigrid_step_for_step(name, seed):
 def test_the_simulator_pays_what_stock_minigrid_pays():
     stock, ours, envs = LockedRoomEnv(), RoomsEnv(), rooms_task("Rooms6").make(1)
     stock.reset(seed=3), envs.reset(np.random.default_rng(0), False)
-    envs._world.load(first := whole(ours.reset(seed=3)[0])[None])
+    envs._world.load(first := to_states(ours.reset(seed=3)[0])[None])
     for action in [Action.DONE] * 100 + shortest_paths(FLOORS["Rooms6"], first)[0]:
         step, (_, reward, terminated, *_) = envs.step(np.array([action]), ONE), stock.step(action)
         assert (step.reward[0], step.terminated[0]) == (reward, terminated)
@@ -85,7 +85,7 @@ def test_the_simulator_pays_what_stock_minigrid_pays():
 def test_layouts_are_drawn_with_minigrids_chances():
     env = RoomsEnv()
     env.reset(seed=0)
-    real = whole(np.array([env.reset()[0] for _ in range(3000)]))
+    real = to_states(np.array([env.reset()[0] for _ in range(3000)]))
     ours = training_states(FLOORS["Rooms6"], np.random.default_rng(0), 3000)
     for a, b in zip(real.T, ours.T, strict=True):
         assert set(a) == set(b)
@@ -97,8 +97,8 @@ def test_layouts_are_drawn_with_minigrids_chances():
 @pytest.mark.parametrize("task", [rooms_task("Rooms4"), subgoal_task("Rooms6", 9)], ids=["whole", "sub-goals"])
 def test_evaluations_play_only_layouts_that_training_never_sees(task):
     envs, rng = task.make(200), np.random.default_rng(0)
-    assert not held_out(whole(envs.reset(rng, False).observation)).any()
-    assert held_out(whole(envs.reset(rng, True).observation)).all()
+    assert not held_out(to_states(envs.reset(rng, False).observation)).any()
+    assert held_out(to_states(envs.reset(rng, True).observation)).all()
     assert isinstance(envs._world.envs[0], LockedRoomEnv)
 
 
@@ -111,7 +111,7 @@ def test_the_split_ignores_colours_mirrors_and_the_course_of_an_episode(floor):
     for entries in (XS, YS, DOORS):
         recoloured[:, entries.start : entries.start + KEY] = first[:, entries][:, [3, 0, 5, 1, 2, 4]]
     mirrors = with_exit(first, 18 - x, y), with_exit(first, x, floor.height - 1 - y)
-    for alike in (recoloured, *mirrors, underway(floor, first, rng)):
+    for alike in (recoloured, *mirrors, mid_episode_states(floor, first, rng)):
         assert (held_out(alike) == held).all()
     assert held.mean() == pytest.approx(7 / 30, abs=0.01)
 
@@ -147,7 +147,7 @@ def test_a_run_from_the_split_by_colours_is_evaluated_on_layouts_that_it_never_s
         32,
     ]
     played = rooms_task("Rooms6").make(100).reset(np.random.default_rng(0), True)
-    assert held_out_by_colours(whole(played.observation)).all()
+    assert held_out_by_colours(to_states(played.observation)).all()
 
 
 @pytest.mark.parametrize("name", ["Rooms4", "Rooms6", "Rooms4Subgoals", "Rooms6Subgoals"])
@@ -184,13 +184,13 @@ def test_the_experts_paths_are_the_shortest():
 @given(NAMES, SEEDS)
 def test_the_expert_names_the_four_sub_goals_in_order_and_a_dense_reward_pays_for_each(name, seed):
     floor, envs = FLOORS[name], rooms_task(name, dense=True).make(1)
-    states = first = whole(envs.reset(np.random.default_rng(seed), False).observation)
+    states = first = to_states(envs.reset(np.random.default_rng(seed), False).observation)
     said, rewards = [], []
     for action in shortest_paths(floor, first)[0]:
         said.append(int(next_instruction(floor, states)[0]))
         assert obstacle(states[0], said[-1]) is None
         step = envs.step(np.array([action]), ONE)
-        states = whole(step.state.observation)
+        states = to_states(step.state.observation)
         rewards.append(step.reward[0])
     rooms = np.where(first[0, XS] > 0, floor.rooms_of(first)[0], -1).tolist()
     assert list(dict.fromkeys(said)) == [rooms.index(rooms[KEY]), KEY, first[0, 4], EXIT]
@@ -208,14 +208,14 @@ def test_the_overseer_replaces_what_is_impossible_or_does_not_advance_the_task()
 @given(NAMES, SEEDS)
 def test_a_sub_goal_starts_in_a_real_state_where_it_is_possible_and_not_yet_done(name, seed):
     state = subgoal_task(name, 0).make(100).reset(np.random.default_rng(seed), False)
-    states, asked = whole(state.observation), (range(100), whole(state.goal[:, 0]))
+    states, asked = to_states(state.observation), (range(100), to_states(state.goal[:, 0]))
     assert valid(FLOORS[name], state.observation).all()
     assert possible(states)[asked].all() and not fulfilled(states)[asked].any()
 
 
 def test_sub_goals_start_in_every_cell_and_what_is_called_possible_can_be_done():
     floor, rng = FLOORS["Rooms4"], np.random.default_rng(0)
-    states = underway(floor, first_states(floor, rng, 20_000), rng)
+    states = mid_episode_states(floor, first_states(floor, rng, 20_000), rng)
     assert set(map(tuple, states[:, :2].tolist())) == set(map(tuple, np.argwhere(~floor.walls).tolist()))
     for state in states[:4]:
         assert all(fewest_steps(floor, state, goal) for goal in np.flatnonzero(possible(state[None])[0]))
@@ -224,11 +224,11 @@ def test_sub_goals_start_in_every_cell_and_what_is_called_possible_can_be_done()
 @pytest.mark.parametrize("hold", [0, 9])
 def test_a_sub_goal_pays_once_when_it_has_held(hold):
     envs, rng = subgoal_task("Rooms6", hold).make(9000), np.random.default_rng(0)
-    instruction, playing = whole(envs.reset(rng, False).goal[:, 0]), np.ones(9000, bool)
+    instruction, playing = to_states(envs.reset(rng, False).goal[:, 0]), np.ones(9000, bool)
     streak, waits = np.zeros(9000, int), set()
     for _ in range(32):
         step = envs.step(rng.choice(MOVES, 9000), playing)
-        streak = (streak + 1) * fulfilled(whole(step.state.observation))[range(9000), instruction]
+        streak = (streak + 1) * fulfilled(to_states(step.state.observation))[range(9000), instruction]
         paid = playing & (step.reward == 1)
         assert step.terminated[paid].all() and (streak[playing & ~paid] <= hold).all()
         waits |= set(streak[paid] - 1)

@@ -8,9 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from echelon.actors.behaviours import Mode
-from echelon.envs.rooms.floor import COLOURS, FLOORS, whole
+from echelon.envs.rooms.floor import COLOURS, FLOORS, to_states
 from echelon.envs.rooms.instructions import fulfilled, overseen
-from echelon.methods.language.behaviours import Guided
+from echelon.methods.language.behaviours import LanguageHierarchy
 from echelon.orchestration import InputError, train
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
@@ -53,7 +53,7 @@ def test_the_generator_is_asked_every_ten_steps_or_when_the_controller_has_finis
     planned, weights, floor = experiment("language", "Rooms4"), run._weights(), FLOORS["Rooms4"]
 
     def columns(generator, **how):
-        behaviour = Guided(floor, generator, "controller", 10, **how)
+        behaviour = LanguageHierarchy(floor, generator, "controller", 10, **how)
         episodes = play(planned, behaviour, weights, Mode.EVALUATE, envs=20).episodes
         step = np.concatenate(
             [np.arange(n) for n in np.diff(np.flatnonzero(np.r_[1, episodes.columns["remaining"] == 0]))]
@@ -64,17 +64,18 @@ def test_the_generator_is_asked_every_ten_steps_or_when_the_controller_has_finis
     asked = fixed["decision"]
     assert (asked == (fixed["step"] % 10 == 0)).all() and not fixed["count.interventions"][~asked].any()
     assert (
-        overseen(floor, whole(fixed["observation"][asked]), fixed["instruction"][asked]) == fixed["instruction"][asked]
+        overseen(floor, to_states(fixed["observation"][asked]), fixed["instruction"][asked])
+        == fixed["instruction"][asked]
     ).all()
     learned = columns("generator-50", learned_end=True)
-    finished = fulfilled(whole(learned["observation"][1:]))[
+    finished = fulfilled(to_states(learned["observation"][1:]))[
         range(len(learned["step"]) - 1), learned["instruction"][:-1]
     ]
     assert finished.sum() > 50 and learned["decision"][1:][finished].mean() > 0.95
 
 
 def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(run, tmp_path):
-    first = whole(gymnasium.make("echelon/Rooms4-v0").reset(seed=1)[0])
+    first = to_states(gymnasium.make("echelon/Rooms4-v0").reset(seed=1)[0])
     locked, absent = COLOURS[first[4]], COLOURS[first[-6:].tolist().index(3)]
     lines = {
         "head for the green square": ("go to the exit", False),

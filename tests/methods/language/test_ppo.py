@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from echelon.envs.rooms.floor import FLOORS, whole
+from echelon.envs.rooms.floor import FLOORS, to_states
 from echelon.learners.algorithms.ppo import PPO
 from echelon.learners.learner import Learner
 from echelon.learners.models.tensors import to_tensors
@@ -33,7 +33,7 @@ def randomised_ppo(planned):
 
 def test_the_collectors_controller_is_the_learners_and_its_gradient_is_autograds(planned):
     ppo, state = randomised_ppo(planned), planned.task_of("controller").make(20).reset(np.random.default_rng(0), False)
-    states, instruction = whole(state.observation), whole(state.goal[:, 0])
+    states, instruction = to_states(state.observation), to_states(state.goal[:, 0])
     query, objects, own = inputs = to_tensors(scene(FLOOR, states, instruction), "cpu")
     w = {name: torch.tensor(array[0], requires_grad=True) for name, array in ppo.publish().items()}
     shares = (SHARPNESS * (query @ w["attention.w0"] + w["attention.b0"])).softmax(dim=1)
@@ -65,7 +65,7 @@ def test_a_return_bootstraps_from_the_last_state_of_a_cut_episode_and_not_of_an_
 
     ends = np.flatnonzero(columns["remaining"] == 0)
     last = Controller(FLOOR, ppo.publish()).outputs(
-        whole(columns["observation"][ends]), whole(columns["goal"][ends, 0])
+        to_states(columns["observation"][ends]), to_states(columns["goal"][ends, 0])
     )
     assert 0 < columns["terminated"].sum() < 300
     expected = columns["reward"][ends - 1] + 0.5 * last[:, VALUE] * ~columns["terminated"][ends]
@@ -83,5 +83,5 @@ def test_ppo_goes_twice_through_the_newest_round_and_reads_nothing_older(tmp_pat
     ((rows, minibatches),) = seen
     assert (np.bincount(minibatches.ravel()) == 2).all() and minibatches.shape == (20, 38)
     assert (
-        rows.inputs.own[:380] == scene(FLOOR, whole(new.columns["observation"][new.starts(False)]), [8] * 380).own
+        rows.inputs.own[:380] == scene(FLOOR, to_states(new.columns["observation"][new.starts(False)]), [8] * 380).own
     ).all()

@@ -1,0 +1,46 @@
+"""The behaviour of a single network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from echelon.actors.behaviours import Act, Mode, Start
+from echelon.core.arrays import Array
+from echelon.envs.task import State
+from echelon.policies.inputs import Inputs
+from echelon.policies.mlp import NumpyMLP
+
+WARMUP_NOISE = 1.0  # the standard deviation of action noise before learning starts
+
+
+@dataclass(frozen=True)
+class Flat:
+    """One network, with Gaussian noise while it explores. Its actions lie within ±action_range."""
+
+    network: str
+    inputs: Inputs
+    noise: float
+    action_range: float = 1
+
+    def begin(self, start: Start) -> Act:
+        actions = self.members(start)
+        return lambda step, state: {"action": actions(state, 0)}
+
+    def members(self, start: Start) -> Callable[[State, Array | int], Array]:
+        """Returns actions as a function of a state and of the network's member that acts in each environment."""
+        network = NumpyMLP(start.weights[self.network])
+        envs = np.arange(len(start.episodes))
+        noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[start.mode]
+
+        def actions(state: State, member: Array | int) -> Array:
+            by_member = network.actions(self.inputs(*state))  # [members, n, action_size]
+            action = by_member[member] if isinstance(member, int) else by_member[member, envs]
+            if noise:
+                action = action + noise * start.rng.standard_normal(action.shape, np.float32)
+                action = action.clip(-1, 1)
+            return self.action_range * action
+
+        return actions
