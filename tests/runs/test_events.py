@@ -89,7 +89,9 @@ def test_a_stale_attempt_adds_nothing(tmp_path):
 
 
 def test_a_store_gets_the_same_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(stores, "_opened", lambda uri: (pyarrow.fs.LocalFileSystem(), str(tmp_path)))
+    monkeypatch.setattr(
+        "echelon.core.storage.store_path.file_system", lambda uri: (pyarrow.fs.LocalFileSystem(), str(tmp_path))
+    )
     for folder in ("tensorboard", *(f"attempts/000{n}/{f}" for n in (1, 2) for f in ("metrics", "checkpoints/000001"))):
         (tmp_path / folder).mkdir(parents=True)  # an object store needs no folders
     monkeypatch.setattr(Attempt, "check_newest", lambda self: [self.path])
