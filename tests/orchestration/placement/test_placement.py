@@ -81,7 +81,9 @@ def test_a_worker_that_always_dies_ends_the_run_with_the_cause(tmp_path):
         "import os, dataclasses\n"
         "from echelon.orchestration import HiroSettings, hiro\n"
         "class Dies:\n"
-        "    def begin(self, start): os._exit(1)\n"
+        "    def begin(self, start):\n"  # it is rehearsed with one environment, in this very process
+        "        assert len(start.episodes) > 1\n"
+        "        os._exit(1)\n"
         "def doomed(settings: HiroSettings, task):\n"
         "    return dataclasses.replace(hiro(settings, task), behaviours={'hrl': Dies()})\n"
     )
