@@ -9,6 +9,8 @@ import gymnasium
 from gymnasium.envs.registration import get_env_id
 
 from echelon.core.errors import InputError, described, match, unknown
+from echelon.envs.gym import functions, minigrid
+from echelon.envs.gym.functions import MakeEnv, register_function
 from echelon.envs.gym.kind import GymTasks
 from echelon.envs.kind import TaskKind
 from echelon.envs.mazes.kind import Mazes
@@ -28,8 +30,13 @@ def summaries() -> dict[str, str]:
     return {name: summary for kind in KINDS for name, summary in kind.summaries.items()}
 
 
-def task_name(typed: str) -> str:
-    """Returns a task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id."""
+def task_name(typed: str | MakeEnv) -> str:
+    """Returns a task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id.
+
+    A function that makes an environment is registered in this process, under a name that follows from its code.
+    """
+    if not isinstance(typed, str):
+        return register_function(typed)
     for own in summaries():
         if match(typed, [own, f"echelon/{own}-v0"]):
             return own
@@ -41,12 +48,25 @@ def task_name(typed: str) -> str:
             raise InputError(f'cannot import "{module}" for the task {typed}: {described(error)}') from error
     if "lockedroom" in env_id.lower():
         raise InputError(f'{env_id} is called "Rooms6" here')
+    if module in ("", "minigrid") and minigrid.register_if_named(env_id):
+        return _gymnasium_id(env_id)
     return module + colon + _gymnasium_id(env_id)
 
 
-def is_registered(name: str) -> bool:
-    """Returns whether a task's name, as it is written in a run, is enough to find the task in this process."""
-    return name in summaries() or ":" in name or name in gymnasium.registry
+def check_registered(name: str) -> None:
+    """Raises `InputError` unless a stored run's task can be found by its name in this process."""
+    minigrid.register_if_named(name)
+    if name in summaries() or ":" in name or name in gymnasium.registry:
+        return
+    if name.startswith(functions.PREFIX):
+        raise InputError(
+            f"the task {name} is a Python function, which a run does not store. In Python, define the same function "
+            f'and call echelon.envs.register_function(function, "{name}"), and then echelon.load or echelon.resume'
+        )
+    raise InputError(
+        f"the task {name} is not registered here; it was registered by the script that trained this run. "
+        "Register it in the same way, and then call echelon.load or echelon.resume"
+    )
 
 
 def _gymnasium_id(typed: str) -> str:

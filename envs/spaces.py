@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -24,19 +26,53 @@ class ContinuousActions:
     def for_environment(self, action: Array) -> Array:
         return to_bounds(action, self.low, self.high)
 
+    def each_for_environment(self, actions: Array) -> Iterable[Array]:
+        shape = (len(actions), *self.low.shape)
+        return to_bounds(actions, np.broadcast_to(self.low, shape), np.broadcast_to(self.high, shape))
+
+    def random(self, rng: np.random.Generator, rows: int) -> Array:
+        """Draws an agent's actions [rows, size], uniformly."""
+        return rng.uniform(-1, 1, (rows, self.size))
+
+    def extremes(self) -> Array:
+        """Returns an agent's largest action and its smallest, [2, size]."""
+        return np.array([np.ones(self.size), -np.ones(self.size)])
+
 
 @dataclass(frozen=True)
 class DiscreteActions:
-    """The whole numbers from 0 up to `count`."""
+    """A choice among `count` actions. An agent numbers them from 0, and the environment from `start`."""
 
     count: int
+    start: int = 0
 
     @property
     def size(self) -> int:
         return 1
 
-    def for_environment(self, action: Array) -> int:
-        return int(action)
+    def for_environment(self, action: Array) -> Any:
+        return self.start + int(action)
+
+    def each_for_environment(self, actions: Array) -> Iterable[Any]:
+        return map(self.for_environment, actions)
+
+    def random(self, rng: np.random.Generator, rows: int) -> Array:
+        """Draws an agent's actions [rows], uniformly."""
+        return rng.integers(self.count, size=rows)
+
+    def extremes(self) -> Array:
+        """Returns an agent's last action and its first, [2]."""
+        return np.array([self.count - 1, 0])
+
+
+@dataclass(frozen=True)
+class JointActions(DiscreteActions):
+    """Several choices at once, as in a `MultiDiscrete`. An agent picks one of their `count` combinations."""
+
+    combinations: Array = field(kw_only=True, compare=False, repr=False)  # [count, ...], as the environment takes them
+
+    def for_environment(self, action: Array) -> Array:
+        return self.combinations[int(action)].copy()
 
 
 ActionSpace = ContinuousActions | DiscreteActions

@@ -100,6 +100,7 @@ class Task:
     evaluation_lane: int = 25  # episodes that an evaluation plays as one batch
     evaluates_in_turn: bool = False  # it plays them one after another, in one environment
     own_limit: int | None = None  # where Echelon cuts the episodes of a task that has no time limit
+    evaluation: Task | None = None  # the variant that `make`'s environments play in evaluations, if there is one
     fault: str | None = None  # why a run's results would be wrong, and the cure
 
     @property

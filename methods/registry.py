@@ -13,6 +13,7 @@ A method of your own needs no entry: `echelon train file.py:function TASK` runs 
 
 from collections.abc import Callable
 
+from echelon.envs.rooms.kind import Rooms
 from echelon.methods import flat, hiro, switching
 from echelon.methods.language import method as language
 from echelon.methods.method import Method
@@ -28,3 +29,5 @@ METHODS: dict[str, Callable[..., Method]] = {
     "language": language.language,
     "ppo": language.ppo,
 }
+# By a method's name and a kind of task: the function, with its own settings, that takes the method's place there.
+VARIANTS: dict[tuple[str, type], Callable[..., Method]] = {("ppo", Rooms): language.ppo}

@@ -81,7 +81,8 @@ class Settings(RunSettings):
     def check_task(cls, method: str, task: Task) -> None:
         if not isinstance(task.actions, ContinuousActions):
             raise InputError(
-                f"{method} needs continuous actions; {task.name} takes language, ppo, or a method with RoomsSettings"
+                f"{method} needs continuous actions, and those of {task.name} are discrete; "
+                "use ppo or dqn, or in the rooms ppo or language"
             )
 
     @property

@@ -17,7 +17,7 @@ _ADDED_TO_SETTINGS = {"population_size": 1, "population_slot": 0}
 _ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
     "critic_lr": {"loss": "huber"},
     "policy_delay": {"pessimism": 1.0, "refine_after": 0},
-    "episode_steps": {"success_at": None, "accept_faults": None},
+    "episode_steps": {"success_at": None, "accept_faults": None, "eval_args": {}},
 }
 
 

@@ -13,7 +13,6 @@ from gymnasium.spaces import Dict
 from echelon.core.arrays import Array
 from echelon.envs.gym.answers import checked_reset, checked_step
 from echelon.envs.gym.spec import SUCCESS_KEYS, GymSpec
-from echelon.envs.spaces import to_bounds
 from echelon.envs.task import State
 
 if TYPE_CHECKING:
@@ -47,9 +46,9 @@ class EnvCopy:
         return self._state
 
     def step(self, action: Array) -> Outcome:
-        """Applies a flat action within ±1."""
+        """Applies an agent's action: a flat one within ±1, or a number."""
         spec = self._spec
-        answer = self.env.step(to_bounds(action, spec.actions.low, spec.actions.high))
+        answer = self.env.step(spec.actions.for_environment(action))
         if self._watch and self._watch.diverged():
             return Outcome(self._state, reward=0, terminated=False, truncated=False, diverged=True, success=None)
         observation, reward, terminated, truncated, self._info = checked_step(spec.id, answer)
@@ -58,12 +57,8 @@ class EnvCopy:
         return Outcome(self._state, reward, terminated, truncated, diverged=False, success=success)
 
     def steps_to_end(self, actions: Array) -> int | None:
-        """Returns how many of these flat actions [n, size] end the episode, if they do. Nothing else is read."""
-        space = self._spec.actions
-        shape = (len(actions), *space.shape)
-        low = np.broadcast_to(space.low, shape)
-        high = np.broadcast_to(space.high, shape)
-        for steps, action in enumerate(to_bounds(actions, low, high), 1):
+        """Returns how many of an agent's actions [n, ...] end the episode, if they do. Nothing else is read."""
+        for steps, action in enumerate(self._spec.actions.each_for_environment(actions), 1):
             terminated, truncated = self.env.step(action)[2:4]
             if terminated or truncated:
                 return steps

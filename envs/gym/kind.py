@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from echelon.core.errors import InputError, described
 from echelon.envs.footage import Footage, Play
+from echelon.envs.gym.evaluation import evaluated_in
 from echelon.envs.gym.settings import GymSettings
 from echelon.envs.kind import Defaults, TaskKind
 from echelon.envs.task import Task
@@ -29,19 +30,19 @@ _WITH_GOALS: Defaults = {"warmup_steps": 2000, "flat": {"relabel": 0.5, "noise":
 
 
 class GymTasks(TaskKind[GymSettings]):
-    """Any registered Gymnasium environment with continuous actions, by its id."""
+    """Any registered Gymnasium environment, by its id."""
 
     settings = GymSettings
 
     def make(self, name: str, settings: GymSettings) -> Task:
-        from echelon.envs.gym.task import gym_task  # loads MuJoCo
-
+        task = _tried(name, settings)
+        if not settings.eval_args:
+            return task
         try:
-            return gym_task(name, settings)
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{name} failed when it was tried: {described(error)}") from error
+            evaluation = _tried(name, settings.model_copy(update={"args": settings.args | settings.eval_args}))
+        except InputError as error:
+            raise InputError(f"with task.eval_args, {error}") from error
+        return evaluated_in(task, evaluation)
 
     def defaults(self, task: Task) -> list[Defaults]:
         can_relabel = task.goals and not task.goals.doubt
@@ -54,3 +55,14 @@ class GymTasks(TaskKind[GymSettings]):
         from echelon.envs.gym.video import film  # loads Pillow
 
         return film(task, play)
+
+
+def _tried(name: str, settings: GymSettings) -> Task:
+    from echelon.envs.gym.task import gym_task  # loads MuJoCo
+
+    try:
+        return gym_task(name, settings)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{name} failed when it was tried: {described(error)}") from error

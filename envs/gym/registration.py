@@ -15,6 +15,8 @@ import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from echelon.envs.gym import minigrid
+
 _SCRIPT = "__main__"
 
 
@@ -55,7 +57,8 @@ class Registration:
     def _make(self) -> gymnasium.Env[Any, Any]:
         self._name_script_objects()
         args: dict[str, Any] = {"disable_env_checker": True, **deepcopy(dict(self.args))}
-        return gymnasium.make(self.spec, **args)
+        env = gymnasium.make(self.spec, **args)
+        return minigrid.with_success(env) if minigrid.is_minigrid(env) else env
 
     def _name_script_objects(self) -> None:
         for name, value in self.from_script.items():

@@ -12,6 +12,8 @@ from echelon.core.settings import Count, Positive, Section, Whole
 class GymSettings(Section):
     args: dict[str, JsonValue] = Field(default={})
     """Keyword arguments for `gymnasium.make`."""
+    eval_args: dict[str, JsonValue] = Field(default={})
+    """Keyword arguments that are added to those, or replace them, in evaluations."""
     episode_steps: Count | None = None
     """The episode limit, in place of the environment's own. One that never ends an episode gets 1,000."""
     success: str | None = None

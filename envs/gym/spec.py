@@ -8,9 +8,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Dict, Space, flatten
+from gymnasium.spaces import Dict, Space
 
+from echelon.envs.gym.features import Features
 from echelon.envs.gym.registration import Registration
+from echelon.envs.spaces import ActionSpace
 from echelon.envs.task import State
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
@@ -23,7 +25,8 @@ class GymSpec:
 
     registration: Registration
     space: Space[Any]  # of observations
-    actions: Box
+    actions: ActionSpace
+    features: Features  # of an observation, without its desired goal
     size: int | None = None  # of its first observation
     success: str | None = None  # the key of info. Without one, either of SUCCESS_KEYS counts when it appears
     success_at_any_step: bool = False
@@ -36,14 +39,8 @@ class GymSpec:
 
     def read(self, observation: Any) -> State:
         """Flattens one observation, as a batch of one."""
-        if isinstance(self.space, Dict) and has_goals(self.space):
-            other_keys = [key for key in self.space if key not in GOAL_KEYS]
-            parts = [(self.space[key], observation[key]) for key in [*other_keys, "achieved_goal"]]
-            goal = np.ravel(observation["desired_goal"])
-        else:
-            parts = [(self.space, observation)]
-            goal = np.zeros(0)
-        flat = np.concatenate([np.asarray(flatten(space, part)) for space, part in parts], dtype=np.float32)
+        goal = np.ravel(observation["desired_goal"]) if has_goals(self.space) else np.zeros(0)
+        flat = np.array(self.features(observation), np.float32)
         if self.size not in (None, flat.size):
             raise ValueError(f"{self.id} gave an observation of {flat.size} values, after one of {self.size}")
         return State(flat[None], np.array([goal], np.float32))

@@ -20,7 +20,6 @@ from echelon.envs.gym.trial.episodes import Episode, global_generators, play
 from echelon.envs.gym.trial.goals import try_goals
 from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS, Horizon, try_horizon
 from echelon.envs.gym.trial.interface import clipping_faults, try_interface
-from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Goals, Subgoals, Task
 
 _SAMPLE_EPISODES = 8  # for the spread of positions and goals, and for rewards
@@ -56,7 +55,7 @@ def gym_task(name: str, settings: GymSettings) -> Task:
         name=name,
         observation_size=size,
         goal_size=len(goals.achieved) if goals else 0,
-        actions=ContinuousActions(spec.actions.low, spec.actions.high),
+        actions=spec.actions,
         episode_steps=limit or max(DEFAULT_EPISODE_STEPS, horizon.random_steps or 0),
         make=partial(GymBatch, spec),
         read=spec.read,

@@ -21,7 +21,7 @@ _MOST_NUMBERS = 3  # of a goal, in a caption
 
 
 def film(task: Task, play: Play) -> Footage:
-    plain = task.make(1)
+    plain = (task.evaluation or task).make(1)
     assert isinstance(plain, GymBatch)
     windowless = {"SDL_VIDEODRIVER": os.environ.get("SDL_VIDEODRIVER", "dummy")}  # or pygame looks for a display
     with environment(windowless), closing(plain), closing(_RenderingBatch(task.name, plain)) as batch:

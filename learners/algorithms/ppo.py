@@ -12,9 +12,9 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from echelon.core.arrays import Array
+from echelon.learners.algorithms.ppo_settings import PPOSettings
 from echelon.learners.interfaces import Rollout, Round
 from echelon.learners.models.tensors import to_tensors
-from echelon.learners.settings import PPOSettings
 from echelon.policies.mlp import Arrays
 
 _FORWARD_ROWS = 2048  # in one forward pass, which then stays in the CPU's cache

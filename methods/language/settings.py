@@ -5,7 +5,8 @@ from __future__ import annotations
 from fractions import Fraction
 
 from echelon.core.settings import Count, Positive, Whole
-from echelon.learners.settings import NetworkSettings, PPOSettings, Schedule, Widths
+from echelon.learners.algorithms.ppo_settings import PPOSettings
+from echelon.learners.settings import NetworkSettings, Schedule, Widths
 
 
 class ControllerSettings(NetworkSettings):

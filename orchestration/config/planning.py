@@ -10,7 +10,7 @@ from echelon.core.remote import overdue
 from echelon.core.settings import Section
 from echelon.core.signals import deadline
 from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS
-from echelon.envs.registry import is_registered, kind_of, task_name
+from echelon.envs.registry import check_registered, kind_of, task_name
 from echelon.envs.task import Task
 from echelon.methods.method import Method
 from echelon.methods.settings import RunSettings
@@ -66,11 +66,7 @@ class Planner:
 def reopen(config: Mapping[str, Any], allow_import: bool, changes: Sequence[Override] = ()) -> Experiment:
     """Returns the experiment that a run folder records, whatever today's defaults and limits are."""
     recipe = _stored_recipe(config, allow_import)
-    if not is_registered(config["task"]):
-        raise InputError(
-            f"the task {config['task']} is not registered here; it was registered by the script that trained this run. "
-            "Register it in the same way, and then call echelon.load or echelon.resume"
-        )
+    check_registered(config["task"])
 
     def make_task(name: str, settings: Section) -> Task:
         task = task_as_stored(kind_of(name).make(name, settings), config)
@@ -100,6 +96,7 @@ def _stored_recipe(config: Mapping[str, Any], allow_import: bool) -> Recipe:
 
 def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override], make_task: MakeTask) -> Experiment:
     name = task_name(typed_task)
+    recipe = recipe.for_task(name)
     of_task = [override for override in overrides if override.of_task]
     of_method = [override for override in overrides if not override.of_task]
     task_settings = resolve(kind_of(name).settings, [], of_task, "task.")

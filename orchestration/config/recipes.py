@@ -11,16 +11,17 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
 from echelon.core.errors import InputError, described, match, unknown
 from echelon.core.storage import expanded
+from echelon.envs.registry import kind_of
 from echelon.envs.task import Task
 from echelon.methods.method import Method
-from echelon.methods.registry import METHODS
+from echelon.methods.registry import METHODS, VARIANTS
 from echelon.methods.settings import RunSettings
 from echelon.methods.user_code import contained, seeded, seeded_method
 
@@ -44,6 +45,11 @@ class Recipe:
         if not (isinstance(found, type) and issubclass(found, RunSettings)):
             raise InputError(f"{self.name} must take (settings, task), with settings annotated as a kind of Settings")
         return found
+
+    def for_task(self, task: str) -> Recipe:
+        """Returns the recipe for a task of this name. A built-in method may have a variant for its kind of task."""
+        variant = VARIANTS.get((self.name, type(kind_of(task))))
+        return replace(self, function=variant) if variant and self.function is METHODS[self.name] else self
 
     def build(self, settings: RunSettings, task: Task) -> Method:
         """Calls the function. A user's finds the global generators seeded, and leaves them as they were."""

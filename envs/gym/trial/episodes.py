@@ -46,10 +46,10 @@ class Episode:
 
 
 def random_actions(spec: GymSpec, seed: int) -> Iterator[Array]:
-    """Yields flat actions, uniform within ±1."""
+    """Yields an agent's actions, drawn uniformly."""
     rng = np.random.default_rng(seed)
     while True:
-        yield rng.uniform(-1, 1, spec.actions.low.size)
+        yield spec.actions.random(rng, 1)[0]
 
 
 def play(

@@ -41,15 +41,14 @@ def try_horizon(name: str, spec: GymSpec, first: Episode) -> Horizon:
         return Horizon(first.steps, ends=True)
     deadline = time.monotonic() + _SEARCH_SECONDS
     rng = np.random.default_rng(0)
-    shape = (SHORT_STEPS, spec.actions.low.size)
-    random_blocks = (rng.uniform(-1, 1, shape) for _ in range(ENDLESS_STEPS // SHORT_STEPS))
+    random_blocks = (spec.actions.random(rng, SHORT_STEPS) for _ in range(ENDLESS_STEPS // SHORT_STEPS))
     with closing(open_copy(spec)) as copy:
         try:
             if steps := _steps_to_end(copy, random_blocks, deadline):
                 return Horizon(steps, ends=True)
             # Random actions cancel out, and so miss an end that lies far away.
-            for bound in (1.0, -1.0):
-                held_blocks = [np.full(shape, bound)] * (_HELD_STEPS // SHORT_STEPS)
+            for action in spec.actions.extremes():
+                held_blocks = [np.array([action] * SHORT_STEPS)] * (_HELD_STEPS // SHORT_STEPS)
                 if _steps_to_end(copy, held_blocks, deadline):
                     return Horizon(None, ends=True)
             return Horizon(None, ends=False)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -16,13 +18,15 @@ from gymnasium.wrappers import NormalizeObservation, NormalizeReward
 
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError, described
+from echelon.envs.gym import minigrid
 from echelon.envs.gym.answers import checked_reset, checked_step
+from echelon.envs.gym.features import LARGEST_OBSERVATION, Features, Flattened, Joined, encoded
 from echelon.envs.gym.registration import Registration
 from echelon.envs.gym.spec import GOAL_KEYS, GymSpec, has_goals, layers
 from echelon.envs.gym.trial.episodes import play_fresh
-from echelon.envs.spaces import to_bounds
+from echelon.envs.spaces import ActionSpace, ContinuousActions, DiscreteActions, JointActions
 
-_LARGEST_OBSERVATION = 4096
+_MOST_COMBINATIONS = 1024  # of an action that is several choices at once
 _UNBOUNDED = 1e9  # a bound this large stands for none
 _WIDE = 20  # bounds this large are tried for clipping
 _TRIED_STEPS = 10
@@ -52,9 +56,9 @@ def try_interface(name: str, registration: Registration) -> Interface:
     """Checks an environment's spaces, and its answers to a reset and a few steps."""
     # The time limit's wrapper would stumble over a wrong answer before we saw it.
     with closing(registration.with_args(max_episode_steps=-1).make()) as env:
-        actions = _action_space(name, env)
-        spec = GymSpec(registration, _observation_space(name, env), actions)
-        faults = [*_declared_faults(name, spec), *_normalisers(name, env)]
+        actions = _action_space(name, env.action_space)
+        spec = GymSpec(registration, env.observation_space, actions, _features(name, env, actions))
+        faults = [*_declared_faults(name, env.action_space, spec), *_normalisers(name, env)]
         for observation in _first_observations(name, env, spec):
             faults += _misfits(name, spec.space, observation, "observation")
             try:
@@ -67,48 +71,71 @@ def try_interface(name: str, registration: Registration) -> Interface:
     return Interface(spec, faults, {each.__module__ for each in classes})
 
 
-def _action_space(name: str, env: gymnasium.Env[Any, Any]) -> Box:
-    space = env.action_space
+def _action_space(name: str, space: Space[Any]) -> ActionSpace:
+    if isinstance(space, Discrete):
+        return DiscreteActions(int(space.n), int(space.start))
+    if isinstance(space, MultiDiscrete):
+        return _joint_actions(name, space, space.nvec, space.start)
+    if isinstance(space, MultiBinary):
+        return _joint_actions(name, space, np.full(space.shape, 2), 0)
     if not isinstance(space, Box) or space.dtype.kind != "f":
         raise InputError(
-            f"{name} has the action space {space}; Echelon needs continuous actions, a Box of floats. "
-            "Only its own tasks, such as Rooms4 and Rooms6, may have discrete ones"
+            f"{name} has the action space {space}; Echelon takes a Box of floats, a Discrete, a MultiDiscrete or a "
+            "MultiBinary. Turn it into one of those with a wrapper"
         )
     if not space.is_bounded():
         raise InputError(_unbounded(name, space))
-    return space
+    return ContinuousActions(space.low, space.high)
 
 
-def _unbounded(name: str, space: Box) -> str:
+def _joint_actions(name: str, space: Space[Any], counts: Array, start: Array | int) -> JointActions:
+    count = math.prod(counts.ravel().tolist())
+    if count > _MOST_COMBINATIONS:
+        raise InputError(
+            f"{name} has the action space {space}, with {count:,} combinations; an agent chooses among at most "
+            f"{_MOST_COMBINATIONS:,}. Offer fewer with a wrapper"
+        )
+    combinations = np.array(list(np.ndindex(*counts.ravel()))).reshape(count, *counts.shape) + start
+    return JointActions(count, combinations=combinations.astype(space.dtype))
+
+
+def _unbounded(name: str, space: Space[Any]) -> str:
     return f"{name} has unbounded actions, {space}; give it finite bounds, those of the actions that it really takes"
 
 
-def _observation_space(name: str, env: gymnasium.Env[Any, Any]) -> Space[Any]:
+def _features(name: str, env: gymnasium.Env[Any, Any], actions: ActionSpace) -> Features:
+    """Returns how observations are read. With continuous actions they are only flattened, as stored runs expect."""
     space = env.observation_space
+    is_discrete = isinstance(actions, DiscreteActions)
+    features_of = partial(encoded, of_minigrid=minigrid.shows_cells(env)) if is_discrete else Flattened
+    features = features_of(space)
     try:
-        size = flatdim(space)
+        size = features.size
     except (NotImplementedError, ValueError):
         raise InputError(
             f"{name} has the observation space {space}, which is not a fixed number of values; "
             "turn it into numbers with a wrapper"
         ) from None
     _check_size(name, size)
-    if has_goals(space) and not env.has_wrapper_attr("compute_reward"):
+    if not (isinstance(space, Dict) and has_goals(space)):
+        return features
+    if not env.has_wrapper_attr("compute_reward"):
         raise InputError(f"{name} has achieved_goal and desired_goal, but no compute_reward to score other goals")
-    return space
+    others = [(key, features_of(space[key])) for key in space if key not in GOAL_KEYS]
+    return Joined([*others, ("achieved_goal", Flattened(space["achieved_goal"]))])
 
 
 def _check_size(name: str, size: int) -> None:
-    if size > _LARGEST_OBSERVATION:
+    if size > LARGEST_OBSERVATION:
         raise InputError(
-            f"{name} observes {size:,} values; the networks take states of up to {_LARGEST_OBSERVATION:,}, not images"
+            f"{name} observes {size:,} values; the networks take states of up to {LARGEST_OBSERVATION:,}, not images"
         )
 
 
-def _declared_faults(name: str, spec: GymSpec) -> Iterator[str]:
+def _declared_faults(name: str, actions: Space[Any], spec: GymSpec) -> Iterator[str]:
     """Yields the faults that the spaces alone show."""
-    if float(np.abs([spec.actions.low, spec.actions.high]).max()) >= _UNBOUNDED:
-        yield _unbounded(name, spec.actions)
+    if isinstance(actions, Box) and float(np.abs([actions.low, actions.high]).max()) >= _UNBOUNDED:
+        yield _unbounded(name, actions)
     if isinstance(spec.space, Dict) and has_goals(spec.space):
         achieved, desired = (spec.space[key] for key in GOAL_KEYS)
         vectors = isinstance(achieved, Box | MultiBinary) and isinstance(desired, Box | MultiBinary)
@@ -131,12 +158,11 @@ def _normalisers(name: str, env: gymnasium.Env[Any, Any]) -> Iterator[str]:
 
 def _first_observations(name: str, env: gymnasium.Env[Any, Any], spec: GymSpec) -> Iterator[Any]:
     """Yields the observations of a reset and a few random steps, as the environment gives them."""
-    low, high = spec.actions.low, spec.actions.high
     rng = np.random.default_rng(0)
     try:
         yield checked_reset(name, env.reset(seed=0))
-        for _ in range(_TRIED_STEPS):
-            answer = env.step(to_bounds(rng.uniform(-1, 1, low.size), low, high))
+        for action in spec.actions.random(rng, _TRIED_STEPS):
+            answer = env.step(spec.actions.for_environment(action))
             observation, _, terminated, truncated, _ = checked_step(name, answer)
             yield observation
             if terminated or truncated:
@@ -183,6 +209,8 @@ def _can_hold(space: Box | MultiBinary | Discrete | MultiDiscrete, value: Array)
 
 def clipping_faults(name: str, spec: GymSpec) -> Iterator[str]:
     """Yields a fault if the environment uses at most a tenth of its wide bounds, and so clips nearly every action."""
+    if not isinstance(spec.actions, ContinuousActions):
+        return
     low, high = (bound.ravel().astype(np.float64) for bound in (spec.actions.low, spec.actions.high))
     wide = (low <= -_WIDE) & (high >= _WIDE)
     if not wide.any():
@@ -196,7 +224,8 @@ def clipping_faults(name: str, spec: GymSpec) -> Iterator[str]:
         if not np.array_equal(getattr(full, effect), getattr(opposite, effect)):
             if np.array_equal(getattr(full, effect), getattr(tenth, effect)):
                 yield (
-                    f"{name} declares the actions {spec.actions}, but does the same with a tenth of an action, so "
-                    "it clips them itself; give it finite bounds, those of the actions that it really takes"
+                    f"{name} declares actions from {low.min():g} to {high.max():g}, but does the same with a tenth of "
+                    "an action, so it clips them itself; give it finite bounds, those of the actions that it really "
+                    "takes"
                 )
             return

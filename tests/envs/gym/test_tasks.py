@@ -76,7 +76,11 @@ def test_an_argument_that_is_a_table_reaches_the_environment_whole(given):
 
 @pytest.mark.parametrize(
     ("kind", "reason"),
-    {"discrete": "continuous", "unbounded": "finite bounds", "image": "not images", "sequence": "fixed number"}.items(),
+    {
+        "unbounded": "finite bounds",
+        "image": "not images",
+        "sequence": "fixed number",
+    }.items(),
 )
 def test_an_unsupported_space_is_refused_with_the_reason(kind, reason):
     with pytest.raises(InputError, match=reason):
