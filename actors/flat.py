@@ -11,14 +11,17 @@ from echelon.actors.behaviours import Act, Mode, Start
 from echelon.core.arrays import Array
 from echelon.envs.task import State
 from echelon.policies.inputs import Inputs
-from echelon.policies.mlp import NumpyMLP
+from echelon.policies.loading import load_model
 
 WARMUP_NOISE = 1.0  # the standard deviation of action noise before learning starts
 
 
 @dataclass(frozen=True)
 class Flat:
-    """One network, with Gaussian noise while it explores. Its actions lie within ±action_range."""
+    """One network, whose actions lie within ±action_range.
+
+    It explores with Gaussian `noise`, or by sampling its policy if that is stochastic, as SAC's is.
+    """
 
     network: str
     inputs: Inputs
@@ -31,14 +34,16 @@ class Flat:
 
     def members(self, start: Start) -> Callable[[State, Array | int], Array]:
         """Returns actions as a function of a state and of the network's member that acts in each environment."""
-        network = NumpyMLP(start.weights[self.network])
+        network = load_model(start.weights[self.network])
         envs = np.arange(len(start.episodes))
         noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[start.mode]
+        samples = network.stochastic and start.mode is Mode.EXPLORE
 
         def actions(state: State, member: Array | int) -> Array:
-            by_member = network.actions(self.inputs(*state))  # [members, n, action_size]
+            inputs = self.inputs(*state)
+            by_member = network.sample(inputs, start.rng) if samples else network.actions(inputs)  # [members, n, size]
             action = by_member[member] if isinstance(member, int) else by_member[member, envs]
-            if noise:
+            if noise and not samples:
                 action = action + noise * start.rng.standard_normal(action.shape, np.float32)
                 action = action.clip(-1, 1)
             return self.action_range * action

@@ -13,7 +13,7 @@ from echelon.actors.hierarchical import HeldSubgoal
 from echelon.core.arrays import Array
 from echelon.envs.task import State, Subgoals
 from echelon.policies.inputs import Inputs
-from echelon.policies.mlp import NumpyMLP
+from echelon.policies.loading import load_model
 
 Choose = Callable[[State], Array]  # returns the member [n] that acts in each environment
 
@@ -64,7 +64,7 @@ class Greedy:
     epsilon: float
 
     def __call__(self, start: Start) -> Choose:
-        q_network = NumpyMLP(start.weights[self.network])
+        q_network = load_model(start.weights[self.network])
         epsilon = {Mode.WARM_UP: 1, Mode.EXPLORE: self.epsilon, Mode.EVALUATE: 0}[start.mode]
 
         def choose(state: State) -> Array:

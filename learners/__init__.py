@@ -1,22 +1,47 @@
 """Algorithms, the views that feed them, and the learner that runs them."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from echelon.learners.interfaces import Algorithm, Transitions, View
 from echelon.learners.network import Network, Setup
 from echelon.learners.settings import FlatSettings, LowSettings, NetworkSettings
 from echelon.learners.tally import Tally
 from echelon.learners.views.subgoal_steps import SubgoalSteps
 from echelon.learners.views.task_steps import TaskSteps
+from echelon.policies.loading import load_model
+from echelon.policies.model import Model
+
+if TYPE_CHECKING:
+    from echelon.learners.algorithms.base import TorchAlgorithm
+    from echelon.learners.models.part import Part
+
+# These load torch, so each is imported from its module only when it is first used.
+_WITH_TORCH = {
+    "Part": "models.part",
+    "TorchAlgorithm": "algorithms.base",
+}
 
 __all__ = [
     "Algorithm",
     "FlatSettings",
     "LowSettings",
+    "Model",
     "Network",
     "NetworkSettings",
+    "Part",
     "Setup",
     "SubgoalSteps",
     "Tally",
     "TaskSteps",
+    "TorchAlgorithm",
     "Transitions",
     "View",
+    "load_model",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _WITH_TORCH:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_WITH_TORCH[name]}"), name)

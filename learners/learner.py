@@ -19,6 +19,7 @@ from echelon.learners.interfaces import Algorithm, Round
 from echelon.learners.network import Network, Setup
 from echelon.learners.population import SeedSlot
 from echelon.policies.mlp import Weights
+from echelon.policies.model import BUFFER_PREFIX
 from echelon.replay.index import TableIndex
 from echelon.replay.mixing import Mixer
 from echelon.replay.sampler import request_batches, request_round
@@ -148,22 +149,23 @@ class _MeanMetrics:
 
     def __init__(self) -> None:
         self._totals: dict[tuple[str, str], float] = defaultdict(float)
-        self._updates: Counter[str] = Counter()
+        self._updates: Counter[tuple[str, str]] = Counter()
 
     def add(self, burst: Burst, metrics: Mapping[str, float]) -> None:
-        self._updates[burst.network] += len(burst.updates)
         for metric, value in metrics.items():
             if not math.isfinite(value):
                 raise FloatingPointError(f"the {metric} of network {burst.network} is {value}")
             self._totals[burst.network, metric] += value * len(burst.updates)
+            self._updates[burst.network, metric] += len(burst.updates)
 
     def means(self) -> dict[str, float]:
-        return {f"{name}/{metric}": total / self._updates[name] for (name, metric), total in self._totals.items()}
+        return {"/".join(key): total / self._updates[key] for key, total in self._totals.items()}
 
 
 def _check_finite(weights: Weights) -> None:
     for name, arrays in weights.items():
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        learned = [array for key, array in arrays.items() if not key.startswith(BUFFER_PREFIX)]  # a mask may hold −∞
+        if not all(np.isfinite(array).all() for array in learned):
             raise FloatingPointError(f"the weights of network {name} are not finite")
 
 

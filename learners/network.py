@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from echelon.core.errors import InputError
 from echelon.learners.algorithms.normalised import normalised_if_set
@@ -14,15 +11,8 @@ from echelon.learners.algorithms.registry import make_off_policy
 from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, View
 from echelon.learners.settings import RoleSettings, Schedule
-
-
-@dataclass(frozen=True)
-class Setup:
-    """What a learner gives an algorithm to start from."""
-
-    rng: np.random.Generator  # for the initial weights
-    device: str
-    shared: dict[Any, Any]  # one for all of the learner's networks, which keep their shared trunks in it
+from echelon.learners.spec import MakeModule
+from echelon.learners.spec import Setup as Setup
 
 
 def default_algorithm(network: Network, setup: Setup) -> Algorithm:
@@ -42,6 +32,8 @@ class Network:
     members: int = 1  # agents that are trained side by side, each on batches of its own
     trunk: str | None = None  # all the members of a learner's networks that name the same trunk share it
     action_padding: tuple[int, int] = (0, 0)  # zeros round the action, where a shared critic takes another's
+    # Makes a torch module from (inputs, outputs), in place of the MLP: for every part, or by part, such as "actor".
+    model: MakeModule | Mapping[str, MakeModule] | None = None
 
 
 def agent_spec(network: Network, setup: Setup) -> AgentSpec:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isclose
+from typing import Any
 
 from echelon.actors.behaviours import Behaviour
 from echelon.actors.stages import Stage
@@ -48,6 +49,16 @@ class Method:
                 raise InputError(f'both methods have "{min(both)}" among their {kind}')
             joined[kind] = {**own, **others}
         return Method(**joined)
+
+    def with_network(self, name: str, **changes: Any) -> Method:
+        """Returns the method with other fields for one `Network`, as in `with_network("high", algorithm=Mine)`."""
+        if name not in self.networks:
+            raise InputError(f"with_network: {unknown('network', name, self.networks)}")
+        learners = {learner: dict(networks) for learner, networks in self.learners.items()}
+        for networks in learners.values():
+            if name in networks:
+                networks[name] = replace(networks[name], **changes)
+        return replace(self, learners=learners)
 
     @property
     def tables(self) -> list[str]:

@@ -14,6 +14,7 @@ import struct
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -23,12 +24,13 @@ from echelon.actors.behaviours import Act, Behaviour, Start
 from echelon.actors.lane import Played
 from echelon.actors.stages import Stage
 from echelon.core.arrays import Array
-from echelon.core.errors import RunError
-from echelon.core.randomness import GLOBAL_GENERATORS, global_generators_restored
+from echelon.core.errors import InputError, RunError
+from echelon.core.randomness import GLOBAL_GENERATORS, global_generators_restored, keyed
 from echelon.envs.task import State
 from echelon.learners.interfaces import Algorithm, View
 from echelon.learners.network import Network, Setup, default_algorithm
 from echelon.methods.method import Method
+from echelon.methods.own_models import OwnModels, has_own_models
 from echelon.policies.mlp import Arrays, Weights
 from echelon.replay.windows import Windows, WindowSpec
 
@@ -114,6 +116,20 @@ class SeededBehaviour:
 
 
 @dataclass(frozen=True)
+class _WithOwnModels:
+    """A behaviour that can run the user's modules. It is seeded if it holds or may run any code of the user's."""
+
+    behaviour: Behaviour
+    models: OwnModels
+    own_code: bool
+
+    def begin(self, start: Start) -> Act:
+        if not (self.own_code or has_own_models(start.weights)):
+            return self.behaviour.begin(start)
+        return SeededBehaviour(self.behaviour).begin(replace(start, weights=self.models.attach(start.weights)))
+
+
+@dataclass(frozen=True)
 class ContainedBehaviour:
     """A behaviour that leaves the global generators as it found them, for use in a user's own loop."""
 
@@ -128,16 +144,18 @@ class ContainedBehaviour:
 @dataclass(frozen=True)
 class _SeededSource:
     source: Callable[[Start], Played]
+    models: OwnModels
 
     def __call__(self, start: Start) -> Played:
         with seeded(_key_of(start.rng), "stage"):
-            return self.source(start)
+            return self.source(replace(start, weights=self.models.attach(start.weights)))
 
 
 @dataclass(frozen=True)
 class _SeededView:
     view: View
     threads: int
+    models: OwnModels
 
     @property
     def cut(self) -> WindowSpec:
@@ -149,7 +167,7 @@ class _SeededView:
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Any:
         with seeded(_key_of(rng), "view", threads=self.threads):
-            return self.view(windows, weights, rng)
+            return self.view(windows, self.models.attach(weights), rng)
 
 
 class _SeededAlgorithm:
@@ -160,7 +178,7 @@ class _SeededAlgorithm:
         self._threads = threads
         self._newest_update = -1  # so that `publish` draws other numbers after each burst, and the same after a resume
         with self._seeded("initial"):
-            self._algorithm = network.algorithm(network, setup)
+            self.algorithm = network.algorithm(network, setup)
 
     def _seeded(self, call: str) -> AbstractContextManager[None]:
         return seeded(self._key, call, self._newest_update, threads=self._threads)
@@ -168,21 +186,21 @@ class _SeededAlgorithm:
     def update(self, batches: Any, first_update: int, rng: np.random.Generator) -> dict[str, float]:
         self._newest_update = first_update
         with self._seeded("update"):
-            return self._algorithm.update(batches, first_update, rng)
+            return self.algorithm.update(batches, first_update, rng)
 
     def publish(self) -> Arrays:
         with self._seeded("publish"):
-            return _copies(self._algorithm.publish())
+            return _copies(self.algorithm.publish())
 
     def state(self) -> Arrays:
         with self._seeded("state"):
-            return {**self._algorithm.state(), _NEWEST_UPDATE: np.array([self._newest_update])}
+            return {**self.algorithm.state(), _NEWEST_UPDATE: np.array([self._newest_update])}
 
     def restore(self, state: Arrays) -> None:
         own = dict(state)
         self._newest_update = int(own.pop(_NEWEST_UPDATE, [-1])[0])
         with self._seeded("restore"):
-            self._algorithm.restore(own)
+            self.algorithm.restore(own)
 
 
 def _copies(arrays: Arrays) -> Arrays:
@@ -190,38 +208,71 @@ def _copies(arrays: Arrays) -> Arrays:
     return {name: np.array(array) for name, array in arrays.items()}
 
 
-def _seeded_network(network: Network, threads: int) -> Network:
-    own_algorithm = holds_own_code(network.algorithm)
-
-    def algorithm(_: Network, setup: Setup) -> Algorithm:
-        # It gets the network as the user declared it, with the user's own view.
-        return _SeededAlgorithm(network, setup, threads) if own_algorithm else network.algorithm(network, setup)
-
-    view = _SeededView(network.view, threads) if holds_own_code(network.view) else network.view
-    if network.algorithm is default_algorithm:  # left as it is, since a population batches no other
-        return replace(network, view=view)
-    return replace(network, view=view, algorithm=algorithm)
+def _has_own_algorithm(network: Network) -> bool:
+    return network.model is not None or holds_own_code(network.algorithm)
 
 
-def _seeded_behaviour(behaviour: Behaviour) -> Behaviour:
-    return SeededBehaviour(behaviour) if holds_own_code(behaviour) else behaviour
+def _published_module(method: Method, seed: int, name: str) -> Any:
+    """Makes a network's module as its learner does, after the networks that it may share something with."""
+    networks = next(networks for networks in method.learners.values() if name in networks)
+    shared: dict[Any, Any] = {}
+    with contained():
+        algorithms = {
+            each: _SeededAlgorithm(network, Setup(keyed(seed, "initial", each), "cpu", shared), threads=1).algorithm
+            for each, network in networks.items()
+        }
+    module = getattr(algorithms[name], "published_module", None)
+    if module is None:
+        raise InputError(f"the algorithm of network {name} publishes a torch module, but has no `published_module`")
+    return module
 
 
-def _seeded_stage(stage: Stage) -> Stage:
-    return replace(stage, source=_SeededSource(stage.source)) if holds_own_code(stage.source) else stage
+class _Seeding:
+    """Wraps the parts of one method. If it has an algorithm of the user's, any part may come to run its module."""
+
+    def __init__(self, method: Method, threads: int, seed: int) -> None:
+        self._threads = threads
+        self._models = OwnModels(partial(_published_module, method, seed))
+        self._may_run_modules = any(map(_has_own_algorithm, method.networks.values()))
+
+    def behaviour(self, behaviour: Behaviour) -> Behaviour:
+        own_code = holds_own_code(behaviour)
+        return _WithOwnModels(behaviour, self._models, own_code) if own_code or self._may_run_modules else behaviour
+
+    def stage(self, stage: Stage) -> Stage:
+        if self._may_run_modules or holds_own_code(stage.source):
+            return replace(stage, source=_SeededSource(stage.source, self._models))
+        return stage
+
+    def network(self, network: Network) -> Network:
+        threads = self._threads
+        own_algorithm = _has_own_algorithm(network)
+
+        def algorithm(_: Network, setup: Setup) -> Algorithm:
+            # It gets the network as the user declared it, with the user's own view.
+            return _SeededAlgorithm(network, setup, threads) if own_algorithm else network.algorithm(network, setup)
+
+        view = network.view
+        if self._may_run_modules or holds_own_code(view):
+            view = _SeededView(view, threads, self._models)
+        if network.algorithm is default_algorithm and not own_algorithm:  # a population batches no other
+            return replace(network, view=view)
+        return replace(network, view=view, algorithm=algorithm)
 
 
-def seeded_method(method: Method, threads: int) -> Method:
-    """Returns the method, with each part that holds a user's code wrapped. Its learners have so many `threads`."""
+def seeded_method(method: Method, threads: int, seed: int) -> Method:
+    """Returns the method of the run with this `seed`, with each part that holds or runs a user's code wrapped.
+
+    Its learners have so many `threads`.
+    """
+    wrap = _Seeding(method, threads, seed)
     return replace(
         method,
-        behaviours={table: _seeded_behaviour(behaviour) for table, behaviour in method.behaviours.items()},
+        behaviours={table: wrap.behaviour(behaviour) for table, behaviour in method.behaviours.items()},
         learners={
-            learner: {name: _seeded_network(network, threads) for name, network in networks.items()}
+            learner: {name: wrap.network(network) for name, network in networks.items()}
             for learner, networks in method.learners.items()
         },
-        agents={
-            name: replace(agent, behaviour=_seeded_behaviour(agent.behaviour)) for name, agent in method.agents.items()
-        },
-        stages={table: _seeded_stage(stage) for table, stage in method.stages.items()},
+        agents={name: replace(each, behaviour=wrap.behaviour(each.behaviour)) for name, each in method.agents.items()},
+        stages={table: wrap.stage(stage) for table, stage in method.stages.items()},
     )

@@ -22,7 +22,7 @@ from echelon.core.remote import overdue
 from echelon.core.signals import deadline
 from echelon.core.storage import Location, Where, locate
 from echelon.methods.language.behaviours import LanguageHierarchy
-from echelon.methods.user_code import ContainedBehaviour, SeededBehaviour
+from echelon.methods.user_code import ContainedBehaviour
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.limits import MOST
 from echelon.orchestration.config.planning import reopen
@@ -173,8 +173,9 @@ class Run:
 
     def _behaviour(self, agent: str) -> Behaviour:
         """Returns an agent's behaviour, to be run on the caller's thread."""
-        behaviour = self._experiment.method.agents[agent].behaviour
-        return ContainedBehaviour(SeededBehaviour(behaviour)) if self._experiment.recipe.sources else behaviour
+        experiment = self._experiment
+        behaviour = experiment.recipe.for_workers(experiment.method, experiment.settings).agents[agent].behaviour
+        return ContainedBehaviour(behaviour) if experiment.recipe.sources else behaviour
 
     def _timeout(self, seconds: float | None) -> float:
         if seconds is not None and not 0 < seconds <= MOST["timeout_seconds"]:

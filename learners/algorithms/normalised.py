@@ -7,7 +7,8 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, Transitions
-from echelon.policies.mlp import Arrays, standardised
+from echelon.policies.mlp import Arrays
+from echelon.policies.model import standardised
 
 _FLOAT32_ROUNDING = 1e-7  # an input that varies by less than this share of its mean is constant
 _LEAST_DEVIATION = 1e-30  # so that its inverse fits in a float32

@@ -10,6 +10,7 @@ second one network's output layer. If there are fewer trunks than heads, consecu
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -40,7 +41,7 @@ class MLPShape:
             layers[1] = inputs + self.skip_inputs, outputs
         return layers
 
-    @property
+    @cached_property
     def _parameter_counts(self) -> list[int]:
         return [(inputs + 1) * outputs for inputs, outputs in self.layers]
 
@@ -55,13 +56,14 @@ class MLPShape:
 
     def split(self, buffers: list[Tensor]) -> list[tuple[Tensor, Tensor]]:
         """Returns views of the buffers as each layer's weight [rows, in, out] and bias [rows, 1, out]."""
+        return [(matrix[:, :-1], matrix[:, -1:]) for matrix in self.matrices(buffers)]
+
+    def matrices(self, buffers: list[Tensor]) -> list[Tensor]:
+        """Returns views of the buffers as a matrix [rows, in + 1, out] for each layer: its weight, then its bias."""
         trunk, head = buffers
         flat_layers = [*trunk.split_with_sizes(self._parameter_counts[:-1], dim=1), head]
-        layers = []
-        for flat, (_, outputs) in zip(flat_layers, self.layers, strict=True):
-            matrix = flat.view(len(flat), -1, outputs)
-            layers.append((matrix[:, :-1], matrix[:, -1:]))
-        return layers
+        widths = self.sizes[1:]
+        return [flat.view(flat.shape[0], -1, width) for flat, width in zip(flat_layers, widths, strict=True)]
 
 
 class MLP:

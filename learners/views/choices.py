@@ -14,7 +14,8 @@ from echelon.core.arrays import Array
 from echelon.envs.task import Subgoals
 from echelon.learners.views.correction import candidate_subgoals, likeliest_subgoal
 from echelon.policies.inputs import Inputs
-from echelon.policies.mlp import NumpyMLP, Weights
+from echelon.policies.loading import load_model
+from echelon.policies.mlp import Weights
 from echelon.replay.windows import Windows
 
 
@@ -59,7 +60,7 @@ class CorrectedSubgoal(StoredSubgoal):
     every: ClassVar[tuple[str, ...]] = ("observation", "action")
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Array:
-        low = NumpyMLP(weights[self.low])
+        low = load_model(weights[self.low])
 
         def low_level(observation: Array, subgoal: Array) -> Array:
             return self.action_range * low.actions(self.low_inputs(observation, subgoal))[0]

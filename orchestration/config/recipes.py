@@ -60,7 +60,7 @@ class Recipe:
 
     def for_workers(self, method: Method, settings: RunSettings) -> Method:
         """Returns the method as it is to be run: a user's with its global generators seeded."""
-        return seeded_method(method, settings.threads) if self.sources else method
+        return seeded_method(method, settings.threads, settings.seed) if self.sources else method
 
     def ship_by_value(self, cloudpickle: ModuleType) -> None:
         """Makes pickles carry a user's code with its objects, so that editing the files cannot change a live run."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -85,8 +85,11 @@ def _rehearsal(experiment: Experiment, disturbed: bool) -> _Rehearsal:
     rehearsal = _Rehearsal()
     recipe = experiment.recipe
     settings = experiment.settings
-    with suppress(Exception, SystemExit):
-        check_machine(worker_needs(experiment, collectors=1, shards=1), processes=False)  # or memory may run out
+    try:
+        check_machine(worker_needs(experiment, collectors=1, shards=1), processes=False)
+    except InputError:  # memory might run out
+        return rehearsal
+    with _only_refusals():
         method = recipe.for_workers(recipe.build(settings, experiment.task), settings)
         algorithms = _algorithms(method)
         weights = {name: algorithm.publish() for name, algorithm in algorithms.items()}
@@ -105,6 +108,17 @@ def _rehearsal(experiment: Experiment, disturbed: bool) -> _Rehearsal:
             _update(network, algorithms[name], rehearsal.tables, weights, number=1)
             rehearsal.record(f"network {name} after a resume", _UNSAVED, algorithms[name].publish())
     return rehearsal
+
+
+@contextmanager
+def _only_refusals() -> Iterator[None]:
+    """Ends the block quietly on any error but an `InputError`, such as that for a model of the wrong size."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit):
+        return
 
 
 def _resumed(method: Method, algorithms: Mapping[str, Algorithm]) -> dict[str, Algorithm]:
