@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Annotated
 
+import typer
 from typer import Argument, Option
 
 from echelon.cli import tables
@@ -63,3 +64,5 @@ def prune(
 
     runs = orchestration.prune(directory, dry_run)
     show(runs, partial(tables.show_pruned, dry_run=dry_run), as_json)
+    if any(run["error"] for run in runs):
+        raise typer.Exit(1)

@@ -23,6 +23,8 @@ def show_runs(runs: Sequence[Mapping[str, Any]]) -> None:
 
 def show_pruned(runs: Sequence[Mapping[str, Any]], dry_run: bool) -> None:
     for run in runs:
+        if run["error"]:
+            print(f"Could not prune {run['path']}: {run['error']}")
         if run["kept"]:
             print(f"Kept {run['path']}: {run['kept']}")
     pruned = [run for run in runs if run["bytes"]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import traceback
 from collections.abc import Iterable
@@ -51,3 +52,8 @@ def match(name: str, choices: Iterable[str]) -> str | None:
 def several(count: int, noun: str) -> str:
     """Returns a count with its noun, as in "1 run" or "2,000 runs"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def may_pass(error: BaseException) -> bool:
+    """Returns whether an error is one of storage that may not come again, unlike a full disk or a denied access."""
+    return isinstance(error, OSError) and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from echelon.core.errors import RunError
+from echelon.core.errors import RunError, warn
 from echelon.core.hardware import cores
 from echelon.core.storage import Location, write
 from echelon.runs import checkpoints
 from echelon.runs.checkpoints import Checkpoint, File, Groups, Segment
-from echelon.runs.cleanup import delete_replaced, pruned_message
+from echelon.runs.cleanup import delete_replaced, has_lost_replay, pruned_message
 from echelon.runs.folder import CONFIG, RunFolder, to_json
+from echelon.runs.heartbeat import token_file
 from echelon.runs.metrics import Metric, read_rows, to_parquet
 from echelon.runs.progress import Evaluation, Highlights, Progress
 from echelon.runs.revision import REVISION, blas_kernels, continued, current_origin
@@ -38,17 +39,22 @@ class Attempt:
     An attempt with a higher number takes the run over. Its folder is made before it reads a checkpoint, and
     this one looks for such a folder before it deletes anything, so a stale writer does no harm.
 
-    `began` is the time.monotonic() from which its seconds count.
+    `began` is the time.monotonic() from which its seconds count, and `token` that of its lease.
     """
 
-    def __init__(self, folder: RunFolder, number: int, fresh: Progress, target_steps: int, began: float) -> None:
+    def __init__(
+        self, folder: RunFolder, number: int, fresh: Progress, target_steps: int, began: float, token: str | None = None
+    ) -> None:
         from echelon.runs.events import EventFile  # loads protobuf
 
         self.folder = folder
         self.path = folder.attempt(number)
         self._target_steps = target_steps
+        self._token = token
         attempts = self.check_newest()
-        self.checkpoint = self._starting_checkpoint()
+        final = self._final_checkpoint()
+        self.is_finished = final is not None  # so there is nothing to train, and no replay is needed
+        self.checkpoint = final or self._checkpoint_to_resume()
         saved = with_origins(self.checkpoint.progress, attempts) if self.checkpoint else fresh
         self.progress = saved.with_evaluations(saved.evaluations)
         self.highlights = Highlights(saved.evaluations)
@@ -65,23 +71,20 @@ class Attempt:
         self._checkpoint_numbers = count(1)
         self._unsaved_metrics: list[Metric] = []
         self._metrics_for_events = list(self.checkpoint.metrics) if self.checkpoint else []
+        self._rows_for_events: list[Metric] = []
         self._events = EventFile(folder.path, self.path.name, time.time() - self.seconds)
         record = {"resumed_from_steps": saved.main_steps, "revision": REVISION, **_machine()}
         write(self.path / "attempt.json", to_json(record), inside=self.path)
         self._write_running()
 
-    def _starting_checkpoint(self) -> Checkpoint | None:
-        """A run that has nothing left to train needs no replay."""
-        newest, _ = checkpoints.search(self.folder, Checkpoint.files_to_read)
-        if newest and newest.progress.has_finished(self._target_steps):
-            return newest
-        if self.folder.is_pruned():
+    def _final_checkpoint(self) -> Checkpoint | None:
+        newest, _ = checkpoints.search(self.folder, Checkpoint.weights)
+        return newest if newest and newest.progress.has_finished(self._target_steps) else None
+
+    def _checkpoint_to_resume(self) -> Checkpoint | None:
+        if has_lost_replay(self.folder):
             raise RunError(pruned_message(self.folder))
         return checkpoints.latest(self.folder)
-
-    @property
-    def is_finished(self) -> bool:
-        return self.progress.has_finished(self._target_steps)
 
     @property
     def seconds(self) -> float:
@@ -172,6 +175,8 @@ class Attempt:
     def _check_there(self) -> None:
         if not (self.folder.path / CONFIG).is_file():
             raise RunError(f"{self.folder.path} has been deleted or moved, or has lost its {CONFIG}")
+        if self._token and not token_file(self.path, self._token).is_file():
+            raise TakenOver(f"{self.path} has been deleted or moved, or is now another process's")
 
     def _status(self, state: State, progress: Progress, abridged: bool) -> Status:
         return Status(
@@ -188,10 +193,15 @@ class Attempt:
 
     def _write_events(self, rows: Sequence[Metric]) -> None:
         """An attempt's event file begins with the rows of the attempts before it."""
-        earlier = read_rows(self.folder.path / file.path for file in self._metrics_for_events)
-        self._metrics_for_events = []
-        if earlier or rows:
-            self._events.add([*earlier, *rows])
+        self._rows_for_events += rows
+        try:
+            files = [file for file in self._metrics_for_events if file.intact(self.folder)]
+            earlier = read_rows(self.folder.path / file.path for file in files)
+            new, self._metrics_for_events, self._rows_for_events = [*earlier, *self._rows_for_events], [], []
+            if new:
+                self._events.add(new)
+        except OSError as error:  # they are only a copy of the metrics
+            warn(f"TensorBoard's copy of the metrics could not be written: {error}")
 
 
 def _machine() -> dict[str, object]:

@@ -145,11 +145,17 @@ def latest(folder: RunFolder, needs: Callable[[Checkpoint], list[File]] = Checkp
     return checkpoint
 
 
+def places(attempt: Location) -> list[Location]:
+    """Returns the folders of an attempt's checkpoints, oldest first. A folder of another name is the user's."""
+    numbers = [name for name in names(attempt / "checkpoints") if name.isdecimal()]
+    return [attempt / "checkpoints" / number for number in sorted(numbers, key=int)]
+
+
 def manifests(attempts: Sequence[Location]) -> Iterator[tuple[Location, Checkpoint | None]]:
     """Yields each manifest's path and checkpoint, newest first, with None for a damaged one."""
     for attempt in reversed(attempts):
-        for number in reversed(names(attempt / "checkpoints")):
-            path = attempt / "checkpoints" / number / MANIFEST
+        for place in reversed(places(attempt)):
+            path = place / MANIFEST
             content = read_if_there(path)
             if content is not None:
                 yield path, _parsed(content)

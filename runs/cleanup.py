@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from echelon.core.storage import PARTIAL, Location, names, remove_if_empty, size, write
-from echelon.runs.checkpoints import MANIFEST, Checkpoint, manifests
+from echelon.runs.checkpoints import MANIFEST, Checkpoint, manifests, places, search
 from echelon.runs.folder import PRUNED, RunFolder, to_json
 from echelon.runs.status import recorded_status
 
@@ -34,6 +34,14 @@ def delete_episodes(folder: RunFolder) -> None:
         remove_if_empty(attempt / "episodes")
 
 
+def has_lost_replay(folder: RunFolder) -> bool:
+    """Returns whether the run was pruned, and its newest checkpoint still lacks episodes for that reason."""
+    if not folder.is_pruned():
+        return False
+    newest, _ = search(folder, Checkpoint.weights)
+    return not (newest and all((folder.path / segment.file.path).is_file() for segment in newest.episodes))
+
+
 def pruned_message(folder: RunFolder) -> str:
     return f"`echelon prune` has deleted the replay of {folder.path}, so it cannot train on; choose another --out"
 
@@ -45,7 +53,7 @@ def episode_bytes(folder: RunFolder) -> int:
 
 def _is_overtaken(attempt: Location, steps: int) -> bool:
     """Returns whether an attempt is known to have saved no more than so many steps."""
-    if not names(attempt / "checkpoints"):
+    if not places(attempt):
         return True
     reached = [checkpoint.progress.main_steps for _, checkpoint in manifests([attempt]) if checkpoint]
     if status := recorded_status(attempt):
@@ -55,8 +63,7 @@ def _is_overtaken(attempt: Location, steps: int) -> bool:
 
 def _delete_checkpoints(folder: RunFolder, attempt: Location, needed: set[Location]) -> None:
     """The manifest goes last, so that a crash leaves no files that nobody knows."""
-    for number in names(attempt / "checkpoints"):
-        place = attempt / "checkpoints" / number
+    for place in places(attempt):
         found = names(place)
         arrays = [place / name for name in found if name.endswith(".safetensors")]
         if any(path in needed for path in arrays):

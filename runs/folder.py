@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from echelon.core.errors import InputError
-from echelon.core.storage import PARTIAL, Location, each, names, read_if_there, write
+from echelon.core.storage import PARTIAL, Location, absolute, each, names, read_if_there, write
 from echelon.runs.migrations import migrated
 
 FORMAT = 1
@@ -108,25 +108,36 @@ class RunFolder:
 
 
 def find_runs(directory: Location) -> list[RunFolder]:
-    """Every run at or below a folder."""
+    """Returns every run at or below a folder. A folder that cannot be listed may be one, so it is returned too."""
     if not directory.is_dir():
         raise InputError(f"{directory} is not a folder")
-    runs, level = [], [directory]
+    runs: list[Location] = []
+    level = [directory]
     while level:
-        below = []
-        for folder, (is_run, folders) in zip(level, each(_look, level, directory), strict=True):
-            runs += [RunFolder(folder)] * is_run
-            below += folders
-        level = below
-    return sorted(runs, key=lambda run: run.path.parts)
+        looks = zip(level, each(_is_run, level, directory), strict=True)
+        others = []
+        for folder, is_run in looks:
+            if is_run:
+                runs.append(folder)
+            elif folder == directory or not is_link(folder):  # a link is followed to a run, but no further
+                others.append(folder)
+        level = [below for folders in each(_folders_in, others, directory) for below in folders]
+    # A run that is also reached through a link counts once, under its own path.
+    distinct = {absolute(path): path for path in sorted(runs, key=is_link, reverse=True)}
+    return [RunFolder(path) for path in sorted(distinct.values(), key=lambda path: path.parts)]
 
 
-def _look(folder: Location) -> tuple[bool, list[Location]]:
-    """Returns whether a folder is a run, and if not, the folders in it. A run may have lost one of its files."""
+def is_link(path: Location) -> bool:
+    return isinstance(path, Path) and path.is_symlink()
+
+
+def _is_run(folder: Location) -> bool:
+    """A run may have lost one of its files."""
     try:
-        found = set(names(folder))
-    except PermissionError:  # such as lost+found
-        return False, []
-    if len(found & {CONFIG, MARKER, _ATTEMPTS}) >= 2:
-        return True, []
-    return False, [path for path in folder.glob("*/") if not (isinstance(path, Path) and path.is_symlink())]
+        return len({CONFIG, MARKER, _ATTEMPTS}.intersection(names(folder))) >= 2
+    except OSError:
+        return folder.name != "lost+found"
+
+
+def _folders_in(folder: Location) -> list[Location]:
+    return list(folder.glob("*/"))

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from echelon.core.storage import Location, read_if_there, write
 
 HEARTBEAT = "heartbeat.json"
+TOKEN_SUFFIX = ".lock"
 
 
 class Heartbeat(BaseModel):
@@ -56,9 +57,21 @@ class Heartbeat(BaseModel):
 
 def beat(attempt: Location, lifetime: float) -> None:
     heartbeat = Heartbeat(
-        host=socket.gethostname(), pid=os.getpid(), kernel=_this_kernel(), time=time.time(), lifetime=lifetime
+        host=socket.gethostname(),
+        pid=os.getpid(),
+        kernel=_this_kernel(),
+        time=time.time(),
+        lifetime=lifetime,
     )
     write(attempt / HEARTBEAT, heartbeat.model_dump_json().encode(), durable=False, inside=attempt)
+
+
+def token_file(attempt: Location, token: str) -> Location:
+    """Returns the empty file that ties an attempt to one lease.
+
+    The path alone would not: if a run is deleted and made again, its attempts have the same paths as before.
+    """
+    return attempt / f"{token}{TOKEN_SUFFIX}"
 
 
 def is_alive(attempt: Location) -> bool:

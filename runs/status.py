@@ -12,7 +12,7 @@ from echelon.core.storage import PARTIAL, Location, Where, each, locate, names, 
 from echelon.runs import checkpoints
 from echelon.runs.checkpoints import Checkpoint, File
 from echelon.runs.folder import RunFolder, find_runs
-from echelon.runs.heartbeat import HEARTBEAT, is_alive
+from echelon.runs.heartbeat import HEARTBEAT, TOKEN_SUFFIX, is_alive
 from echelon.runs.progress import Progress
 from echelon.runs.revision import changes, unrecorded_origins
 
@@ -131,8 +131,8 @@ def _holds_all_of(saved: Progress, recorded: Progress) -> bool:
 
 
 def _has_begun(attempt: Location) -> bool:
-    """An attempt's folder holds only a heartbeat from its claim until its driver is up."""
-    return any(name != HEARTBEAT and not name.endswith(PARTIAL) for name in names(attempt))
+    """An attempt's folder holds only its lease from its claim until its driver is up."""
+    return any(name != HEARTBEAT and not name.endswith((TOKEN_SUFFIX, PARTIAL)) for name in names(attempt))
 
 
 def _no_progress(config: dict[str, Any], state: State) -> Status:

@@ -9,17 +9,18 @@ from __future__ import annotations
 import random
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from echelon.core.clock import awake, repeating
 from echelon.core.errors import InputError
-from echelon.core.storage import Location, each, read_if_there, remove_if_empty
+from echelon.core.storage import Location, each, remove_if_empty, write
 from echelon.runs.folder import RunFolder
-from echelon.runs.heartbeat import HEARTBEAT, Heartbeat, beat
+from echelon.runs.heartbeat import HEARTBEAT, Heartbeat, beat, token_file
 
 LEASE_SECONDS = 30
 _BEATS_PER_LEASE = 15
@@ -32,11 +33,16 @@ class Lease:
 
     folder: RunFolder
     number: int  # of the attempt
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
     progress: dict[str, Any] | None = None  # the holder's newest status, which Redis shows to others
 
     @property
     def attempt(self) -> Location:
         return self.folder.attempt(self.number)
+
+    def is_intact(self) -> bool:
+        """Returns False if the attempt's folder is gone, or is now that of another run at the same path."""
+        return token_file(self.attempt, self.token).is_file()
 
 
 class LeaseStore(Protocol):
@@ -80,12 +86,11 @@ class FolderLeases:
         if any(map(self._is_held, earlier[-1:])):
             return None
         lease = Lease(folder, _next_number(folder, earlier))
-        try:
-            _make_attempt_folder(lease)
-        except FileExistsError:
+        if not _make_attempt_folder(lease):
             return None
         self._held[folder] = lease
         try:
+            write(token_file(lease.attempt, lease.token), b"", durable=False, inside=lease.attempt)
             beat(lease.attempt, self._seconds)
             # Of two that claim at once, at least one sees the other here, and gives way.
             won = folder.attempts() == [*earlier, lease.attempt] and not any(map(self._is_held, earlier[-1:]))
@@ -121,7 +126,9 @@ class FolderLeases:
             del self._held[lease.folder]
         # If the heartbeat cannot be deleted it expires. An attempt that never began leaves no folder.
         with suppress(OSError):
-            (lease.attempt / HEARTBEAT).unlink(missing_ok=True)
+            if lease.is_intact():
+                (lease.attempt / HEARTBEAT).unlink(missing_ok=True)
+                token_file(lease.attempt, lease.token).unlink(missing_ok=True)
         remove_if_empty(lease.attempt)
 
     def release_all(self) -> None:
@@ -135,7 +142,7 @@ class FolderLeases:
 
     def _renew(self, lease: Lease) -> None:
         with suppress(OSError):  # the next beat may get through
-            if read_if_there(lease.attempt / HEARTBEAT) is not None:  # a store would bring a deleted run back
+            if lease.is_intact():  # a store would bring a deleted run back
                 beat(lease.attempt, self._seconds)
 
     def _is_held(self, attempt: Location) -> bool:
@@ -158,7 +165,16 @@ def _next_number(folder: RunFolder, attempts: list[Location]) -> int:
     return max(following, time.time_ns() // 10**6 * 1000) + random.SystemRandom().randrange(1000)
 
 
-def _make_attempt_folder(lease: Lease) -> None:
-    if isinstance(attempt := lease.attempt, Path):
+def _make_attempt_folder(lease: Lease) -> bool:
+    """Returns False if another process has just made it. A store needs no folders."""
+    if not isinstance(attempt := lease.attempt, Path):
+        return True
+    try:
         attempt.parent.mkdir(exist_ok=True)
+    except FileExistsError:
+        raise InputError(f"{attempt.parent} is not a folder; if it is a link, its target is gone") from None
+    try:
         attempt.mkdir()
+    except FileExistsError:
+        return False
+    return True

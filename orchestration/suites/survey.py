@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from echelon.core.errors import InputError
+from echelon.core.errors import InputError, may_pass
 from echelon.core.storage import Location, each
 from echelon.orchestration.supervision.launch import Launch, PlannedRun
 from echelon.runs.folder import RunFolder
+
+_TRIES = 3
+_RETRY_SECONDS = 0.5
 
 
 class Survey:
@@ -59,12 +63,17 @@ class Survey:
         except InputError as error:
             self.refusals[run.name] = str(error)
         except OSError:
-            pass  # the store may answer by the time that it is this run's turn
+            self._without_folder.append(run)  # which is checked again, and the store may answer by then
 
     def _create(self, run: PlannedRun) -> None:
         folder = self.folder_of(run)
-        try:
-            if not run.stored_config(folder):  # another job may have made it
-                folder.create(run.config())
-        except (InputError, OSError) as error:
-            self.refusals[run.name] = str(error)
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                if not run.stored_config(folder):  # another job may have made it
+                    folder.create(run.config())
+                return
+            except (InputError, OSError) as error:
+                if not (tries_left and may_pass(error.__cause__ or error)):
+                    self.refusals[run.name] = str(error)
+                    return
+                time.sleep(_RETRY_SECONDS)

@@ -13,7 +13,7 @@ from echelon.orchestration.config.needs import WORKER_BYTES, worker_needs
 from echelon.orchestration.config.population import split_off_driver
 from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.training.driver import DRIVER
-from echelon.runs.cleanup import pruned_message
+from echelon.runs.cleanup import has_lost_replay, pruned_message
 from echelon.runs.folder import RunFolder
 from echelon.runs.status import saved_status
 
@@ -62,7 +62,7 @@ class PlannedRun:
             return False
         status = saved_status(folder, stored)
         steps = self.configuration.settings.steps
-        if not status.progress.has_finished(steps) and folder.is_pruned():
+        if not status.progress.has_finished(steps) and has_lost_replay(folder):
             raise InputError(pruned_message(folder))
         return status.reached(steps)
 

@@ -5,7 +5,6 @@ It serves a suite of any size, and `train`, which is a suite of one run.
 
 from __future__ import annotations
 
-import errno
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from echelon.core.clock import awake
-from echelon.core.errors import InputError, RunError
+from echelon.core.errors import InputError, RunError, may_pass
 from echelon.orchestration.leases.folders import Lease, LeaseStore
 from echelon.orchestration.placement.host import WorkerLost
 from echelon.orchestration.ray.reservation import TooLarge
@@ -31,7 +30,6 @@ TRIES = 3  # with no new checkpoint in between, before a run has failed
 _TICK_SECONDS = 0.05
 _POSTPONED_SECONDS = 0.5
 _LOOKS_PER_TICK = 64  # at waiting launches
-_LASTING_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS)
 
 
 @dataclass(frozen=True)
@@ -168,7 +166,6 @@ class Supervisor:
             if lease is None:
                 return None
             undo.callback(self._leases.release, lease)
-            run.stored_config(lease.folder)  # which refuses another experiment
             if self._is_done(run):  # by the job that held it until now
                 return None
             runs.append(_LeasedRun(run, lease))
@@ -185,6 +182,7 @@ class Supervisor:
                 place=running.room.for_workers(each.run),
                 metrics_label=self._name if site.on_ray else None,
                 began=self._began,
+                token=each.lease.token,
             )
             for each in running.runs
         ]
@@ -201,6 +199,9 @@ class Supervisor:
         for running in list(self._running):
             running.active.advance(partial(self._take_news, running), stop)
             if all(each.ended for each in running.runs):
+                for each in running.runs:
+                    if not (each.error or stop()):  # so that a run which is not done after all cannot go on for ever
+                        each.error = RunError("its attempt ended, but its final weights are not stored")
                 self._end(running)
 
     def _take_news(self, running: _Running, index: int, news: AttemptNews) -> None:
@@ -238,8 +239,8 @@ class Supervisor:
             self._close(run, lease, "interrupted")
             return True
         self._errors[run.name, leased.saved_steps] += 1
-        may_pass = self._unattended or isinstance(error, WorkerLost | TakenOver)
-        if may_pass and self._errors[run.name, leased.saved_steps] < TRIES:
+        is_retried = self._unattended or isinstance(error, WorkerLost | TakenOver)
+        if is_retried and self._errors[run.name, leased.saved_steps] < TRIES:
             self._close(run, lease, "waiting", str(error))
             self._display.retrying(run.name, error)
             return True
@@ -274,7 +275,7 @@ class Supervisor:
                         self.record(run, "failed", str(error))
 
     def _may_answer_later(self, launch: Launch, error: Exception) -> bool:
-        if not (self._unattended and isinstance(error, OSError)) or error.errno in _LASTING_ERRORS:
+        if not (self._unattended and may_pass(error)):
             return False
         since = self._unreachable_since.setdefault(launch.name, awake())
         return awake() - since < launch.configuration.settings.timeout_seconds
@@ -289,7 +290,8 @@ class Supervisor:
 
     def _close(self, run: PlannedRun, lease: Lease, state: State, cause: str | None = None) -> None:
         with suppress(InputError, OSError):  # a folder that is full or gone stays as it is
-            close_attempt(lease.folder, lease.number, state, cause, run.configuration.settings.steps)
+            if lease.is_intact():
+                close_attempt(lease.folder, lease.number, state, cause, run.configuration.settings.steps)
 
     def _fail(self, run: PlannedRun, failure: Failure) -> None:
         self.unfinished.discard(run.name)
@@ -299,7 +301,7 @@ class Supervisor:
     def _is_done(self, run: PlannedRun) -> Status | None:
         """Returns the run's status if it is done, in which case it no longer counts as unfinished."""
         folder = self._folder_of(run)
-        status = saved_status(folder, folder.stored())
+        status = saved_status(folder, run.stored_config(folder) or folder.stored())  # each may refuse the folder
         if not status.reached(run.configuration.settings.steps):
             return None
         self.unfinished.discard(run.name)

@@ -33,6 +33,7 @@ class AttemptSpec:
     place: Place
     metrics_label: str | None  # the `suite` label of its Ray metrics, if it is on Ray
     began: float | None = None  # by this machine's time.monotonic, if its clock is running already
+    token: str | None = None  # of its lease
 
 
 @dataclass
@@ -107,7 +108,9 @@ def _recorded(spec: AttemptSpec) -> Iterator[Attempt]:
     """Begins the attempt, and records the error that ends the block, unless the run was done by then."""
     experiment = spec.experiment
     fresh = Progress(agents=experiment.config()["agents"], steps=dict.fromkeys(experiment.method.tables, 0))
-    attempt = Attempt(spec.folder, spec.number, fresh, experiment.settings.steps, spec.began or time.monotonic())
+    attempt = Attempt(
+        spec.folder, spec.number, fresh, experiment.settings.steps, spec.began or time.monotonic(), spec.token
+    )
     try:
         yield attempt
     except Exception as error:

@@ -255,3 +255,75 @@ def test_a_uri_that_may_hold_a_secret_is_refused_without_repeating_it(uri):
     with pytest.raises(InputError) as refusal:
         locate(uri)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("settings", [{}, EVERY_ROUND], ids=["between rounds", "before a checkpoint"])
+def test_a_deleted_runs_process_writes_nothing_into_a_new_run_at_the_same_path(tmp_path, settings):
+    end_round, out, new = Attempt.end_round, tmp_path / "run", {}
+
+    def be_replaced(attempt):
+        end_round(attempt)
+        if attempt.progress.rounds == 2 and not new:
+            new["begun"] = True
+            shutil.rmtree(out)
+            new["run"] = essence(tiny_run(out, settings={"seed": 7}))
+
+    with patch.object(Attempt, "end_round", be_replaced), pytest.raises(RunError, match="another experiment"):
+        tiny_run(out, settings=settings)
+    assert essence(load(out)) == new["run"]
+
+
+def test_a_users_copy_of_a_checkpoint_is_neither_used_nor_deleted(tmp_path):
+    run = tiny_run(tmp_path, settings={"steps": 360, **EVERY_ROUND})
+    copy = shutil.copytree(tmp_path / "attempts/0001/checkpoints/000002", tmp_path / "attempts/0001/checkpoints/keep")
+    before = snapshot(copy)
+    assert run.evaluate()["trained_steps"] == 360
+    tiny_run(tmp_path, settings=EVERY_ROUND)
+    assert snapshot(copy) == before
+
+
+def test_a_run_whose_newest_metrics_are_damaged_ends_with_the_weights_that_status_names(tmp_path):
+    tiny_run(tmp_path, settings={"steps": 360})
+    with patch.object(Attempt, "end", side_effect=OSError("killed")), pytest.raises(RunError):
+        tiny_run(tmp_path, settings={"steps": 720})
+    (tmp_path / "attempts/0002/metrics/000001.parquet").write_bytes(b"")
+    run = tiny_run(tmp_path, settings={"steps": 360})
+    assert (run.status["state"], run.status["steps"]) == ("done", run.evaluate()["trained_steps"])
+
+
+def test_a_dangling_link_for_the_attempts_is_refused_and_a_broken_tensorboard_folder_is_not(tmp_path, caplog):
+    tiny_run(tmp_path / "run", settings={"steps": 180})
+    shutil.rmtree(tmp_path / "run/tensorboard")
+    (tmp_path / "run/tensorboard").write_text("")
+    assert (
+        tiny_run(tmp_path / "run", settings={"steps": 360}).status["state"] == "done" and "TensorBoard" in caplog.text
+    )
+    shutil.rmtree(tmp_path / "run/attempts")
+    (tmp_path / "run/attempts").symlink_to(tmp_path / "purged")
+    with pytest.raises(InputError, match="attempts is not a folder"):
+        tiny_run(tmp_path / "run")
+
+
+def test_a_prune_that_could_delete_nothing_says_so_and_the_run_still_extends(tmp_path):
+    tiny_run(tmp_path, settings={"steps": 360})
+    with failing_io(next(tmp_path.rglob("*.arrow")), at=1):
+        assert "Input/output error" in prune(tmp_path)[0]["error"]
+    assert tiny_run(tmp_path).status["resumed_from_steps"] == 360
+
+
+def test_status_lists_a_folder_that_it_cannot_read_and_a_linked_run_once(tmp_path):
+    elsewhere = tiny_run(tmp_path / "elsewhere", settings={"steps": 1}).path
+    shutil.copytree(elsewhere, tmp_path / "out/a")
+    (tmp_path / "out/latest").symlink_to("a")
+    (tmp_path / "out/linked").symlink_to(elsewhere)
+    assert [Path(run["path"]).name for run in status(tmp_path / "out")] == ["a", "linked"]
+    assert [bool(run["bytes"]) for run in prune(tmp_path / "out")] == [True, False]
+    real = Path.iterdir
+
+    def stale(path):
+        if "/out/a" in str(path):
+            raise OSError(errno.ESTALE, "Stale file handle")
+        return real(path)
+
+    with patch.object(Path, "iterdir", stale):
+        assert [run["state"] for run in status(tmp_path / "out")] == ["failed", "done"]

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shutil
 import signal
 import subprocess
 import threading
@@ -11,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from echelon.orchestration import InputError, load, status
+from echelon.orchestration import InputError, load, prune, status
 from echelon.orchestration.leases.folders import FolderLeases, folder_leases
 from echelon.runs.folder import RunFolder
-from tests.rigs import ROOT, command, finish, reaches, slowed, tiny, tiny_run, wait_until
+from tests.rigs import ROOT, command, finish, reaches, slowed, tiny, tiny_run
 
 
 def from_elsewhere(attempt, age, lifetime=1.5):
@@ -41,12 +42,19 @@ def test_a_run_on_another_node_is_running_for_as_long_as_its_heartbeat_lasts(tmp
 
 
 def test_a_holder_keeps_its_lease_however_long_a_start_or_a_round_takes(tmp_path, running):
-    with folder_leases(seconds=0.75) as leases:
+    with folder_leases(seconds=3) as leases:
         lease = leases.claim(RunFolder(tmp_path))
-        first = (lease.attempt / "heartbeat.json").read_text()
-        wait_until(lambda: (lease.attempt / "heartbeat.json").read_text() != first)
+        assert status(tmp_path)[0]["state"] == "waiting"
+        shutil.copy(running / "status.json", lease.attempt)
+        time.sleep(3.5)  # a round that outlasts the lease
+        assert status(tmp_path)[0]["state"] == "running"
         assert FolderLeases(30).claim(RunFolder(tmp_path)) is None
-    assert RunFolder(tmp_path).attempts() == [running]
+    assert status(tmp_path)[0]["state"] == "interrupted"
+
+
+def test_a_heartbeat_that_a_copy_left_behind_does_not_keep_a_run_from_being_pruned(tmp_path):
+    from_elsewhere(tiny_run(tmp_path, settings={"steps": 180}).path / "attempts/0001", age=10**6)
+    assert prune(tmp_path)[0]["bytes"] > 0
 
 
 @pytest.mark.parametrize("age", [-3600, 3600], ids=["ahead", "behind"])

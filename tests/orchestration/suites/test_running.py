@@ -1,5 +1,6 @@
 """Suites on one machine, with and without Ray."""
 
+import errno
 import json
 import os
 import pty
@@ -13,6 +14,7 @@ import pytest
 
 from echelon.core.hardware import cores
 from echelon.orchestration import InputError, SuiteFailed, dry_run, load, status, suite
+from echelon.runs.folder import RunFolder
 from tests.rigs import (
     REACH,
     alive,
@@ -191,3 +193,16 @@ def test_a_terminal_shows_a_suite_live_until_it_ends(tmp_path, background):
             if (shown := shown + chunk).count(b"1 running") >= 2:
                 job.kill()
     assert watcher.wait(60) == 0 and b"interrupted" in shown.splitlines()[-1]
+
+
+def test_a_passing_error_while_the_folders_are_surveyed_fails_no_run(tmp_path, monkeypatch):
+    config, errors = RunFolder.config, [OSError(errno.EIO, "Input/output error")] * 2
+
+    def flaky(folder):
+        if errors:
+            raise errors.pop()
+        return config(folder)
+
+    monkeypatch.setattr(RunFolder, "config", flaky)
+    (run,) = suite(suite_file(tmp_path / "s.toml", steps=180), out=tmp_path / "out", in_process=True, progress=False)
+    assert run["state"] == "done"
