@@ -1,8 +1,8 @@
 """Behaviours, and the collector that plays them."""
 
-from echelon.actors.behaviours import Behaviour, Mode, Start
+from echelon.actors.behaviours import Aim, Behaviour, Mode, Start
 from echelon.actors.flat import Flat
 from echelon.actors.hierarchical import Hierarchical
 from echelon.actors.stages import Playing, Stage
 
-__all__ = ["Behaviour", "Flat", "Hierarchical", "Mode", "Playing", "Stage", "Start"]
+__all__ = ["Aim", "Behaviour", "Flat", "Hierarchical", "Mode", "Playing", "Stage", "Start"]

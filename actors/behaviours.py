@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,6 +26,13 @@ class Mode(Enum):
     EVALUATE = "evaluate"
 
 
+class Aim(NamedTuple):
+    """A level's subgoal in n environments, in the coordinates of its subgoal space."""
+
+    place: Array  # [n, d], which the subgoal points at
+    position: Array  # [n, d], where the agent is
+
+
 @dataclass(frozen=True)
 class Start:
     """What a behaviour has when a batch of episodes begins."""
@@ -35,6 +42,7 @@ class Start:
     rng: np.random.Generator  # its only source of randomness
     episodes: range  # one number for each environment. Across an evaluation they count up from 0
     live: Array | None = None  # [n], which episodes have not ended. The lane keeps it current
+    aims: dict[str, Aim] | None = None  # if given, each level that sets subgoals keeps its own here, from the top down
 
     def playing(self) -> Array:
         """Returns the environments whose episodes go on, so that a behaviour can skip the work of the others."""

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from echelon.learners.interfaces import Algorithm, Transitions, View
 from echelon.learners.network import Network, Setup
-from echelon.learners.settings import FlatSettings, LowSettings, NetworkSettings
+from echelon.learners.settings import FlatSettings, HighSettings, LowSettings, NetworkSettings
 from echelon.learners.tally import Tally
+from echelon.learners.views.observation_pairs import ObservationPairs
 from echelon.learners.views.subgoal_steps import SubgoalSteps
 from echelon.learners.views.task_steps import TaskSteps
 from echelon.policies.loading import load_model
@@ -25,10 +26,12 @@ _WITH_TORCH = {
 __all__ = [
     "Algorithm",
     "FlatSettings",
+    "HighSettings",
     "LowSettings",
     "Model",
     "Network",
     "NetworkSettings",
+    "ObservationPairs",
     "Part",
     "Setup",
     "SubgoalSteps",

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from echelon.actors.flat import Flat
-from echelon.actors.hierarchical import Hierarchical
 from echelon.core.settings import Count, PositiveShare
 from echelon.envs.task import Task
-from echelon.learners.network import Network
 from echelon.learners.settings import HighSettings, LowSettings
-from echelon.learners.views.choices import CorrectedSubgoal, StoredSubgoal
-from echelon.learners.views.decisions import Decisions
-from echelon.learners.views.subgoal_steps import SubgoalSteps
-from echelon.methods.method import Agent, Method
+from echelon.methods.hierarchies import hierarchy
+from echelon.methods.levels import Level
+from echelon.methods.method import Method
 from echelon.methods.settings import Settings
 from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_inputs
 
@@ -40,33 +36,24 @@ class HindsightSettings(HiroSettings):
 
 def hiro(settings: HiroSettings, task: Task, hindsight: float = 0) -> Method:
     """A high level sets subgoals, and a low level walks to them."""
-    space = subgoals_of(task)
-    low_in = low_inputs(task, settings.inputs)
-    high_in = task_inputs(task, settings.inputs, motor=False)
+    high = Level("high", settings.high, period=settings.c_expl, window=settings.c_train)
+    low = Level("low", settings.low, hindsight=hindsight)
     if settings.shared_network:
-        low_in, high_in = aligned(low_in, high_in)
-
-    corrected = CorrectedSubgoal(space, "low", low_in, settings.action_range)
-    subgoal = corrected if settings.high.correction else StoredSubgoal(space)
-    low_view = SubgoalSteps(task, low_in, settings.low.view, settings.action_range, hindsight)
-    high_view = Decisions(task, high_in, settings.high.view, settings.c_train, subgoal)
-    low = Network(settings.low, low_view, mix={"hrl": 1})
-    high = Network(settings.high, high_view, mix={"hrl": 1})
-    if settings.shared_network:
-        # The shared critic takes an action and then a subgoal, so each level pads the other's place.
-        low = replace(low, trunk="hiro", action_padding=(0, len(space.position)))
-        high = replace(high, trunk="hiro", action_padding=(task.action_size, 0))
-
-    high_policy = Flat("high", high_in, settings.high.noise)
-    low_policy = Flat("low", low_in, settings.low.noise, settings.action_range)
-    behaviour = Hierarchical(high_policy, low_policy, space, settings.c_expl)
-    return Method(
-        behaviours={"hrl": behaviour},
-        learners={"hiro": {"low": low, "high": high}},
-        agents={"hiro": Agent(behaviour, "hrl")},
-    )
+        return _with_one_trunk(settings, task, high, low)
+    return hierarchy(settings, task, [high, low], name="hiro")
 
 
 def hiro_hindsight(settings: HindsightSettings, task: Task) -> Method:
     """HIRO, whose low level also learns to reach the places that it happened to reach."""
     return hiro(settings, task, settings.hindsight)
+
+
+def _with_one_trunk(settings: HiroSettings, task: Task, high: Level, low: Level) -> Method:
+    low_in, high_in = aligned(low_inputs(task, settings.inputs), task_inputs(task, settings.inputs, motor=False))
+    method = hierarchy(settings, task, [replace(high, inputs=high_in), replace(low, inputs=low_in)], name="hiro")
+    # The shared critic takes an action and then a subgoal, so each level pads the other's place.
+    paddings = {"low": (0, len(subgoals_of(task).position)), "high": (task.action_size, 0)}
+    networks = {
+        name: replace(network, trunk="hiro", action_padding=paddings[name]) for name, network in method.networks.items()
+    }
+    return replace(method, learners={"hiro": networks})

@@ -12,6 +12,7 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError
 from echelon.envs.task import Subgoals, Task
+from echelon.policies.subgoals import SubgoalSpace
 
 Style = Literal["raw", "scaled", "timed"]  # as observed; scaled and relative to the robot; those and the time
 Parts = dict[str, Array]  # each [n, width]
@@ -71,9 +72,13 @@ def direction(offset: Array, reach: float) -> Array:
     return np.concatenate([offset / reach, offset * (2 / length)[:, None]], axis=1)
 
 
-def low_inputs(task: Task, style: Style) -> Inputs:
-    """Returns what a goal-reaching agent sees: its subgoal and the robot. In our mazes it does not see where it is."""
+def low_inputs(task: Task, style: Style, reach: float | None = None) -> Inputs:
+    """Returns what a goal-reaching agent sees: its subgoal and the robot. In our mazes it does not see where it is.
+
+    The subgoal is an offset from the task's position, within ±reach, which by default is the task's.
+    """
     subgoals = subgoals_of(task)
+    scale = reach or subgoals.reach
 
     def parts(observation: Array, subgoal: Array) -> Parts:
         if style == "raw":
@@ -82,11 +87,42 @@ def low_inputs(task: Task, style: Style) -> Inputs:
                 observation[:, subgoals.position] = 0
             return {"observation": observation, "subgoal": subgoal}
         if not task.body:
-            return {"observation": observation, "subgoal": direction(subgoal, subgoals.reach)}
+            return {"observation": observation, "subgoal": direction(subgoal, scale)}
         senses, frame = task.body.senses(observation)
-        return {"senses": senses, "subgoal": direction(_in_frame(subgoal, frame), subgoals.reach)}
+        return {"senses": senses, "subgoal": direction(_in_frame(subgoal, frame), scale)}
 
     return Inputs.of(parts, task, len(subgoals.position))
+
+
+def middle_inputs(task: Task, style: Style, space: SubgoalSpace) -> Inputs:
+    """Returns what a middle level sees of a subgoal on the task's position.
+
+    In our mazes it sees where it is and where the subgoal points, as a high level sees its goal. So it can learn where
+    the walls are, and does not see how the legs stand.
+    """
+    goals = task.goals
+    if style == "raw" or not (task.body and goals and goals.bounds):
+        return observed_inputs(task, style, space)
+    subgoals = subgoals_of(task)
+    entries = list(dict.fromkeys([subgoals.position, goals.achieved]))  # of the robot, and of any block
+    centre = np.add(*goals.bounds, dtype=np.float32) / 2
+
+    def parts(observation: Array, subgoal: Array) -> Parts:
+        places = [observation[:, each] for each in entries]
+        places.append(places[0] + subgoal)
+        seen = {"places": _centred(places, centre, subgoals.reach), "subgoal": direction(subgoal, space.reach)}
+        return seen | _time(task, style, observation)
+
+    return Inputs.of(parts, task, space.size)
+
+
+def observed_inputs(task: Task, style: Style, space: SubgoalSpace) -> Inputs:
+    """Returns the whole observation and a subgoal, since any entry may matter in a space of a user's."""
+
+    def parts(observation: Array, subgoal: Array) -> Parts:
+        return {"observation": observation, "subgoal": subgoal if style == "raw" else direction(subgoal, space.reach)}
+
+    return Inputs.of(parts, task, space.size)
 
 
 def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
@@ -108,12 +144,8 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
         places = [robot, achieved, goal] if goal_is_for_block else [robot, goal]
         offsets = [after - before for before, after in pairwise(places)]
         centre = np.add(*goals.bounds, dtype=np.float32) / 2
-        seen = {
-            "places": np.concatenate([(place - centre) / reach for place in places], axis=1),
-            "offsets": _directions(offsets, reach),
-        }
-        if style == "timed" and task.clock is not None:
-            seen["time"] = _CLOCK_SCALE * observation[:, [task.clock]] - _CLOCK_SHIFT
+        seen = {"places": _centred(places, centre, reach), "offsets": _directions(offsets, reach)}
+        seen |= _time(task, style, observation)
         if motor:
             senses, frame = body.senses(observation)
             seen["senses"] = senses
@@ -122,6 +154,16 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
         return seen
 
     return Inputs.of(parts, task, task.goal_size)
+
+
+def _centred(places: list[Array], centre: Array, reach: float) -> Array:
+    return np.concatenate([(place - centre) / reach for place in places], axis=1)
+
+
+def _time(task: Task, style: Style, observation: Array) -> Parts:
+    if style != "timed" or task.clock is None:
+        return {}
+    return {"time": _CLOCK_SCALE * observation[:, [task.clock]] - _CLOCK_SHIFT}
 
 
 def _directions(offsets: list[Array], reach: float) -> Array:

@@ -9,6 +9,15 @@ import numpy as np
 
 from echelon.core.arrays import Array
 
+LEVEL_DECISION_PREFIX = "decision."
+
+
+def start_column(decisions: bool | str) -> str:
+    """Returns the column that is not zero where windows start: at any step, at a decision, or where a name says."""
+    if isinstance(decisions, str):
+        return decisions
+    return "decision" if decisions else "remaining"
+
 
 @dataclass(frozen=True)
 class Episodes:
@@ -19,6 +28,7 @@ class Episodes:
 
     - `observation`, `goal`, `action` (within ±1), `reward`
     - `decision`: the behaviour chose anew at this step
+    - `decision.NAME`, if there are any: one level of the behaviour chose anew
     - `remaining`: the steps from this row to the episode's end, so 0 on the extra row
     - `terminated`: on the extra row, the task ended by itself and not by a time limit
     """
@@ -29,9 +39,14 @@ class Episodes:
     def rows(self) -> int:
         return len(self.columns["remaining"])
 
-    def starts(self, decisions: bool) -> Array:
-        """Returns the rows at which a window may start: every step, or only the decisions."""
-        return np.flatnonzero(self.columns["decision" if decisions else "remaining"])
+    @property
+    def start_columns(self) -> list[str]:
+        """The columns that can mark where windows start."""
+        return ["remaining", "decision", *(name for name in self.columns if name.startswith(LEVEL_DECISION_PREFIX))]
+
+    def starts(self, decisions: bool | str) -> Array:
+        """Returns the rows at which a window may start: every step, only the decisions, or those of a named column."""
+        return np.flatnonzero(self.columns[start_column(decisions)])
 
     @staticmethod
     def join(parts: Sequence[Episodes]) -> Episodes:

@@ -34,6 +34,15 @@ class TableIndex:
         return int(self._column("steps").sum())
 
     @property
+    def keys(self) -> Array:
+        return self._column("key")
+
+    @property
+    def start_counts(self) -> dict[str, Array]:
+        """Each block's steps and decisions, by the column that marks them. Only the shards count a level's own."""
+        return {"remaining": self._column("steps"), "decision": self._column("decisions")}
+
+    @property
     def first_key(self) -> int:
         """Blocks with lower keys will never be asked for again."""
         return int(self._column("key")[0]) if len(self.blocks) else 0
@@ -47,9 +56,8 @@ class TableIndex:
         first_round = min(too_old[-1] + 1, rounds[-1]) if len(too_old) else 0
         return TableIndex(whole.blocks[rounds >= first_round])
 
-    def draw(self, rng: np.random.Generator, count: int, decisions: bool) -> tuple[Array, Array]:
-        """Draws window starts uniformly. Returns each one's block key, and its number within that block."""
-        sizes = self._column("decisions" if decisions else "steps")
+    def draw(self, rng: np.random.Generator, count: int, sizes: Array) -> tuple[Array, Array]:
+        """Draws uniformly among the blocks' `sizes` starts. Returns each one's block key, and its number there."""
         return self._located(sizes, rng.integers(sizes.sum(), size=count))
 
     def newest(self) -> tuple[Array, Array]:

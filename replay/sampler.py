@@ -9,6 +9,7 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.core.remote import Call, Remote
+from echelon.replay.episodes import start_column
 from echelon.replay.index import TableIndex
 from echelon.replay.shard import Shard
 from echelon.replay.windows import Windows, WindowSpec
@@ -41,7 +42,10 @@ def request_batches(
     draws = []
     for number, name in enumerate(names):
         rows = np.flatnonzero(table_of_row == number)
-        keys, numbers = tables[name].draw(rng, len(rows), spec.at_decisions)
+        if not len(rows):
+            continue
+        starts = _count_starts(shards, name, tables[name], start_column(spec.at_decisions))
+        keys, numbers = tables[name].draw(rng, len(rows), starts)
         later = rng.random(len(rows)) if spec.later else np.zeros(len(rows), bool)
         draws.append(_Draw(name, rows, keys, numbers, later))
     return _request(shards, draws, spec)
@@ -54,6 +58,21 @@ def request_round(
     keys, numbers = index.newest()
     draw = _Draw(table, np.arange(len(keys)), keys, numbers, later=np.zeros(len(keys), bool))
     return _request(shards, [draw], spec)
+
+
+def _count_starts(shards: Sequence[Remote[Shard]], table: str, index: TableIndex, column: str) -> Array:
+    """Returns how many starts a column marks in each block of a table."""
+    if column in index.start_counts:
+        return index.start_counts[column]
+    owners = index.keys % len(shards)
+    calls = {
+        owner: shards[owner].call(Shard.count_starts, table, index.keys[owners == owner], column)
+        for owner in np.unique(owners).tolist()
+    }
+    counts = np.zeros(len(owners), np.int64)
+    for owner, call in calls.items():
+        counts[owners == owner] = call.result()
+    return counts
 
 
 def _request(shards: Sequence[Remote[Shard]], draws: Sequence[_Draw], spec: WindowSpec) -> Callable[[], Windows]:

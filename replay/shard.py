@@ -40,6 +40,9 @@ class Shard:
             self._logs[table] = LogWriter(self._attempt, f"{table}-{key:09d}.arrow")
         self._logs[table].append(key, episodes)
 
+    def count_starts(self, table: str, keys: Array, column: str) -> Array:
+        return self._tables[table].count_starts(keys, column)
+
     def gather(self, table: str, keys: Array, numbers: Array, later: Array, spec: WindowSpec) -> Windows:
         return self._tables[table].gather(keys, numbers, later, spec)
 

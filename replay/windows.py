@@ -20,7 +20,8 @@ class WindowSpec:
     every: tuple[str, ...] = ()  # columns at every step
     later: tuple[str, ...] = ()  # columns at one uniformly drawn later row of the episode
     track: tuple[int, ...] = ()  # observation entries at every row, from the first to after the last step
-    at_decisions: bool = False  # start only where the behaviour chose anew
+    at_decisions: bool | str = False  # start only where `decision` is true, or a level's column `decision.NAME`
+    track_stride: int = 1  # `track` has only every so many rows
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,13 @@ class Windows:
     last: Mapping[str, Array]  # [n, ...]
     every: Mapping[str, Array]  # [n, spec.steps, ...]
     later: Mapping[str, Array]  # [n, ...]
-    track: Array  # [n, spec.steps + 1, entries], which stays at its last value beyond the end
+    track: Array  # [n, spec.steps / spec.track_stride + 1, entries], which stays at its last value beyond the end
     steps: Array  # [n]
     discount: Array  # [n], 0 where the task terminated and otherwise 1: a time limit still bootstraps
+
+    def periods(self, period: int) -> Array:
+        """Returns how many periods of so many steps begin in each window [n]."""
+        return (self.steps + period - 1) // period
 
     @staticmethod
     def merge(parts: Sequence[Windows], order: Array) -> Windows:
@@ -73,7 +78,8 @@ def cut_windows(columns: Mapping[str, Array], rows: Array, later: Array, spec: W
     for column in every.values():
         column[beyond] = 0
     observations = columns["observation"]
-    track_rows = rows[:, None] + np.minimum(np.arange(spec.steps + 1), steps[:, None])  # [n, spec.steps + 1]
+    track_offsets = np.arange(0, spec.steps + 1, spec.track_stride)
+    track_rows = rows[:, None] + np.minimum(track_offsets, steps[:, None])
     # Indices into the flattened observations, so that only the tracked entries are copied.
     track_entries = track_rows[..., None] * observations.shape[1] + np.array(spec.track, int)
     return Windows(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from echelon.envs.task import Task
 from echelon.learners.interfaces import Transitions
 from echelon.learners.settings import DecisionsSettings
-from echelon.learners.views.choices import StoredOption, StoredSubgoal
+from echelon.learners.views.choices import Choice
 from echelon.learners.views.rewards import discounted_sum, task_rewards, task_window_spec
 from echelon.policies.inputs import Inputs
 from echelon.policies.mlp import Weights
@@ -24,12 +24,11 @@ class Decisions:
     inputs: Inputs
     settings: DecisionsSettings
     steps: int
-    choice: StoredSubgoal | StoredOption  # gives the transition's action
+    choice: Choice  # gives the transition's action
 
     @property
     def cut(self) -> WindowSpec:
-        spec = task_window_spec(self.task, self.settings, self.steps, self.choice.column)
-        return replace(spec, every=spec.every + self.choice.every, at_decisions=True)
+        return self.choice.added_to(task_window_spec(self.task, self.settings, self.steps))
 
     @property
     def sizes(self) -> tuple[int, int]:

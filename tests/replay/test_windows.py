@@ -2,6 +2,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,3 +57,18 @@ def test_replay_shares_no_memory_with_senders_or_batches(tmp_path):
         array[:] = 0
     assert expected.any()
     np.testing.assert_array_equal(replay.sample(cut).first["observation"], expected)
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_windows_start_uniformly_at_a_levels_own_decisions_however_they_are_sharded(tmp_path, shards):
+    replay = Replay(tmp_path, shards, capacity=45)
+    for first, lengths in [(0, [30]), (100, [21]), (200, [1, 2]), (300, [13])]:
+        episodes = numbered(lengths, first, period=2)
+        episodes.columns["decision.top"] = numbered(lengths, period=10).columns["decision"]
+        replay.add(episodes)
+    windows = replay.sample(WindowSpec(10, ALL, track=(1,), at_decisions="decision.top", track_stride=5), rows=7000)
+    starts = np.array([100, 110, 120, 200, 202, 300, 310])  # the first block has been evicted
+    np.testing.assert_array_equal(windows.first["observation"][:, 0], np.random.default_rng(0).choice(starts, 7000))
+    assert set(map(tuple, windows.track[..., 0])) >= {(0, 5, 10), (10, 13, 13), (20, 21, 21)}
+    with pytest.raises(LookupError, match=r'did you mean "decision\.top"'):
+        replay.sample(WindowSpec(1, at_decisions="decision.tip"))
