@@ -16,11 +16,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from echelon.orchestration import load, prune, resume, status, suite, train
+    from echelon.orchestration import load, log_metric, prune, resume, status, suite, train
     from echelon.reports import report
 
 __version__ = "0.2.0"
-__all__ = ["__version__", "load", "prune", "report", "resume", "status", "suite", "train"]
+__all__ = ["__version__", "load", "log_metric", "prune", "report", "resume", "status", "suite", "train"]
 
 if sys.platform == "win32":
     raise ImportError("Echelon does not run on Windows, which lacks POSIX signals; install it in WSL 2")

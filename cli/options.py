@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from echelon.core.errors import InputError
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Import = Annotated[bool, Option("--import", help="Run the user's code that the run names.")]
@@ -17,7 +20,16 @@ Shards = Annotated[int, Option(metavar="N", help="Replay shards.")]
 InProcess = Annotated[bool, Option("--in-process", help="Use no Ray.")]
 Address = Annotated[str | None, Option(metavar="HOST:PORT|auto", help="The Ray cluster that this machine is in.")]
 Redis = Annotated[str | None, Option(metavar="URL", help="The Redis through which jobs share a suite.")]
+Wandb = Annotated[str | None, Option(metavar="PROJECT", help="Also log to this Weights & Biases project.")]
+Config = Annotated[list[Path] | None, Option(metavar="FILE.toml", help="A file of settings.")]
 RunsFolder = Annotated[str, Argument(metavar="DIR|URI", help="A run, or a folder with runs below it.")]
+
+
+def one_file(config: list[Path] | None) -> Path | None:
+    """Returns the file of `--config`. A second one is refused, where Typer would silently drop the first."""
+    if config and len(config) > 1:
+        raise InputError(f"--config takes one file, and not {' and '.join(map(str, config))}")
+    return config[0] if config else None
 
 
 def parse_settings(assignments: list[str] | None, **flags: str | None) -> list[tuple[str, Any]]:

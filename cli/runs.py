@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from echelon.cli import tables
-from echelon.cli.options import Import, Json, Redis, RunsFolder
+from echelon.cli.options import Assignments, Config, Import, Json, Redis, RunsFolder, one_file, parse_settings
 from echelon.cli.output import running_experiments, show
 
 
@@ -18,16 +18,31 @@ def evaluate(
     agent: Annotated[str | None, Option(metavar="NAME", help="By default the one the method is about.")] = None,
     episodes: Annotated[int | None, Option(metavar="N", help="By default the run's eval_episodes.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Picks the episodes.")] = 0,
+    best: Annotated[bool, Option("--best", help="Use the weights of the best evaluation, not the newest.")] = False,
+    task: Annotated[str | None, Option(metavar="NAME", help="Play another task than the run's own.")] = None,
+    config: Config = None,
+    assignments: Assignments = None,
     video: Annotated[str | None, Option(metavar="FILE", help="Also film an episode: .mp4, .gif or .webp.")] = None,
     timeout_seconds: Annotated[float | None, Option(metavar="S", help="By default the run's.")] = None,
     allow_import: Import = False,
     as_json: Json = False,
 ) -> None:
-    """Evaluate a run's newest checkpoint on fresh episodes."""
+    """Evaluate a run's newest or best weights on fresh episodes. --set and --config change task.* settings."""
     from echelon.orchestration import load
 
     with running_experiments():
-        result = load(run, allow_import).evaluate(agent, episodes, seed, video, timeout_seconds)
+        settings = parse_settings(assignments)
+        result = load(run, allow_import).evaluate(
+            agent,
+            episodes,
+            seed,
+            video,
+            timeout_seconds,
+            best=best,
+            task=task,
+            config=one_file(config),
+            settings=settings,
+        )
     show(result, tables.show_evaluation, as_json, indent=None)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,6 +13,7 @@ from echelon.cli.options import (
     Address,
     Assignments,
     Collectors,
+    Config,
     Device,
     Import,
     InProcess,
@@ -22,11 +22,12 @@ from echelon.cli.options import (
     Redis,
     Shards,
     Steps,
+    Wandb,
+    one_file,
     parse_settings,
 )
 from echelon.cli.output import EXIT_FAILED, running_experiments, show
 from echelon.cli.submit import Submission
-from echelon.core.errors import InputError
 from echelon.core.terminal import surviving_lost_output
 
 
@@ -38,28 +39,28 @@ def train(
     steps: Steps = None,
     out: Annotated[str | None, Option(metavar="DIR|URI", help="The run folder; by default under results/.")] = None,
     preset: Preset = None,
-    config: Annotated[list[Path] | None, Option(metavar="FILE.toml", help="A file of settings.")] = None,
+    config: Config = None,
     assignments: Assignments = None,
     device: Device = None,
     collectors: Collectors = None,
     shards: Shards = 1,
     address: Address = None,
     in_process: InProcess = False,
+    wandb: Wandb = None,
 ) -> None:
     """Train a method on a task. The same command resumes the run, and more --steps extend it."""
     from echelon import orchestration
 
     with running_experiments():
-        if config and len(config) > 1:
-            raise InputError(f"--config takes one file, and not {' and '.join(map(str, config))}")
         settings = parse_settings(assignments, seed=seed, steps=steps, preset=preset, device=device)
     options: dict[str, Any] = {
         "out": out,
-        "config": config[0] if config else None,
+        "config": one_file(config),
         "settings": settings,
         "in_process": in_process,
         "collectors": collectors,
         "shards": shards,
+        "wandb": wandb,
     }
     if isinstance(context.obj, Submission):
         context.obj.train(method, task, address, **options)
@@ -78,6 +79,7 @@ def resume(
     shards: Shards = 1,
     address: Address = None,
     in_process: InProcess = False,
+    wandb: Wandb = None,
 ) -> None:
     """Go on with a run under the settings that it stores, whatever today's defaults are."""
     from echelon import orchestration
@@ -91,6 +93,7 @@ def resume(
             shards=shards,
             address=address,
             in_process=in_process,
+            wandb=wandb,
         )
     with surviving_lost_output():
         tables.show_runs([resumed.status])
@@ -107,6 +110,7 @@ def suite(
     device: Device = None,
     address: Address = None,
     in_process: InProcess = False,
+    wandb: Wandb = None,
     redis: Redis = None,
     as_json: Json = False,
 ) -> None:
@@ -121,7 +125,13 @@ def suite(
             cost = orchestration.dry_run(name, out=out, settings=settings)
         show(cost, partial(tables.show_cost, cores=cores()), as_json)
         return
-    options: dict[str, Any] = {"out": out, "settings": settings, "in_process": in_process, "redis": redis}
+    options: dict[str, Any] = {
+        "out": out,
+        "settings": settings,
+        "in_process": in_process,
+        "redis": redis,
+        "wandb": wandb,
+    }
     if isinstance(context.obj, Submission):
         context.obj.suite(name, address, **options)
         return

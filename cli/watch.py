@@ -19,7 +19,7 @@ Runs = list[dict[str, Any]]  # the status of each
 
 _RETRY_SECONDS = 3  # for which a failed attempt may look like the end
 _PAUSE_PER_READ = 4  # the pause between reads, in multiples of a read's duration, which spares a slow store
-_STATES = ("running", "failed", "interrupted", "waiting", "done")  # in the order in which they are shown
+_STATES = ("running", "failed", "interrupted", "waiting", "stopped", "done")  # in the order in which they are shown
 _OTHER_LINES = 3  # of the screen: the summary, the table's header and the cursor's
 
 

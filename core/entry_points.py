@@ -14,7 +14,8 @@ from echelon.core.randomness import global_generators_restored
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_ALIASES = {"Where": "str | PathLike[str]", "Pairs": "dict"}  # which would mean nothing in a message
+# These would mean nothing in a message.
+_ALIASES = {"Where": "str | PathLike[str]", "Pairs": "dict", "Callback": "a function"}
 
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:

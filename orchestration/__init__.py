@@ -1,12 +1,14 @@
 """Training and reading runs, running suites and jobs, and declaring methods."""
 
 from echelon.core.errors import InputError, RunError
+from echelon.core.own_metrics import log_metric
 from echelon.core.signals import Interrupted
 from echelon.methods.flat import FlatAgentSettings, flat_agent
 from echelon.methods.hiro import HiroSettings, hiro
 from echelon.methods.language.method import LanguageSettings, RoomsSettings, language
 from echelon.methods.method import Agent, Method
 from echelon.methods.settings import Settings
+from echelon.orchestration.callbacks import LiveEvaluation
 from echelon.orchestration.jobs.client import Jobs
 from echelon.orchestration.listing import catalogue
 from echelon.orchestration.live_status import status
@@ -23,6 +25,7 @@ __all__ = [
     "Interrupted",
     "Jobs",
     "LanguageSettings",
+    "LiveEvaluation",
     "Method",
     "RoomsSettings",
     "Run",
@@ -35,6 +38,7 @@ __all__ = [
     "hiro",
     "language",
     "load",
+    "log_metric",
     "prune",
     "resume",
     "status",

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
@@ -25,6 +26,8 @@ from echelon.methods.language.behaviours import LanguageHierarchy
 from echelon.methods.user_code import ContainedBehaviour
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.limits import MOST
+from echelon.orchestration.config.other_task import on_other_task
+from echelon.orchestration.config.overrides import Pairs, as_pairs, given
 from echelon.orchestration.config.planning import reopen
 from echelon.orchestration.placement.host import naming
 from echelon.orchestration.placement.threads import ThreadPlacement
@@ -35,10 +38,16 @@ from echelon.runs import checkpoints
 from echelon.runs.checkpoints import Checkpoint, File
 from echelon.runs.folder import RunFolder, find_runs
 from echelon.runs.metrics import read_metrics
+from echelon.runs.progress import Highlights
 from echelon.runs.status import read_status
 
 if TYPE_CHECKING:
     from echelon.methods.language.guide import Guide
+
+
+class _Snapshot(NamedTuple):
+    weights: Weights
+    trained_steps: int
 
 
 class Run:
@@ -91,13 +100,16 @@ class Run:
         """Each agent's policy, by the agent's name."""
         experiment = self._experiment
         weights = self._weights()
-        agents = experiment.method.agents
-        return {name: Policy(experiment.task_of(name), self._behaviour(name), weights) for name in agents}
+        return {name: make_policy(experiment, name, weights) for name in experiment.method.agents}
 
     @entry_point
-    def policy(self, agent: str | None = None) -> Policy:
-        """Returns one agent's policy; by default the one that the method is about."""
-        return self.policies[self._agent(agent)]
+    def policy(self, agent: str | None = None, *, best: bool = False) -> Policy:
+        """Returns one agent's policy; by default the one that the method is about.
+
+        It has the newest weights, or with `best` those of the agent's best evaluation, by success and then by return.
+        """
+        name = self._agent(agent)
+        return make_policy(self._experiment, name, self._snapshot(name, best).weights)
 
     @entry_point
     def evaluate(
@@ -107,46 +119,56 @@ class Run:
         seed: int = 0,
         video: Where | None = None,
         timeout_seconds: float | None = None,
+        *,
+        best: bool = False,
+        task: str | None = None,
+        config: str | PathLike[str] | None = None,
+        settings: Pairs = (),
     ) -> dict[str, Any]:
-        """Returns the mean outcomes of episodes without exploration noise, on seeds that training has not used."""
+        """Returns the mean outcomes of episodes without exploration noise, on seeds that training has not used.
+
+        `best` chooses the weights as in `policy`. `task` is another task to play, and `settings` or the TOML file
+        `config` change `task.*` settings, such as a maze's layout. The networks' inputs stay scaled as in training. A
+        task with other observations or actions raises `InputError`, which says what differs.
+        """
         name = self._agent(agent)
-        experiment = self._experiment
-        checkpoint = self._checkpoint()
-        weights = checkpoint.load(self._folder, "weights")
+        experiment = self._on_task(task, config, settings)
+        weights, trained = self._snapshot(name, best)
         episodes = experiment.settings.eval_episodes if episodes is None else episodes
         if not 1 <= episodes <= MOST["eval_episodes"]:
             raise InputError(f"episodes must be at least 1 and at most {MOST['eval_episodes']:,}, not {episodes:,}")
+        timeout = self._timeout(timeout_seconds)
         if video is not None:
-            self.video(video, agent, seed, timeout_seconds)
+            _save_video(video, experiment, name, weights, seed, timeout)
         lanes = evaluation_lanes(experiment.task, episodes)
         make = partial(make_collector, experiment, [])
-        with closing(ThreadPlacement(self._timeout(timeout_seconds))) as threads:
+        with closing(ThreadPlacement(timeout)) as threads:
             workers = [threads.host(f"evaluator-{i}", make) for i in range(min(cores(), len(lanes)))]
             with closing_environments(workers):
                 outcomes = PendingEvaluation.start(name, weights, ("afterwards", seed), lanes, workers).outcomes()
-        trained = checkpoint.progress.summary(name)["steps"]
         return {"agent": name, "trained_steps": trained, "episodes": episodes, "success": None, **outcomes}
 
     @entry_point
     def video(
-        self, file: Where, agent: str | None = None, seed: int = 0, timeout_seconds: float | None = None
+        self,
+        file: Where,
+        agent: str | None = None,
+        seed: int = 0,
+        timeout_seconds: float | None = None,
+        *,
+        best: bool = False,
+        task: str | None = None,
+        config: str | PathLike[str] | None = None,
+        settings: Pairs = (),
     ) -> dict[str, float]:
-        """Films the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and returns its outcomes."""
-        from echelon.orchestration.filming import film
-        from echelon.reports.video import destination, save
+        """Films the episode of `evaluate(agent, 1, seed)` as .mp4, .gif or .webp, and returns its outcomes.
 
-        path = destination(file)
+        `best`, `task`, `config` and `settings` are those of `evaluate`.
+        """
         name = self._agent(agent)
-        experiment = self._experiment
-        rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)  # as for the first lane of `evaluate`
-        start = Start(self._weights(), Mode.EVALUATE, rng, range(1))
-        behaviour = self._behaviour(name)
-        title = f"{name} on {experiment.task.name}"
-        timeout = self._timeout(timeout_seconds)
-        with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
-            filmed, outcomes = film(experiment.task_of(name), behaviour, start, title)
-        save(filmed, path)
-        return mean_outcomes([outcomes])
+        experiment = self._on_task(task, config, settings)
+        weights = self._snapshot(name, best).weights
+        return _save_video(file, experiment, name, weights, seed, self._timeout(timeout_seconds))
 
     @entry_point
     def guide(self, agent: str | None = None, seed: int = 0, corrections: Where | None = None) -> Guide:
@@ -171,11 +193,25 @@ class Run:
     def _experiment(self) -> Experiment:
         return self._given_experiment or reopen(self.config, self._allow_import)
 
-    def _behaviour(self, agent: str) -> Behaviour:
-        """Returns an agent's behaviour, to be run on the caller's thread."""
-        experiment = self._experiment
-        behaviour = experiment.recipe.for_workers(experiment.method, experiment.settings).agents[agent].behaviour
-        return ContainedBehaviour(behaviour) if experiment.recipe.sources else behaviour
+    def _on_task(self, task: str | None, config: str | PathLike[str] | None, settings: Pairs) -> Experiment:
+        overrides = given(config, as_pairs(settings, {}))
+        if task is None and not overrides:
+            return self._experiment
+        return on_other_task(self._experiment, task, overrides)
+
+    def _snapshot(self, agent: str, best: bool) -> _Snapshot:
+        """Returns the newest weights, or those of an agent's best evaluation."""
+        if not best:
+            checkpoint = self._checkpoint()
+            return _Snapshot(checkpoint.load(self._folder, "weights"), checkpoint.progress.summary(agent)["steps"])
+        checkpoint = self._checkpoint(Checkpoint.best_weights)
+        evaluation = Highlights(checkpoint.progress.evaluations).best.get(agent)
+        if not evaluation:
+            raise InputError(f"{self.path} has saved no evaluation of {agent} yet, so it has no best weights")
+        name = f"best.{evaluation.steps}.{checkpoint.progress.agents[agent]}"
+        if name not in checkpoint.arrays:
+            raise InputError(f"{self.path} has only its newest weights: the release that trained it kept no best ones")
+        return _Snapshot(checkpoint.load(self._folder, name), evaluation.steps)
 
     def _timeout(self, seconds: float | None) -> float:
         if seconds is not None and not 0 < seconds <= MOST["timeout_seconds"]:
@@ -199,6 +235,33 @@ class Run:
 
     def _weights(self) -> Weights:
         return self._checkpoint().load(self._folder, "weights")
+
+
+def make_policy(experiment: Experiment, agent: str, weights: Weights) -> Policy:
+    """Returns an agent's policy with these weights."""
+    return Policy(experiment.task_of(agent), _behaviour(experiment, agent), weights)
+
+
+def _behaviour(experiment: Experiment, agent: str) -> Behaviour:
+    """Returns an agent's behaviour, to be run on the caller's thread."""
+    behaviour = experiment.recipe.for_workers(experiment.method, experiment.settings).agents[agent].behaviour
+    return ContainedBehaviour(behaviour) if experiment.recipe.sources else behaviour
+
+
+def _save_video(
+    file: Where, experiment: Experiment, agent: str, weights: Weights, seed: int, timeout: float
+) -> dict[str, float]:
+    from echelon.orchestration.filming import film
+    from echelon.reports.video import destination, save
+
+    path = destination(file)
+    rng = keyed(experiment.settings.seed, "evaluate", "afterwards", seed, 0)  # as for the first lane of `evaluate`
+    start = Start(weights, Mode.EVALUATE, rng, range(1))
+    title = f"{agent} on {experiment.task.name}"
+    with threadpool_limits(1, "blas"), deadline(timeout, overdue(title, timeout)), naming(title, InputError):
+        filmed, outcomes = film(experiment.task_of(agent), _behaviour(experiment, agent), start, title)
+    save(filmed, path)
+    return mean_outcomes([outcomes])
 
 
 @entry_point

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from echelon.core.errors import InputError, RunError
 from echelon.core.hardware import cores
 from echelon.core.signals import Interrupted, stop_requests
 from echelon.core.terminal import surviving_lost_output
+from echelon.orchestration.callbacks import Callback, CallbackRunner
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.limits import checked_workers
 from echelon.orchestration.config.machine import check_machine
@@ -21,13 +23,15 @@ from echelon.orchestration.supervision.display import RunDisplay, Say, speaker
 from echelon.orchestration.supervision.launch import Launch, PlannedRun
 from echelon.orchestration.supervision.pools import OnCluster, WholeMachine
 from echelon.orchestration.supervision.supervisor import Failure, Supervisor
+from echelon.orchestration.tracking.tracker import Tracker, check_project, tracking
+from echelon.orchestration.training.evaluations import Ask
 from echelon.runs.folder import RunFolder
 from echelon.runs.status import current_status, saved_status
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Where a run is trained and what is shown. None of it changes the result."""
+    """Where a run is trained and who watches it. None of it changes what is learned."""
 
     collectors: int | None
     shards: int
@@ -35,13 +39,24 @@ class RunOptions:
     address: str | None
     progress: bool
     began: float  # the time.monotonic() from which the run's seconds count
+    callback: Callback | None = None
+    wandb: str | None = None  # a project
 
     @staticmethod
     def checked(
-        collectors: int | None, shards: int, in_process: bool, address: str | None, progress: bool, began: float
+        collectors: int | None,
+        shards: int,
+        in_process: bool,
+        address: str | None,
+        progress: bool,
+        callback: Callback | None,
+        wandb: str | None,
     ) -> RunOptions:
+        began = time.monotonic()
+        check_project(wandb)
         collectors, shards = checked_workers(collectors, shards)
-        return RunOptions(collectors, shards, in_process, chosen_address(address, in_process), progress, began)
+        address = chosen_address(address, in_process)
+        return RunOptions(collectors, shards, in_process, address, progress, began, callback, wandb)
 
     def check_fits(self, experiment: Experiment) -> None:
         """Refuses a local run that this machine has no room for."""
@@ -51,15 +66,23 @@ class RunOptions:
 
 
 def see_through(experiment: Experiment, folder: RunFolder, options: RunOptions) -> Run:
-    """Trains the run in a folder until it is done, unless it is already."""
+    """Trains the run in a folder until it is done or its callback stops it, unless it is done already."""
     run = PlannedRun(folder.path.name, experiment, experiment.settings.seed, experiment.settings.population_slot)
-    with surviving_lost_output():
-        if not run.is_done(folder):
-            _supervise(run, folder, options)
+    is_done = run.is_done(folder)
+    callback = CallbackRunner(options.callback, experiment, folder) if options.callback else None
+    with surviving_lost_output(), tracking(options.wandb, options.progress) as tracker:
+        if not is_done:
+            _supervise(run, folder, options, callback.answer if callback else None, tracker)
+        elif tracker:
+            tracker.end(folder, experiment)
+    if callback and callback.error:
+        raise callback.error
     return Run(folder, experiment.as_stored(folder.stored()))
 
 
-def _supervise(run: PlannedRun, folder: RunFolder, options: RunOptions) -> None:
+def _supervise(
+    run: PlannedRun, folder: RunFolder, options: RunOptions, ask: Ask | None, tracker: Tracker | None
+) -> None:
     launch = Launch((run,), options.collectors, options.shards)
     say = speaker(options.progress)
     with ExitStack() as stack:
@@ -79,6 +102,8 @@ def _supervise(run: PlannedRun, folder: RunFolder, options: RunOptions) -> None:
             display,
             unattended=False,
             began=None if cluster else options.began,
+            ask=ask,
+            tracker=tracker,
         )
         with suppress(KeyboardInterrupt), stop_requests(display.say) as stop:
             supervisor.run(OnCluster(cluster, display.say) if cluster else WholeMachine(not options.in_process), stop)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from echelon.core.errors import InputError
 from echelon.core.settings import flatten
 from echelon.core.storage import Where, absolute
 from echelon.methods.settings import RunSettings
+from echelon.orchestration.callbacks import Callback
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.naming import default_name
 from echelon.orchestration.config.overrides import Override, Pairs, as_pairs, given, resolve
@@ -37,6 +37,8 @@ def train(
     in_process: bool = False,
     address: str | None = None,
     progress: bool = True,
+    callback: Callback | None = None,
+    wandb: str | None = None,
     **keys: Any,
 ) -> Run:
     """Train a method on a task, or resume or extend the run in `out`.
@@ -46,9 +48,13 @@ def train(
     `collectors` and `shards` there are, and whether they run `in_process`, on a local Ray or on the cluster at
     `address`, never changes the result.
 
+    `callback` is called in this process with each evaluation, as a `LiveEvaluation`, and can log metrics and stop the
+    run. If it raises an exception, the run is saved and stopped, and `train` raises the same one. `wandb` names a
+    project of Weights & Biases, as PROJECT or ENTITY/PROJECT, which gets the metrics as they come.
+
     Raises `InputError` before anything is written, `RunError` if training fails, and `Interrupted` on Ctrl-C.
     """
-    options = RunOptions.checked(collectors, shards, in_process, address, progress, began=time.monotonic())
+    options = RunOptions.checked(collectors, shards, in_process, address, progress, callback, wandb)
     experiment = plan(method, task, given(config, as_pairs(settings, keys)), options.check_fits)
     folder = RunFolder(results_location(out, default=Path("results", default_name(experiment))))
     return see_through(experiment, folder, options)
@@ -65,13 +71,15 @@ def resume(
     in_process: bool = False,
     address: str | None = None,
     progress: bool = True,
+    callback: Callback | None = None,
+    wandb: str | None = None,
 ) -> Run:
     """Go on with a run under the settings that it stores, whatever today's defaults are.
 
     It trains to `steps`, which is by default the number that it was last asked for. A run of your own method, or
     of a `module:Id-v0` task, needs `allow_import`. The other arguments and the errors are those of `train`.
     """
-    options = RunOptions.checked(collectors, shards, in_process, address, progress, began=time.monotonic())
+    options = RunOptions.checked(collectors, shards, in_process, address, progress, callback, wandb)
     folder = RunFolder(absolute(find_run(run).path))
     config = folder.stored()
     wanted = Override("steps", saved_status(folder, config).target_steps if steps is None else steps)

@@ -70,6 +70,7 @@ class Attempt:
         self._manifest: File | None = None  # of the newest checkpoint that this attempt made
         self._checkpoint_numbers = count(1)
         self._unsaved_metrics: list[Metric] = []
+        self._new_metrics: list[Metric] = []
         self._metrics_for_events = list(self.checkpoint.metrics) if self.checkpoint else []
         self._rows_for_events: list[Metric] = []
         self._events = EventFile(folder.path, self.path.name, time.time() - self.seconds)
@@ -98,7 +99,15 @@ class Attempt:
     def log(self, steps: int, values: Mapping[str, float]) -> None:
         seconds = self.seconds
         self.latest |= values
-        self._unsaved_metrics += [Metric(steps, seconds, name, float(value)) for name, value in values.items()]
+        rows = [Metric(steps, seconds, name, float(value)) for name, value in values.items()]
+        self._unsaved_metrics += rows
+        self._new_metrics += rows
+
+    def take_new_metrics(self) -> list[Metric]:
+        """Returns the rows that have been logged since the last call, saved or not."""
+        rows = self._new_metrics
+        self._new_metrics = []
+        return rows
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
         self.progress.evaluations.append(evaluation)

@@ -83,6 +83,10 @@ class Checkpoint(BaseModel):
         """Returns all that acting needs."""
         return [file for name, file in self.arrays.items() if name == "weights"]
 
+    def best_weights(self) -> list[File]:
+        """Returns the weights of the agents' best evaluations."""
+        return [file for name, file in self.arrays.items() if name.startswith("best.")]
+
     def load(self, folder: RunFolder, name: str) -> Groups:
         import safetensors.numpy
 

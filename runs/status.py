@@ -17,7 +17,7 @@ from echelon.runs.progress import Progress
 from echelon.runs.revision import changes, unrecorded_origins
 
 STATUS = "status.json"
-State = Literal["waiting", "running", "interrupted", "done", "failed"]
+State = Literal["waiting", "running", "interrupted", "stopped", "done", "failed"]
 
 
 class Status(BaseModel):

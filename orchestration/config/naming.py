@@ -23,6 +23,11 @@ def default_name(experiment: Experiment) -> str:
     return run_name(experiment.recipe.name, experiment.task.name, experiment.settings.seed, label(experiment))
 
 
+def configuration_name(experiment: Experiment) -> str:
+    """Returns the name that the seeds of one configuration share, such as hiro-AntMaze-c_train=5."""
+    return "-".join(filter(None, [experiment.recipe.name, experiment.task.name, label(experiment)]))
+
+
 def run_name(method: str, task: str, seed: int, label: str) -> str:
     """Returns a folder name such as hiro-AntMaze-seed0-c_train=5."""
     name = re.sub(r"[^\w-]+", "-", f"{method}-{task}-seed{seed}")

@@ -46,13 +46,14 @@ class Planner:
 
     def plan(self, recipe: Recipe, task: str, overrides: Sequence[Override]) -> Experiment:
         """Returns a checked experiment, or raises `InputError`. A user's method is rehearsed too."""
-        experiment = _assemble(recipe, task, overrides, self._make_task)
+        experiment = _assemble(recipe, task, overrides, self.make_task)
         check_limits(experiment)
         if recipe.sources:
             rehearse(experiment)
         return experiment
 
-    def _make_task(self, name: str, settings: Section) -> Task:
+    def make_task(self, name: str, settings: Section) -> Task:
+        """Returns a task, unless it is past a limit or its trial finds a fault."""
         key = name, settings.model_dump_json()
         if key not in self._tasks:
             kind_of(name).check_limits(name, settings)

@@ -45,6 +45,7 @@ class Jobs:
         settings: Pairs = (),
         in_process: bool = False,
         redis: str | None = None,
+        wandb: str | None = None,
         ship: Sequence[str | PathLike[str]] = (),
         pip: Sequence[str] = (),
         **keys: Any,
@@ -56,7 +57,7 @@ class Jobs:
         lasting_location(out)
         with new_parcel(ship) as parcel:
             packed = parcel.add_suite(declared).model_dump(mode="json")
-            request = {"suite": packed, "out": out, "in_process": in_process, "redis": redis}
+            request = {"suite": packed, "out": out, "in_process": in_process, "redis": redis, "wandb": wandb}
             return self._submit(parcel, request, declared.name, {"out": str(out)}, pip)
 
     @entry_point
@@ -71,6 +72,7 @@ class Jobs:
         collectors: int | None = None,
         shards: int = 1,
         in_process: bool = False,
+        wandb: str | None = None,
         ship: Sequence[str | PathLike[str]] = (),
         pip: Sequence[str] = (),
         **keys: Any,
@@ -91,6 +93,7 @@ class Jobs:
                 "collectors": collectors,
                 "shards": shards,
                 "in_process": in_process,
+                "wandb": wandb,
             }
             return self._submit(parcel, {"train": arguments}, name, {"out": str(out)}, pip)
 

@@ -27,6 +27,7 @@ from echelon.orchestration.supervision.display import Say, SuiteDisplay, speaker
 from echelon.orchestration.supervision.launch import Launch
 from echelon.orchestration.supervision.pools import OnCluster, ThisMachine
 from echelon.orchestration.supervision.supervisor import TRIES, Supervisor
+from echelon.orchestration.tracking.tracker import Tracker, check_project, tracking
 from echelon.runs.status import status_entry
 
 _DEFAULT_OUT = "results"
@@ -88,20 +89,29 @@ def suite(
     address: str | None = None,
     redis: str | None = None,
     progress: bool = True,
+    wandb: str | None = None,
     **keys: Any,
 ) -> list[dict[str, Any]]:
     """Trains the runs of a shipped suite or a file that are not done, and returns the status of each.
 
-    `settings` and further keywords apply to every run, as in `train`. Raises `InputError` before anything is
-    written, `SuiteFailed` at the end if runs failed, and `Interrupted` on Ctrl-C.
+    `settings` and further keywords apply to every run, and so does `wandb`, as in `train`. Raises `InputError`
+    before anything is written, `SuiteFailed` at the end if runs failed, and `Interrupted` on Ctrl-C.
     """
-    return run_suite(read_suite(str(suite), as_pairs(settings, keys)), out, in_process, address, redis, progress)
+    declared = read_suite(str(suite), as_pairs(settings, keys))
+    return run_suite(declared, out, in_process, address, redis, progress, wandb)
 
 
 def run_suite(
-    declared: Suite, out: Where | None, in_process: bool, address: str | None, redis: str | None, progress: bool
+    declared: Suite,
+    out: Where | None,
+    in_process: bool,
+    address: str | None,
+    redis: str | None,
+    progress: bool,
+    wandb: str | None = None,
 ) -> list[dict[str, Any]]:
     """Does the work of `suite`, for a suite that has been read, here or on the machine that submitted it."""
+    check_project(wandb)
     address = chosen_address(address, in_process)
     location = results_location(out, _DEFAULT_OUT)
     say = speaker(progress)
@@ -114,9 +124,12 @@ def run_suite(
     survey.check_any_can_run()
     cost = estimate(survey.left)
     check_disk(cost.disk_bytes, location)
-    with surviving_lost_output():
+    with surviving_lost_output(), tracking(wandb, progress) as tracker:
         say(f"Suite {declared.name}: {several(len(survey.runs), 'run')} in {location}, {cost.runs:,} still to do.")
-        failures = _see_through(declared, survey, in_process, address, redis, say) if survey.left else {}
+        failures = _see_through(declared, survey, in_process, address, redis, say, tracker) if survey.left else {}
+        for run in survey.runs:
+            if tracker and run.name in survey.done:
+                tracker.end(survey.folder_of(run), run.configuration)
     statuses = _statuses(survey, failures)
     if any(status["state"] != "done" for status in statuses):
         raise SuiteFailed(statuses)
@@ -146,7 +159,13 @@ def _statuses(survey: Survey, failures: dict[str, str]) -> list[dict[str, Any]]:
 
 
 def _see_through(
-    declared: Suite, survey: Survey, in_process: bool, address: str | None, redis: str | None, say: Say
+    declared: Suite,
+    survey: Survey,
+    in_process: bool,
+    address: str | None,
+    redis: str | None,
+    say: Say,
+    tracker: Tracker | None,
 ) -> dict[str, str]:
     """Trains the runs that are left, and returns, by name, why any of them failed."""
     with ExitStack() as stack:
@@ -163,7 +182,9 @@ def _see_through(
         for name, refusal in survey.refusals.items():
             say(f"{name}: failed: {refusal}")
         display = SuiteDisplay(sum(len(launch.runs) for launch in survey.left), say)
-        supervisor = Supervisor(declared.name, survey.left, survey.folder_of, leases, display, unattended=True)
+        supervisor = Supervisor(
+            declared.name, survey.left, survey.folder_of, leases, display, unattended=True, tracker=tracker
+        )
         with suppress(KeyboardInterrupt):
             _supervise(supervisor, declared.name, cluster, in_process, say)
     if supervisor.unfinished:

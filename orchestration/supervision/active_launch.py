@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
+from queue import SimpleQueue
 from typing import Protocol
 
 from echelon.core.clock import awake
@@ -13,6 +14,7 @@ from echelon.core.remote import overdue
 from echelon.orchestration.placement.host import Placement
 from echelon.orchestration.training.attempt import AttemptNews, AttemptSpec, run_attempt
 from echelon.orchestration.training.driver import DRIVER, Driver, as_run_error
+from echelon.orchestration.training.evaluations import Reply
 from echelon.orchestration.training.seed_batch import SeedBatch
 
 _POLL_SECONDS = 0.1
@@ -24,6 +26,9 @@ class ActiveLaunch(Protocol):
     def advance(self, tell: Tell, stop: Callable[[], bool]) -> None:
         """Passes on what has happened since the last call. Each attempt's last news says that it has ended."""
 
+    def reply(self, index: int, reply: Reply) -> None:
+        """Answers the question in an attempt's news."""
+
     def close(self) -> None:
         """Ends the driver, whatever it is doing."""
 
@@ -33,14 +38,18 @@ class InlineLaunch:
 
     def __init__(self, specs: Sequence[AttemptSpec]) -> None:
         (self._spec,) = specs
+        self._replies: SimpleQueue[Reply] = SimpleQueue()
 
     def advance(self, tell: Tell, stop: Callable[[], bool]) -> None:
         try:
-            run_attempt(self._spec, partial(tell, 0), stop, SeedBatch([self._spec.experiment]))
+            run_attempt(self._spec, partial(tell, 0), stop, SeedBatch([self._spec.experiment]), self._replies)
         except Exception as error:
             tell(0, AttemptNews(ended=True, error=as_run_error(error)))
         else:
             tell(0, AttemptNews(ended=True))
+
+    def reply(self, index: int, reply: Reply) -> None:
+        self._replies.put(reply)
 
     def close(self) -> None:
         return
@@ -79,6 +88,9 @@ class PolledLaunch:
             tell(index, news[index])
             if news[index].ended:
                 self._unended.remove(index)
+
+    def reply(self, index: int, reply: Reply) -> None:
+        self._driver.call(Driver.reply, index, reply)  # if the driver is lost, the next poll says so
 
     def close(self) -> None:
         self._hosting.close()

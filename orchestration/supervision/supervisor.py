@@ -21,7 +21,9 @@ from echelon.orchestration.supervision.active_launch import ActiveLaunch
 from echelon.orchestration.supervision.display import Display
 from echelon.orchestration.supervision.launch import Launch, PlannedRun
 from echelon.orchestration.supervision.pools import Allocation, ResourcePool
+from echelon.orchestration.tracking.tracker import Tracker
 from echelon.orchestration.training.attempt import AttemptNews, AttemptSpec
+from echelon.orchestration.training.evaluations import Ask
 from echelon.runs.attempt import TakenOver
 from echelon.runs.folder import RunFolder
 from echelon.runs.status import State, Status, close_attempt, saved_status
@@ -47,6 +49,7 @@ class _LeasedRun:
     run: PlannedRun
     lease: Lease
     saved_steps: int = 0
+    stopped: bool = False  # by the user's callback
     ended: bool = False
     error: RunError | None = None
 
@@ -65,6 +68,7 @@ class Supervisor:
     A run goes on from its last checkpoint after a lost worker. If the supervisor is `unattended`, it also does so
     after any other error, and waits for a store that does not answer; otherwise the user hears of those at once.
     `began` is the time.monotonic() from which the first attempt's seconds count, if its driver is on this machine.
+    `ask` gets each evaluation, and may stop its run. The `tracker` gets each row of metrics.
     """
 
     def __init__(
@@ -76,6 +80,8 @@ class Supervisor:
         display: Display,
         unattended: bool,
         began: float | None = None,
+        ask: Ask | None = None,
+        tracker: Tracker | None = None,
     ) -> None:
         self._name = name
         self._folder_of = folder_of
@@ -83,6 +89,8 @@ class Supervisor:
         self._display = display
         self._unattended = unattended
         self._began = began
+        self._ask = ask
+        self._tracker = tracker
 
         self.unfinished = {run.name for launch in launches for run in launch.runs}
         self.failures: dict[str, Failure] = {}  # by run
@@ -183,6 +191,8 @@ class Supervisor:
                 metrics_label=self._name if site.on_ray else None,
                 began=self._began,
                 token=each.lease.token,
+                has_callback=self._ask is not None,
+                tells_metrics=self._tracker is not None,
             )
             for each in running.runs
         ]
@@ -214,6 +224,14 @@ class Supervisor:
         if news.ended:
             leased.lease.progress = None
         self._display.update(leased.run.name, news)
+        if self._tracker and news.metrics:
+            self._tracker.log(leased.lease.folder, leased.run.configuration, news.metrics)
+        if self._tracker and news.ended:
+            self._tracker.end(leased.lease.folder, leased.run.configuration, failed=news.error is not None)
+        if self._ask and news.question:
+            reply = self._ask(news.question)
+            leased.stopped |= reply.stop
+            running.active.reply(index, reply)
 
     def _end(self, running: _Running) -> None:
         self._running.remove(running)
@@ -234,6 +252,9 @@ class Supervisor:
             return True
         if status := self._is_done(run):
             self._display.done(run.name, status)
+            return False
+        if error is None and leased.stopped:
+            self.unfinished.discard(run.name)
             return False
         if error is None:
             self._close(run, lease, "interrupted")

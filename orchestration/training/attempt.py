@@ -6,15 +6,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 
 from echelon.core.errors import RunError
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.placement.host import Placement
+from echelon.orchestration.training.evaluations import Question, Reply
 from echelon.orchestration.training.loop import Loop
 from echelon.orchestration.training.seed_batch import SeedBatch
 from echelon.orchestration.training.workers import closing_environments, start_workers
 from echelon.runs.attempt import Attempt
 from echelon.runs.folder import RunFolder
+from echelon.runs.metrics import Metric
 from echelon.runs.progress import Evaluation, Progress
 from echelon.runs.status import Status
 
@@ -34,6 +37,8 @@ class AttemptSpec:
     metrics_label: str | None  # the `suite` label of its Ray metrics, if it is on Ray
     began: float | None = None  # by this machine's time.monotonic, if its clock is running already
     token: str | None = None  # of its lease
+    has_callback: bool = False  # each evaluation waits for a reply
+    tells_metrics: bool = False
 
 
 @dataclass
@@ -43,7 +48,9 @@ class AttemptNews:
     status: Status | None = None  # None until the attempt has begun
     saved_steps: int = 0
     evaluations: list[Evaluation] = field(default_factory=list)  # only the new ones
+    metrics: list[Metric] = field(default_factory=list)  # only the new ones, and only if they were asked for
     messages: list[str] = field(default_factory=list)  # for the user
+    question: Question | None = None  # the attempt waits until this has a reply
     ended: bool = False
     error: RunError | None = None
 
@@ -53,6 +60,7 @@ def run_attempt(
     tell: Callable[[AttemptNews], None],
     stop: Callable[[], bool],
     seeds: SeedBatch,
+    replies: SimpleQueue[Reply] | None = None,
 ) -> None:
     """Trains until the run is done or `stop` says so. `tell` gets news at the start, each round and at the end."""
     experiment = spec.experiment
@@ -60,9 +68,10 @@ def run_attempt(
         if attempt.is_finished:
             attempt.end("done")
             return
-        observers = [_NewsWriter(attempt, tell).write]
-        observers[0]()
-        stack.callback(observers[0])
+        news = _NewsWriter(attempt, tell, spec.tells_metrics)
+        news.write()
+        stack.callback(news.write)
+        observers: list[Callable[[], None]] = [news.write]
 
         placement = stack.enter_context(spec.place())
         learner_placement = stack.enter_context(seeds.learner_placement(experiment, placement))
@@ -86,21 +95,29 @@ def run_attempt(
             for observer in observers:
                 observer()
 
-        finished = Loop(experiment, workers, attempt).run(end_round, stop)
-        attempt.end("done" if finished else "interrupted")
+        def ask(question: Question) -> Reply:
+            assert replies
+            news.write(question)
+            return replies.get()  # a callback may take any time, and a driver ends with the command
+
+        loop = Loop(experiment, workers, attempt, ask if spec.has_callback else None)
+        attempt.end(loop.run(end_round, stop))
 
 
 class _NewsWriter:
-    def __init__(self, attempt: Attempt, tell: Callable[[AttemptNews], None]) -> None:
+    def __init__(self, attempt: Attempt, tell: Callable[[AttemptNews], None], tells_metrics: bool) -> None:
         self._attempt = attempt
+        self._tells_metrics = tells_metrics
         self._tell = tell
         self._evaluations_told = len(attempt.progress.evaluations)
 
-    def write(self) -> None:
+    def write(self, question: Question | None = None) -> None:
         attempt = self._attempt
         new = attempt.progress.evaluations[self._evaluations_told :]
         self._evaluations_told += len(new)
-        self._tell(AttemptNews(attempt.running_status(), attempt.saved_steps, new))
+        rows = attempt.take_new_metrics()
+        metrics = rows if self._tells_metrics else []
+        self._tell(AttemptNews(attempt.running_status(), attempt.saved_steps, new, metrics, question=question))
 
 
 @contextmanager

@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from queue import SimpleQueue
 
 from echelon.core.clock import repeating
 from echelon.core.errors import RunError
 from echelon.orchestration.placement.host import Placement, WorkerLost
 from echelon.orchestration.ray.local import local_ray
 from echelon.orchestration.training.attempt import AttemptNews, AttemptSpec, Place, run_attempt
+from echelon.orchestration.training.evaluations import Reply
 from echelon.orchestration.training.seed_batch import SeedBatch
 
 DRIVER = "driver"
@@ -35,6 +37,7 @@ class Driver:
         self._stop = threading.Event()
         self._lock = threading.Lock()
         self._news = [AttemptNews() for _ in specs]
+        self._replies: list[SimpleQueue[Reply]] = [SimpleQueue() for _ in specs]
         self._seeds = SeedBatch([spec.experiment for spec in specs])
         for index, spec in enumerate(specs):
             threading.Thread(target=self._drive, args=[index, spec], daemon=True).start()
@@ -45,8 +48,12 @@ class Driver:
             self._stop.set()
         with self._lock:
             news = self._news
-            self._news = [replace(each, evaluations=[], messages=[]) for each in news]
+            self._news = [replace(each, evaluations=[], metrics=[], messages=[], question=None) for each in news]
         return news
+
+    def reply(self, index: int, reply: Reply) -> None:
+        """Lets an attempt go on that has asked a question."""
+        self._replies[index].put(reply)
 
     def _should_stop(self) -> bool:
         return self._stop.is_set()
@@ -58,14 +65,16 @@ class Driver:
                 news.status = new.status
                 news.saved_steps = new.saved_steps
             news.evaluations += new.evaluations
+            news.metrics += new.metrics
             news.messages += new.messages
+            news.question = new.question or news.question
             news.ended = new.ended
             news.error = new.error
 
     def _drive(self, index: int, spec: AttemptSpec) -> None:
         last = AttemptNews(ended=True)
         try:
-            run_attempt(spec, partial(self._add_news, index), self._should_stop, self._seeds)
+            run_attempt(spec, partial(self._add_news, index), self._should_stop, self._seeds, self._replies[index])
         except Exception as error:
             last.error = as_run_error(error)
         finally:

@@ -3,19 +3,39 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import cycle
 
-from echelon.actors.collector import Collector, mean_outcomes
+from echelon.actors.collector import Collector
 from echelon.core.arrays import Array
 from echelon.core.remote import Call, Remote
+from echelon.orchestration.training.own_metrics import lane_means
 from echelon.policies.mlp import Weights
 from echelon.runs.attempt import Attempt
 from echelon.runs.checkpoints import Checkpoint, Groups
 from echelon.runs.progress import Evaluation
 
 Collectors = Sequence[Remote[Collector]]
+
+
+@dataclass(frozen=True)
+class Question:
+    """A finished evaluation and its weights, on their way to a user's callback."""
+
+    evaluation: Evaluation
+    weights: Weights
+
+
+@dataclass
+class Reply:
+    """What the callback has made of an evaluation."""
+
+    metrics: dict[str, float] = field(default_factory=dict)
+    stop: bool = False
+
+
+Ask = Callable[[Question], Reply]
 
 
 @dataclass(frozen=True)
@@ -40,13 +60,19 @@ class PendingEvaluation:
 
     def outcomes(self) -> dict[str, float]:
         """Waits for the means over the episodes."""
-        return mean_outcomes([call.result() for call in self.calls])
+        return lane_means([call.result() for call in self.calls])
 
 
 class Evaluations:
-    """An attempt's evaluations. It records them in order, and keeps the weights of each agent's best."""
+    """An attempt's evaluations. It records them in order, and keeps the weights of each agent's best.
 
-    def __init__(self, attempt: Attempt, lanes: Sequence[range]) -> None:
+    With a callback to `ask`, each one is waited for in the round that starts it. So the round after which the callback
+    stops the run does not depend on how fast the evaluators are.
+    """
+
+    def __init__(self, attempt: Attempt, lanes: Sequence[range], ask: Ask | None = None) -> None:
+        self.stop_requested = False
+        self._ask = ask
         self._attempt = attempt
         self._lanes = lanes
         self._pending: deque[tuple[int, PendingEvaluation]] = deque()  # each with its agent's steps
@@ -65,9 +91,14 @@ class Evaluations:
 
     def record(self, most_pending: int) -> None:
         """Records those that have finished, and waits until no more than `most_pending` are left."""
+        if self._ask:
+            most_pending = 0
         while self._pending and (len(self._pending) > most_pending or self._pending[0][1].done()):
             steps, pending = self._pending.popleft()
-            self._attempt.add_evaluation(self._finished(steps, pending))
+            evaluation = self._finished(steps, pending)
+            self._attempt.add_evaluation(evaluation)
+            if self._ask:
+                self._take_reply(evaluation, self._ask(Question(evaluation, pending.weights)))
             self._best_weights[self._moment(pending.agent, steps)] = pending.weights
             wanted = {self._moment(best.agent, best.steps) for best in self._attempt.highlights.best.values()}
             self._best_weights = {moment: each for moment, each in self._best_weights.items() if moment in wanted}
@@ -94,6 +125,12 @@ class Evaluations:
                     self.start(agent, int(steps), checkpoint.load(self._attempt.folder, name), workers)
                 case "best", steps, table:
                     self._best_weights[f"{steps}.{table}"] = checkpoint.load(self._attempt.folder, name)
+
+    def _take_reply(self, evaluation: Evaluation, reply: Reply) -> None:
+        """The callback's rows go into the same checkpoint as the evaluation, so a resume has both or neither."""
+        metrics = {f"callback/{evaluation.agent}/{name}": value for name, value in reply.metrics.items()}
+        self._attempt.log(evaluation.steps, metrics)
+        self.stop_requested |= reply.stop
 
     def _moment(self, agent: str, steps: int) -> str:
         """Agents that count the same table's steps are evaluated on the same weights."""

@@ -18,13 +18,14 @@ from echelon.core.remote import Call, Remote
 from echelon.learners.learner import Learner, LearnerReport
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.training.dispatch import PendingLanes
-from echelon.orchestration.training.evaluations import Evaluations
+from echelon.orchestration.training.evaluations import Ask, Evaluations
 from echelon.orchestration.training.tables import Tables
 from echelon.orchestration.training.workers import Workers
 from echelon.policies.mlp import Weights
 from echelon.replay.shard import Shard
 from echelon.runs.attempt import Attempt
 from echelon.runs.checkpoints import Checkpoint, serialise
+from echelon.runs.status import State
 
 _MOST_PENDING = 2  # evaluations of one agent, after which training waits for them
 
@@ -34,19 +35,20 @@ Learning = Mapping[str, Call[LearnerReport]]  # by learner
 class Loop:
     """Drives one attempt's workers from round to round, and saves their state in checkpoints."""
 
-    def __init__(self, experiment: Experiment, workers: Workers, attempt: Attempt) -> None:
+    def __init__(self, experiment: Experiment, workers: Workers, attempt: Attempt, ask: Ask | None = None) -> None:
         self._settings = experiment.settings
         self._method = experiment.method
         self._workers = workers
         self._attempt = attempt
         self._progress = attempt.progress
         self._tables = Tables(self._method.tables, self._settings.table_capacity)
-        self._evaluations = Evaluations(attempt, evaluation_lanes(experiment.task, self._settings.eval_episodes))
+        lanes = evaluation_lanes(experiment.task, self._settings.eval_episodes)
+        self._evaluations = Evaluations(attempt, lanes, ask)
         self._newest_weights: Weights = {}
         self._acting_weights: Weights = {}  # those that the next round is played with
 
-    def run(self, after_round: Callable[[], None], stop: Callable[[], bool]) -> bool:
-        """Trains to the end, or until `stop` says so. Returns whether the run is finished."""
+    def run(self, after_round: Callable[[], None], stop: Callable[[], bool]) -> State:
+        """Trains to the end, or until `stop` or the user's callback says so. Returns the run's state."""
         if self._attempt.checkpoint:
             self._restore(self._attempt.checkpoint)
         else:
@@ -56,15 +58,18 @@ class Loop:
         while self._progress.main_steps < self._settings.steps:
             if stop():
                 self._save_new_rounds()
-                return False
+                return "interrupted"
             if time.monotonic() - last_saved >= self._settings.checkpoint_seconds:
                 last_saved = time.monotonic()
                 self._save_new_rounds()
             self._play_due_stages()
             self._play_round()
             after_round()
+            if self._evaluations.stop_requested:
+                self._save()
+                return "stopped"
         self._finish()
-        return True
+        return "done"
 
     def _play_round(self) -> None:
         began = time.monotonic()

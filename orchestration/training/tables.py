@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from echelon.actors.collector import Receipt, mean_outcomes
+from echelon.actors.collector import Receipt
 from echelon.actors.visits import NO_VISITS, merge_visits
+from echelon.orchestration.training.own_metrics import lane_means
 from echelon.replay.index import TableIndex
 from echelon.runs.checkpoints import Groups
 
@@ -24,7 +25,7 @@ class Tables:
         """Adds the lanes that one table received in one round, and returns their metrics."""
         self.indexes[table] = self.indexes[table].after([receipt.block for receipt in receipts], self._capacity)
         self._visits[table] = merge_visits(np.concatenate([self._visits[table], *(each.visits for each in receipts)]))
-        metrics = mean_outcomes([receipt.outcomes for receipt in receipts])
+        metrics = lane_means([receipt.outcomes for receipt in receipts])
         metrics["replay_steps"] = self.indexes[table].steps
         if len(self._visits[table]):
             metrics["cells_visited"] = len(self._visits[table])

@@ -20,6 +20,7 @@ from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.needs import dispatchers, evaluators
 from echelon.orchestration.placement.host import Placement, WorkerLost
 from echelon.orchestration.training.dispatch import DirectDispatcher, Dispatcher, RelayedDispatcher, split
+from echelon.orchestration.training.own_metrics import RecordingCollector, RecordingLearner
 from echelon.replay.shard import Shard
 
 _CLOSE_SECONDS = 2
@@ -66,7 +67,7 @@ def start_workers(
     learners = {
         name: learner_placement.host(
             f"learner-{name}",
-            partial(_make_learner, networks, replay, settings, slots.get(name)),
+            partial(_make_learner, name, networks, replay, settings, slots.get(name)),
             gpu=settings.device == "cuda",
         )
         for name, networks in method.learners.items()
@@ -81,7 +82,7 @@ def make_collector(experiment: Experiment, shards: Sequence[Remote[Shard]]) -> C
     method = experiment.recipe.for_workers(experiment.method, experiment.settings)
     behaviours = {name: Role(behaviour, experiment.task_of(name)) for name, behaviour in method.behaviours.items()}
     agents = {name: Role(agent.behaviour, experiment.task_of(name)) for name, agent in method.agents.items()}
-    return Collector(behaviours, agents, method.stages, experiment.settings, shards)
+    return RecordingCollector(behaviours, agents, method.stages, experiment.settings, shards)
 
 
 @contextmanager
@@ -112,9 +113,13 @@ def _start_dispatcher(placement: Placement, collectors: Sequence[Remote[Collecto
 
 
 def _make_learner(
-    networks: Mapping[str, Network], shards: Sequence[Remote[Shard]], settings: RunSettings, slot: SeedSlot | None
+    name: str,
+    networks: Mapping[str, Network],
+    shards: Sequence[Remote[Shard]],
+    settings: RunSettings,
+    slot: SeedSlot | None,
 ) -> Learner:
     from echelon.learners.torch_state import prepare_learner_thread  # loads torch
 
     prepare_learner_thread(settings.threads, settings.device)
-    return Learner(networks, shards, settings.seed, settings.device, slot)
+    return RecordingLearner(name, networks, shards, settings.seed, settings.device, slot)
