@@ -3,6 +3,7 @@
 from echelon.actors.behaviours import Aim, Behaviour, Mode, Start
 from echelon.actors.flat import Flat
 from echelon.actors.hierarchical import Hierarchical
+from echelon.actors.sampling import Sampling
 from echelon.actors.stages import Playing, Stage
 
-__all__ = ["Aim", "Behaviour", "Flat", "Hierarchical", "Mode", "Playing", "Stage", "Start"]
+__all__ = ["Aim", "Behaviour", "Flat", "Hierarchical", "Mode", "Playing", "Sampling", "Stage", "Start"]

@@ -96,7 +96,7 @@ def show_catalogue(catalogue: Mapping[str, Mapping[str, str]]) -> None:
     for kind, entries in catalogue.items():
         _show((kind, ""), entries.items())
         print()
-    print("A method can also be your own file.py:name, and a task any Gymnasium id with continuous actions.")
+    print("A method can also be your own file.py:name, and a task any Gymnasium id.")
 
 
 def _show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

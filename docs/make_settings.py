@@ -56,7 +56,13 @@ COLUMNS: Columns = {
 }
 ROOMS_COLUMNS: Columns = {"`fast`": ("Rooms6", {"preset": "fast"}), "`paper`": ("Rooms6", {"preset": "paper"})}
 ROOMS = ("language", "ppo")
-GROUPS = {"": "Runs and methods", "low": "Goal-reaching agents", "high": "High levels", "flat": "Flat agents"}
+GROUPS = {
+    "": "Runs and methods",
+    "low": "Goal-reaching agents",
+    "high": "High levels",
+    "flat": "Flat agents",
+    "ppo": "PPO",
+}
 LIMITS = {
     "Collectors, and shards": MOST_WORKERS,
     "`demonstrations` of the expert, and `corrections`": MOST_EPISODES,
@@ -158,7 +164,7 @@ def group_of(key: str) -> str:
 
 def page() -> str:
     lines = [INTRODUCTION]
-    rows = read_rows([method for method in METHODS if method not in ROOMS], COLUMNS)
+    rows = read_rows([method for method in METHODS if method != "language"], COLUMNS)
     for group, title in GROUPS.items():
         lines += defaults_table(title, list(COLUMNS), {key: row for key, row in rows.items() if group_of(key) == group})
     lines += defaults_table("The rooms", list(ROOMS_COLUMNS), read_rows(ROOMS, ROOMS_COLUMNS, explained=rows))

@@ -3,27 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from echelon.learners.algorithms.ppo_settings import PPOAgentSettings
 from echelon.learners.interfaces import Algorithm, Transitions, View
 from echelon.learners.network import Network, Setup
 from echelon.learners.settings import FlatSettings, HighSettings, LowSettings, NetworkSettings
 from echelon.learners.tally import Tally
 from echelon.learners.views.observation_pairs import ObservationPairs
 from echelon.learners.views.subgoal_steps import SubgoalSteps
+from echelon.learners.views.task_rollouts import TaskRollouts
 from echelon.learners.views.task_steps import TaskSteps
 from echelon.policies.loading import load_model
 from echelon.policies.model import Model
 
 if TYPE_CHECKING:
     from echelon.learners.algorithms.base import TorchAlgorithm
+    from echelon.learners.algorithms.ppo import PPO
     from echelon.learners.models.part import Part
 
 # These load torch, so each is imported from its module only when it is first used.
 _WITH_TORCH = {
+    "PPO": "algorithms.ppo",
     "Part": "models.part",
     "TorchAlgorithm": "algorithms.base",
 }
 
 __all__ = [
+    "PPO",
     "Algorithm",
     "FlatSettings",
     "HighSettings",
@@ -32,10 +37,12 @@ __all__ = [
     "Network",
     "NetworkSettings",
     "ObservationPairs",
+    "PPOAgentSettings",
     "Part",
     "Setup",
     "SubgoalSteps",
     "Tally",
+    "TaskRollouts",
     "TaskSteps",
     "TorchAlgorithm",
     "Transitions",

@@ -14,7 +14,7 @@ A method of your own needs no entry: `echelon train file.py:function TASK` runs 
 from collections.abc import Callable
 
 from echelon.envs.rooms.kind import Rooms
-from echelon.methods import flat, hiro, switching
+from echelon.methods import flat, hiro, ppo, switching
 from echelon.methods.language import method as language
 from echelon.methods.method import Method
 
@@ -27,7 +27,7 @@ METHODS: dict[str, Callable[..., Method]] = {
     "explore-exploit": switching.explore_exploit,
     "switching-ensemble": switching.switching_ensemble,
     "language": language.language,
-    "ppo": language.ppo,
+    "ppo": ppo.ppo,
 }
 # By a method's name and a kind of task: the function, with its own settings, that takes the method's place there.
 VARIANTS: dict[tuple[str, type], Callable[..., Method]] = {("ppo", Rooms): language.ppo}

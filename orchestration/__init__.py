@@ -7,6 +7,7 @@ from echelon.methods.flat import FlatAgentSettings, flat_agent
 from echelon.methods.hiro import HiroSettings, hiro
 from echelon.methods.language.method import LanguageSettings, RoomsSettings, language
 from echelon.methods.method import Agent, Method
+from echelon.methods.ppo import PPOMethodSettings, ppo
 from echelon.methods.settings import Settings
 from echelon.orchestration.callbacks import LiveEvaluation
 from echelon.orchestration.jobs.client import Jobs
@@ -27,6 +28,7 @@ __all__ = [
     "LanguageSettings",
     "LiveEvaluation",
     "Method",
+    "PPOMethodSettings",
     "RoomsSettings",
     "Run",
     "RunError",
@@ -39,6 +41,7 @@ __all__ = [
     "language",
     "load",
     "log_metric",
+    "ppo",
     "prune",
     "resume",
     "status",

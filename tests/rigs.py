@@ -97,11 +97,14 @@ def play(planned, behaviour=None, weights=None, mode=Mode.EXPLORE, envs=4, seed=
     return play_lane(task, task.make(envs), behaviour, start, quota)
 
 
-def tiny(method="hiro", **changes):
+def tiny(method="hiro", on=REACH, **changes):
     """Settings for a run of about a second on Reach: 3 lanes, 180 steps a round, and a replay that evicts."""
     settings = {"steps": 1080, "lanes": 3, "lane_envs": 2, "lane_steps": 60, "replay_steps": 540, "warmup_steps": 180}
     settings |= {"eval_every": 360, "eval_episodes": 3}
-    known = fields(find_recipe(method).settings)
+    known = fields(find_recipe(method).for_task(on).settings)
+    if "ppo.batch" in known:
+        settings = {key: value for key, value in settings.items() if key in known}
+        settings |= {"ppo.hidden": [16], "ppo.batch": 32, "ppo.steps_per_update": 16}
     if "controller.batch" in known:  # in the rooms
         settings = {key: value for key, value in settings.items() if key in known}
         settings |= {"controller.hidden": [16], "controller.batch": 32, "controller.steps_per_update": 16}
@@ -121,7 +124,7 @@ def tiny_run(out, method="hiro", task=None, settings=None, **placement):
     task = task or task_for(method)
     placement.setdefault("in_process", True)
     placement.setdefault("progress", False)
-    return train(method, task, out=out, settings=tiny(method, **settings or {}), **placement)
+    return train(method, task, out=out, settings=tiny(method, task, **settings or {}), **placement)
 
 
 def essence(run):

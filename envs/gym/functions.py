@@ -6,10 +6,11 @@ import dis
 import hashlib
 import re
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from pickle import loads
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -23,7 +24,7 @@ from echelon.core.errors import InputError
 
 MakeEnv = Callable[..., gymnasium.Env[Any, Any]]
 PREFIX = "function/"  # of such a task's name
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 # What Python adds to a class. Some of it changes with the class's place in its file, or when it is pickled.
 _CLASS_BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__slotnames__", "__annotations__", "_abc_impl"}
 
@@ -36,7 +37,7 @@ def register_function(function: MakeEnv, name: str | None = None) -> str:
     """
     if isinstance(function, gymnasium.Env) or not callable(function):
         raise InputError(f"a task is a name, or a function that makes an environment, and not {function!r}")
-    name = name or f"{PREFIX}{_plain_name(function)}-{_fingerprint(function)}"
+    name = name or f"{PREFIX}{_plain_name(function)}-{_short_hash(function)}"
     gymnasium.registry[name] = EnvSpec(name, _ByValue(function))
     return name
 
@@ -84,29 +85,30 @@ def _plain_name(function: MakeEnv) -> str:
 def _is_library(module_name: str | None) -> bool:
     """Returns whether a module is installed, or is part of Python or of Echelon. Its code is then known by name."""
     package = str(module_name).partition(".")[0]
-    file = getattr(sys.modules.get(str(module_name)), "__file__", None) or ""
-    is_shared = package == "echelon" or package in sys.stdlib_module_names or file.startswith(_LIBRARY_FOLDERS)
-    return is_shared and package != "__main__"
+    file = Path(getattr(sys.modules.get(str(module_name)), "__file__", None) or "")
+    is_installed = not _LIBRARY_FOLDERS.isdisjoint(file.parts)
+    return package != "__main__" and (is_installed or package == "echelon" or package in sys.stdlib_module_names)
 
 
-def _fingerprint(function: MakeEnv) -> str:
-    return hashlib.sha256(_describe(function, ()).encode()).hexdigest()[:8]
+def _short_hash(function: MakeEnv) -> str:
+    return _digest([function], seen={})[:8]
 
 
-def _describe(value: Any, within: tuple[int, ...]) -> str:
-    """Returns text that is the same for equal values in any process. `within` has the ids of the enclosing values."""
+def _digest(value: Any, seen: dict[int, tuple[Any, str]]) -> str:
+    """Returns text that is the same for equal values in any process. `seen` has the values so far, by their id."""
     if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
         return repr(value)
     if isinstance(value, ModuleType):
         return value.__name__
-    if isinstance(value, type | FunctionType) and _is_library(value.__module__):
+    if isinstance(value, type | FunctionType) and _is_library(value.__module__) and "<" not in value.__qualname__:
         return f"{value.__module__.partition('.')[0]}.{value.__qualname__}"
-    if id(value) in within:
-        return "..."
-    parts = [_describe(part, (*within, id(value))) for part in _parts(value)]
-    if isinstance(value, set | frozenset):
-        parts.sort()
-    return f"{type(value).__name__}({','.join(parts)})"
+    if id(value) not in seen:
+        seen[id(value)] = value, "itself"  # for a value that refers to itself
+        parts = [_digest(part, seen) for part in _parts(value)]
+        if isinstance(value, set | frozenset):
+            parts.sort()
+        seen[id(value)] = value, hashlib.sha256(repr([type(value).__name__, *parts]).encode()).hexdigest()
+    return seen[id(value)][1]
 
 
 def _parts(value: Any) -> list[Any]:
@@ -120,6 +122,8 @@ def _parts(value: Any) -> list[Any]:
             return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()]
         case CodeType():
             return [value.co_code, value.co_consts, value.co_names, value.co_varnames]
+        case FunctionType() if _is_library(value.__module__):  # one that a library's function made from its arguments
+            return [value.__qualname__, value.__defaults__, _closure(value)]
         case FunctionType():
             names = dict.fromkeys(_global_names(value.__code__))
             used = {name: value.__globals__[name] for name in names if name in value.__globals__}
@@ -136,13 +140,17 @@ def _parts(value: Any) -> list[Any]:
         case cached_property():
             return [value.func]
     try:
-        return [each for each in value.__reduce_ex__(2) if not isinstance(each, Iterator)]
+        return [list(each) if isinstance(each, Iterator) else each for each in value.__reduce_ex__(2)]
     except Exception:  # it cannot be pickled, like an open file, so only its kind is known
         return []
 
 
 def _closure(function: FunctionType) -> list[Any]:
-    return [cell.cell_contents for cell in function.__closure__ or ()]
+    values = []
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # the variable has no value yet
+            values.append(cell.cell_contents)
+    return values
 
 
 def _global_names(code: CodeType) -> Iterator[str]:

@@ -23,6 +23,7 @@ _DEFAULTS: Defaults = {
     "warmup_steps": 10_000,
     "action_range": 1,
     "flat": {**_TASK_REWARD, **_MOTORS, "gamma": 0.99, "actor_lr": 5e-4},
+    "ppo": {"reward": "plain"},
     "low": {"normalise": True, "reward_scale": 0.3, **_MOTORS, "steps_per_update": 2},
     "high": {**_TASK_REWARD, "steps_per_update": 4, "gamma": 0.9, "noise": 0.3},
 }

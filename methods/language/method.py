@@ -41,7 +41,7 @@ class RoomsSettings(RunSettings):
 
 
 class FlatPPOSettings(RoomsSettings):
-    """The settings of `ppo`."""
+    """The settings of `ppo` in the rooms."""
 
     lane_envs: Count = 24
     reward: Literal["sparse", "dense"] = "sparse"

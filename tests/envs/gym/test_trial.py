@@ -90,12 +90,6 @@ def test_what_would_give_a_wrong_result_is_refused_with_its_cause(name, args, ca
         planned(name, args=args)
 
 
-@pytest.mark.parametrize(("method", "cause"), [("ppo", "Rooms4 and Rooms6"), ("td3", "continuous actions")])
-def test_minigrids_own_tasks_are_refused_with_the_reason(method, cause):
-    with pytest.raises(InputError, match=cause):
-        experiment(method, "minigrid:MiniGrid-DoorKey-8x8-v0")
-
-
 @pytest.mark.parametrize("name", ["Lambda", "Arrays", "OnMake", "Stacked", "Statistics", "Noisy"])
 def test_an_entry_point_may_add_wrappers(name):
     assert evaluated(planned(name))["steps"].tolist() == [20] * 6

@@ -115,7 +115,7 @@ def test_the_terminal_shows_the_grid_the_proposal_and_what_was_understood(run):
 
 def test_guide_refuses_a_run_without_a_generator(tmp_path):
     with pytest.raises(InputError, match="ppo proposes no instructions"):
-        tiny_run(tmp_path, "ppo").guide()
+        tiny_run(tmp_path, "ppo", "Rooms4").guide()
 
 
 def test_the_controller_is_the_same_whatever_generators_are_beside_it(tmp_path):
@@ -154,7 +154,7 @@ def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path):
     ("method", "task", "settings", "message"),
     [
         ("hiro", "Rooms6", {}, "hiro needs continuous actions"),
-        ("ppo", "AntMaze", {}, "ppo is for the tasks Rooms4 and Rooms6"),
+        ("language", "AntMaze", {}, "language is for the tasks Rooms4 and Rooms6"),
         ("language", "Rooms6", {"replay_steps": 9}, 'unknown key "replay_steps"'),
         ("language", "Rooms6", {"demonstrations": 0}, "demonstrations = 0: it should be greater than 0"),
         ("language", "Rooms6", {"demonstrations": "1M"}, "past the limit of 10,000"),

@@ -7,7 +7,7 @@ from echelon.learners.algorithms.ppo import PPO
 from echelon.learners.learner import Learner
 from echelon.learners.models.tensors import to_tensors
 from echelon.learners.network import Setup
-from echelon.methods.language.policies import SHARPNESS, VALUE, Controller, Likeliest, scene
+from echelon.methods.language.policies import VALUE, Controller, Likeliest, scene
 from echelon.replay.sampler import request_round
 from tests.rigs import Replay, experiment, play
 
@@ -25,29 +25,17 @@ def randomised_ppo(planned):
     """Returns PPO on a controller whose weights are large enough to tell its outputs apart."""
     network = planned.method.networks["controller"]
     ppo = network.algorithm(network, Setup(np.random.default_rng(0), "cpu", {}))
-    for part in ppo.model.parts.values():
-        for buffer in part.online.buffers:
-            buffer.normal_(0, 0.2, generator=torch.Generator().manual_seed(0))
+    for part in ppo.parts.values():
+        for weight in part.parameters:
+            weight.detach().normal_(0, 0.2, generator=torch.Generator().manual_seed(0))
     return ppo
 
 
-def test_the_collectors_controller_is_the_learners_and_its_gradient_is_autograds(planned):
+def test_the_collectors_controller_is_the_learners(planned):
     ppo, state = randomised_ppo(planned), planned.task_of("controller").make(20).reset(np.random.default_rng(0), False)
     states, instruction = to_states(state.observation), to_states(state.goal[:, 0])
-    query, objects, own = inputs = to_tensors(scene(FLOOR, states, instruction), "cpu")
-    w = {name: torch.tensor(array[0], requires_grad=True) for name, array in ppo.publish().items()}
-    shares = (SHARPNESS * (query @ w["attention.w0"] + w["attention.b0"])).softmax(dim=1)
-    x = torch.cat([own, torch.einsum("no,nof->nf", shares, objects)], dim=1)
-    outputs = ((x @ w["w0"] + w["b0"]).relu() @ w["w1"] + w["b1"]).relu() @ w["w2"] + w["b2"]
-    assert np.allclose(Controller(FLOOR, ppo.publish()).outputs(states, instruction), outputs.detach(), atol=1e-5)
-
-    outputs.square().sum().backward()
-    ppo.model.adam_step(inputs, lambda outputs: outputs.square().sum(), lr=0)
-    for prefix, part in (("", "layers"), ("attention.", "attention")):
-        mlp = ppo.model.parts[part].online
-        for i, (weight, bias) in enumerate(mlp.shape.split(mlp.grads)):
-            assert torch.allclose(weight[0], w[f"{prefix}w{i}"].grad, atol=1e-4)
-            assert torch.allclose(bias[0], w[f"{prefix}b{i}"].grad, atol=1e-4)
+    outputs = ppo.network_outputs(to_tensors(scene(FLOOR, states, instruction), "cpu")).detach()
+    assert np.allclose(Controller(FLOOR, ppo.publish()).outputs(states, instruction), outputs, atol=1e-5)
 
 
 def test_the_likeliest_move_gives_way_once_it_has_led_back_to_the_same_place_often_enough():
@@ -61,7 +49,7 @@ def test_a_return_bootstraps_from_the_last_state_of_a_cut_episode_and_not_of_an_
     episodes = play(planned, weights={"controller": ppo.publish()}, envs=300, table="controller").episodes
     replay, columns = Replay(tmp_path, shards=2).add(episodes).add(episodes), episodes.columns
     rollout = network.view(request_round(replay.shards, "t", replay.tables["t"], network.view.cut)(), {}, None)
-    returns = ppo.targets(rollout, to_tensors(rollout.inputs, "cpu")).returns[rollout.remaining == 1]
+    returns = ppo.targets(rollout).returns[rollout.remaining == 1]
 
     ends = np.flatnonzero(columns["remaining"] == 0)
     last = Controller(FLOOR, ppo.publish()).outputs(

@@ -58,10 +58,10 @@ def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_no
     base |= {"controller.anneal_steps": 4000, "controller.lr": 0.3, "controller.steps_per_update": 500}
     if method == "language":
         base |= {"corrections": 4, "corrections_after": 500, "imitation.updates": 2}
-    values = dict(flatten(experiment(method, "Rooms4", **tiny(method, **base)).settings.model_dump()))
+    values = dict(flatten(experiment(method, "Rooms4", **tiny(method, "Rooms4", **base)).settings.model_dump()))
 
     def weights(name, changes):
-        return tiny_run(tmp_path / name, method, settings=base | changes).status["weights_sha256"]
+        return tiny_run(tmp_path / name, method, "Rooms4", base | changes).status["weights_sha256"]
 
     others = OTHER_IN_ROOMS | NEUTRAL | {"eval_episodes": 2}
     keys = {"reward"} if method == "ppo" else values.keys() - ONLY_ROUNDING - ELSEWHERE
@@ -76,6 +76,8 @@ def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_no
 def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
     base = BASE | {key: "progress" for key in fields(find_recipe(method).settings) if key.endswith(".reward")}
     base |= {key.replace(".reward", ".reward_scale"): 2 for key in base if key.endswith(".reward")}  # errors past ±1
+    base |= {"ppo.anneal_steps": 200, "ppo.lr": 0.1}  # so that the rate reaches its floor, and ratios are clipped
+    base = {key: value for key, value in base.items() if key in fields(find_recipe(method).settings)}
     values = dict(flatten(experiment(method, REACH, **tiny(method, **base)).settings.model_dump()))
 
     def weights(name, changes):
