@@ -210,7 +210,7 @@ class Supervisor:
             running.active.advance(partial(self._take_news, running), stop)
             if all(each.ended for each in running.runs):
                 for each in running.runs:
-                    if not (each.error or stop()):  # so that a run which is not done after all cannot go on for ever
+                    if not (each.error or each.stopped or stop()):  # or a run that is not done could go on for ever
                         each.error = RunError("its attempt ended, but its final weights are not stored")
                 self._end(running)
 
