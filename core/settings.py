@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeGuard
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeGuard, get_args
 
 from pydantic import (
     BaseModel,
@@ -18,6 +18,8 @@ from pydantic import (
     model_validator,
 )
 from pydantic.fields import FieldInfo
+
+Chosen = tuple[tuple[str, str], ...]  # the dotted keys of some choices, each with the name that it picks
 
 _EXPONENTS = {"k": "e3", "m": "e6"}
 _MOST_DIGITS = 30  # a larger number is read as a float, since 1e999999 as an integer would take very long to make
@@ -56,6 +58,7 @@ def listed(value: Any) -> Any:
 
 Whole = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(number)]
 Count = Annotated[int, Field(gt=0, lt=2**63), BeforeValidator(number)]
+Number = Annotated[float, BeforeValidator(number)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(number)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(number)]
@@ -83,12 +86,21 @@ class Composed(Section):
         settings = AgentSettings(tau=0.1)  # then settings.tau and settings.algorithm.tau are both 0.1
 
     A subclass may declare a part's key as a field of its own, which gives that key another default.
+
+    A part may be a union of classes, each with its name in the class variable `choice`. The part's own name is then a
+    key that picks one, as in `AgentSettings(algorithm="sac")`, and the group has the keys of that class. It keeps the
+    default's values for the keys that the two share, and drops any key of its own that the class lists in `ignores`.
     """
 
     @classmethod
     def parts(cls) -> dict[str, Section]:
         """Returns each part's default, by the name of its field."""
         return {name: info.default for name, info in cls.model_fields.items() if isinstance(info.default, Section)}
+
+    @classmethod
+    def choices(cls, part: str) -> dict[str, type[Section]]:
+        """Returns the classes that a part may have, by their names, or nothing if it has only one."""
+        return {each.choice: each for each in get_args(cls.model_fields[part].annotation)}
 
     @model_validator(mode="before")
     @classmethod
@@ -98,51 +110,87 @@ class Composed(Section):
             return given
         own_defaults = {key: info.default for key, info in cls.model_fields.items() if not info.is_required()}
         flat = own_defaults | dict(given)
-        # A key that no part has stays here, where pydantic takes it or refuses it.
-        nested = {key: value for key, value in given.items() if key in cls.model_fields or not cls._part_with(key)}
+        nested = dict(given)  # a key that no part has stays here, where pydantic takes it or refuses it
         for name, default in cls.parts().items():
-            chosen = {key: value for key, value in flat.items() if key in type(default).model_fields}
-            nested.setdefault(name, dict(default) | chosen)
+            part_class = cls._class_of(name, flat[name])
+            values = {key: value for key, value in (dict(default) | flat).items() if key in part_class.model_fields}
+            for key in values.keys() - cls.model_fields.keys():
+                nested.pop(key, None)
+            if isinstance(given.get(name, ""), str):
+                nested[name] = part_class.model_validate(values)
         return nested
+
+    @classmethod
+    def _class_of(cls, part: str, given: object) -> type[Section]:
+        if not isinstance(given, str):
+            return type(given if isinstance(given, Section) else cls.parts()[part])
+        choices = cls.choices(part)
+        if given not in choices:
+            raise ValueError(f"{part} must be {' or '.join(choices) or 'a group of settings'}, not {given!r}")
+        return choices[given]
 
     @model_serializer(mode="wrap")
     def _dump_flat(self, dump_nested: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        values = dump_nested(self)
-        for name in self.parts():
-            values |= values.pop(name, {})
-        return values
+        return self._flat(dump_nested(self))
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Returns a copy with other values for some flat keys. Unlike pydantic's own, it checks them."""
-        values = dict(self)  # not a dump, in which a data file is only its hash
-        for name in self.parts():
-            values |= dict(values.pop(name))
-        return self.model_validate(values | dict(update or {}))
+        update = dict(update or {})
+        values = self._flat(dict(self))  # not a dump, in which a data file is only its hash
+        chosen = [(name, value) for name, value in (values | update).items() if name in self.parts()]
+        lacking = fields(type(self)).keys() - fields(type(self), chosen=tuple(chosen)).keys()
+        return self.model_validate({key: value for key, value in values.items() if key not in lacking} | update)
 
-    @classmethod
-    def _part_with(cls, key: str) -> str | None:
-        return next((name for name, part in cls.parts().items() if key in type(part).model_fields), None)
+    def _flat(self, values: dict[str, Any]) -> dict[str, Any]:
+        """Replaces each part among the values by its keys, and by its name if it is a choice."""
+        for name in self.parts():
+            part = getattr(self, name)
+            keys = dict(values.pop(name, {}))
+            if self.choices(name):
+                values[name] = part.choice
+            values = {key: value for key, value in (values | keys).items() if key not in _ignored_by(part)}
+        return values
 
     if not TYPE_CHECKING:  # Echelon's own code names the part, so that mypy checks it
 
         def __getattr__(self, key):
-            part = self._part_with(key)
-            return getattr(getattr(self, part), key) if part else super().__getattr__(key)
+            for part in map(self.__dict__.get, self.parts()):
+                if part is not None and key in type(part).model_fields:
+                    return getattr(part, key)
+            return super().__getattr__(key)
 
 
 @cache
-def fields(section: type[Section], prefix: str = "") -> dict[str, FieldInfo]:
-    """Returns every setting of a section, by its dotted key."""
+def fields(section: type[Section], prefix: str = "", chosen: Chosen = ()) -> dict[str, FieldInfo]:
+    """Returns every setting of a section, by its dotted key.
+
+    A part that is a choice has the keys of all its classes, unless `chosen` names one.
+    """
     found: dict[str, FieldInfo] = {}
+    ignored: list[str] = []
     parts = _parts_of(section)
     for name, info in section.model_fields.items():
+        key = prefix + name
         if name in parts:
-            found |= fields(type(parts[name]), prefix)
+            assert issubclass(section, Composed)
+            choices = section.choices(name)
+            classes = list(choices.values()) or [type(parts[name])]
+            if choices:
+                found[key] = FieldInfo.from_annotation(Literal[tuple(choices)])  # type: ignore[arg-type]
+            if picked := choices.get(dict(chosen).get(key, "")):
+                classes = [picked]
+                ignored += [prefix + each for each in _ignored_by(picked)]
+            for part_class in classes:
+                found |= fields(part_class, prefix)
         elif _is_section(info.annotation):
-            found |= fields(info.annotation, f"{prefix}{name}.")
+            found |= fields(info.annotation, f"{key}.", chosen)
         else:
-            found[prefix + name] = info
-    return found
+            found[key] = info
+    return {key: info for key, info in found.items() if key not in ignored}
+
+
+def _ignored_by(part: Section | type[Section]) -> tuple[str, ...]:
+    return getattr(part, "ignores", ())
 
 
 def dotted_key(section: type[Section], location: Sequence[int | str]) -> str:

@@ -5,20 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from echelon.core.errors import InputError
 from echelon.learners.algorithms.normalised import normalised_if_set
-from echelon.learners.algorithms.registry import make_off_policy
+from echelon.learners.algorithms.registry import built_in_class, make_tuned_td3
 from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, View
-from echelon.learners.settings import RoleSettings, Schedule
+from echelon.learners.settings import RoleSettings, Schedule, TD3Settings
 from echelon.learners.spec import MakeModule
 from echelon.learners.spec import Setup as Setup
 
 
 def default_algorithm(network: Network, setup: Setup) -> Algorithm:
-    """Makes the algorithm that the network's `settings.algorithm` is for, such as TD3 for `TD3Settings`."""
+    """Makes the algorithm that the network's settings name: TD3, SAC or double DQN."""
+    if not takes_tuned_td3(network):
+        return built_in_class(network.settings)(network, setup)
     spec = agent_spec(network, setup)
-    return normalised_if_set(make_off_policy(spec), spec)
+    return normalised_if_set(make_tuned_td3(spec), spec)
+
+
+def takes_tuned_td3(network: Network) -> bool:
+    """Returns whether the network is plain TD3 with the built-in models, which has a faster form."""
+    is_td3 = isinstance(network.settings, RoleSettings) and isinstance(network.settings.algorithm, TD3Settings)
+    return is_td3 and network.algorithm is default_algorithm and network.model is None
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,8 @@ class Network:
 
 
 def agent_spec(network: Network, setup: Setup) -> AgentSpec:
-    """Returns what a built-in off-policy algorithm is made from."""
-    if not isinstance(network.settings, RoleSettings):
-        raise InputError(
-            f"{type(network.settings).__name__} has no settings for an algorithm; "
-            "give its Network an `algorithm`, or settings such as FlatSettings or LowSettings"
-        )
+    """Returns what the tuned TD3 is made from."""
+    assert isinstance(network.settings, RoleSettings)
     inputs, outputs = network.view.sizes
     return AgentSpec(
         settings=network.settings,

@@ -21,16 +21,16 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.learners.algorithms.normalised import normalised_if_set
-from echelon.learners.algorithms.registry import make_off_policy
+from echelon.learners.algorithms.registry import make_tuned_td3
 from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, Transitions
-from echelon.learners.network import Network, Setup, agent_spec, default_algorithm
+from echelon.learners.network import Network, Setup, agent_spec, takes_tuned_td3
 from echelon.policies.mlp import Arrays
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from echelon.learners.algorithms.off_policy import OffPolicy
+    from echelon.learners.algorithms.tuned_td3 import TunedTD3
 
 _PATIENCE_SECONDS = 2  # a seed that is late may itself be waiting for another of its learners
 _MEMBER_AXIS = -3  # of TD errors and targets
@@ -45,12 +45,12 @@ class SeedSlot:
         self._networks = 0
 
     def make_algorithm(self, network: Network, setup: Setup) -> Algorithm:
-        """Makes the network's algorithm, whose updates the population does if it is the default one.
+        """Makes the network's algorithm, whose updates the population does if it is the tuned TD3.
 
         Any other trains alone. A user's holds the global random generators while it runs, so if it waited for the
         population, it would keep the other seeds from them.
         """
-        if network.algorithm is not default_algorithm:
+        if not takes_tuned_td3(network):
             return network.algorithm(network, setup)
         self._networks += 1
         spec = agent_spec(network, setup)
@@ -65,7 +65,7 @@ class _SeedAlgorithm:
         self.slot = slot
         self.network = network  # its number within the learner, which is the same for every seed
         self.spec = spec
-        self.own = make_off_policy(spec)
+        self.own = make_tuned_td3(spec)
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
         count = len(batches.reward) // (self.spec.members * self.spec.settings.batch)
@@ -150,7 +150,7 @@ class _Stack:
     def __init__(self, spec: AgentSpec, slots: int) -> None:
         self._slots = slots
         stacked = replace(spec, members=slots * spec.members, trunks=slots * spec.trunks, shared_trunks={})
-        self._algorithm = make_off_policy(stacked)
+        self._algorithm = make_tuned_td3(stacked)
 
     def train(self, bursts: Mapping[int, _SeedBurst], filler: _SeedBurst) -> dict[int, dict[str, float]]:
         """Does the same burst for the seeds in some slots, and returns their metrics. Other slots learn `filler`."""
@@ -174,7 +174,7 @@ class _Stack:
         return results.chunk(self._slots, dim=_MEMBER_AXIS)[slot].clone()
 
 
-def _state_views(algorithm: OffPolicy, slot: int, slots: int) -> list[Tensor]:
+def _state_views(algorithm: TunedTD3, slot: int, slots: int) -> list[Tensor]:
     """Returns views of one slot's state, whose rows go by twin, slot and member. All share Adam's count of steps."""
     views = []
     for part in algorithm.parts.values():

@@ -1,7 +1,8 @@
 """Settings of the networks. The defaults are the `fast` preset's for the ant.
 
 A role, such as `low`, is made of a model, an algorithm and a view, and its keys are those of its three parts.
-The class of its `algorithm` part chooses the algorithm, in `algorithms/registry.py`.
+The class of its `algorithm` part chooses the algorithm, in `algorithms/registry.py`. Where that part may be of several
+classes, the key `algorithm` picks one by its name.
 """
 
 from __future__ import annotations
@@ -11,9 +12,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from echelon.core.settings import Composed, Count, NonNegative, Positive, PositiveShare, Section, Share, Whole
+from echelon.core.settings import Composed, Count, NonNegative, Number, Positive, PositiveShare, Section, Share, Whole
 
 Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
+_REFINING_LR_SHARE = 0.2
 
 
 class Schedule(Composed):
@@ -77,8 +79,8 @@ class DQNSettings(CriticSettings):
     """Double DQN, which needs no more than any Q-function does."""
 
 
-class TD3Settings(CriticSettings):
-    """TD3's actor and targets, besides its critics."""
+class ActorCriticSettings(CriticSettings):
+    """What TD3 and SAC have in common: an actor, and twin critics."""
 
     action_in_second_layer: bool = False
     """The action enters the critics' second layer as well as their first."""
@@ -90,12 +92,37 @@ class TD3Settings(CriticSettings):
     """A target takes the lesser of the twin critics' values at 1, and their mean at 0."""
     policy_delay: Count = 2
     """Critic updates for each update of the actor and the targets."""
+
+    def lr_share(self, steps: float) -> float:
+        """Returns the share of the learning rates that applies after so many environment steps."""
+        return _REFINING_LR_SHARE if 0 < self.refine_after <= steps else 1
+
+
+class TD3Settings(ActorCriticSettings):
+    """TD3's own settings, besides those of any actor and critics."""
+
+    choice: ClassVar[str] = "td3"
+
     target_noise: NonNegative = 0.1
     """σ of the noise on target actions, which lie within ±1."""
     target_noise_clip: NonNegative = 0.3
     """Bound on that noise."""
     saturation_penalty: NonNegative = 1e-3
     """Weight of the actor's mean squared output before its tanh."""
+
+
+class SACSettings(ActorCriticSettings):
+    """SAC's own settings, besides those of any actor and critics."""
+
+    choice: ClassVar[str] = "sac"
+    ignores: ClassVar[tuple[str, ...]] = ("noise",)  # it explores by sampling its policy
+
+    initial_temperature: Positive = 0.1
+    """The weight of the entropy at the start. From there it is learned."""
+    temperature_lr: NonNegative = 1e-3
+    """Adam's learning rate for the temperature's logarithm, or 0 for a fixed temperature."""
+    target_entropy: Number = -1
+    """The entropy at which the temperature holds the policy, for each entry of an action within ±1."""
 
 
 # Views
@@ -151,7 +178,8 @@ class RoleSettings(NetworkSettings):
 class FlatSettings(RoleSettings):
     """An agent that drives the motors toward the task's reward."""
 
-    algorithm: TD3Settings = TD3Settings()
+    algorithm: TD3Settings | SACSettings = TD3Settings()
+    """The algorithm, `td3` or `sac`. Only its own keys can be set."""
     view: TaskStepsSettings = TaskStepsSettings()
     noise: NonNegative = 0.2
     """σ of the exploration noise, on actions within ±1."""
@@ -160,7 +188,8 @@ class FlatSettings(RoleSettings):
 class LowSettings(RoleSettings):
     """An agent that drives the motors toward a subgoal."""
 
-    algorithm: TD3Settings = TD3Settings()
+    algorithm: TD3Settings | SACSettings = TD3Settings()
+    """The algorithm, `td3` or `sac`. Only its own keys can be set."""
     view: SubgoalStepsSettings = SubgoalStepsSettings(gamma=0.95, distance_cost=0, reward_scale=5)
     noise: NonNegative = 0.2
     """σ of the exploration noise, on actions within ±1."""
@@ -170,7 +199,8 @@ class HighSettings(RoleSettings):
     """An agent that sets subgoals."""
 
     steps_per_update: Positive = 24
-    algorithm: TD3Settings = TD3Settings(tau=0.05, actor_lr=3e-4, saturation_penalty=1e-2)
+    algorithm: TD3Settings | SACSettings = TD3Settings(tau=0.05, actor_lr=3e-4, saturation_penalty=1e-2)
+    """The algorithm, `td3` or `sac`. Only its own keys can be set."""
     view: DecisionsSettings = DecisionsSettings(gamma=0.98)
     noise: NonNegative = 0.3
     """σ of the exploration noise, on subgoals within ±1."""
@@ -186,3 +216,12 @@ class ChooserSettings(RoleSettings):
     view: DecisionsSettings = DecisionsSettings(gamma=0.98)
     epsilon: Share = 0.5
     """The chance that an option is picked at random while exploring."""
+
+
+class DiscreteSettings(RoleSettings):
+    """An agent that picks one of the task's discrete actions."""
+
+    algorithm: DQNSettings = DQNSettings()
+    view: TaskStepsSettings = TaskStepsSettings()
+    epsilon: Share = 0.1
+    """The chance that an action is picked at random while exploring."""

@@ -48,7 +48,7 @@ class ShadowSettings(FlatAgentSettings, HiroSettings):
 def flat_agent(
     settings: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float], inputs: Inputs | None = None
 ) -> tuple[Flat, Network]:
-    """Returns the behaviour and the network of a TD3 agent on the task's reward.
+    """Returns the behaviour and the network of a flat agent, TD3 by default, on the task's reward.
 
     The behaviour acts with the weights of the network called `name`. `mix` gives each table's share of a batch.
     """
@@ -57,16 +57,17 @@ def flat_agent(
     return Flat(name, inputs, settings.flat.noise, settings.action_range), Network(settings.flat, view, mix)
 
 
-def _flat_method(settings: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float]) -> Method:
+def flat_method(settings: FlatAgentSettings, task: Task, name: str, mix: Mapping[str, float]) -> Method:
+    """Returns the method of one flat agent, whose table, network, learner and agent are all called `name`."""
     behaviour, network = flat_agent(settings, task, name, mix)
     return Method(behaviours={name: behaviour}, learners={name: {name: network}}, agents={name: Agent(behaviour, name)})
 
 
 def td3(settings: Td3Settings, task: Task) -> Method:
     """A flat agent with Gaussian exploration noise."""
-    return _flat_method(settings, task, "flat", {"flat": 1})
+    return flat_method(settings, task, "flat", {"flat": 1})
 
 
 def shadow(settings: ShadowSettings, task: Task) -> Method:
     """A flat agent that learns partly from a HIRO agent's experience."""
-    return _flat_method(settings, task, "shadow", settings.mix.model_dump()) + hiro(settings, task)
+    return flat_method(settings, task, "shadow", settings.mix.model_dump()) + hiro(settings, task)

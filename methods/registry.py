@@ -6,6 +6,7 @@ To add one:
    `(settings, task) -> Method` whose first parameter is annotated with that class. The function's docstring is its
    line in `echelon list`. New losses go in `learners/algorithms`, and new ways of acting in `actors`.
 2. Add the function to `METHODS`. The commands, the suites and the tests of every method all read it from there.
+   Export it and its settings class from `__init__.py`.
 3. Run `python docs/make_settings.py`, which lists its settings in the manual.
 
 A method of your own needs no entry: `echelon train file.py:function TASK` runs it.
@@ -14,20 +15,27 @@ A method of your own needs no entry: `echelon train file.py:function TASK` runs 
 from collections.abc import Callable
 
 from echelon.envs.rooms.kind import Rooms
-from echelon.methods import flat, hiro, ppo, switching
+from echelon.methods.dqn import dqn
+from echelon.methods.flat import shadow, td3
+from echelon.methods.hiro import hiro, hiro_hindsight
 from echelon.methods.language import method as language
 from echelon.methods.method import Method
+from echelon.methods.ppo import ppo
+from echelon.methods.sac import sac
+from echelon.methods.switching import explore_exploit, options, switching_ensemble
 
 METHODS: dict[str, Callable[..., Method]] = {
-    "hiro": hiro.hiro,
-    "hiro-hindsight": hiro.hiro_hindsight,
-    "options": switching.options,
-    "td3": flat.td3,
-    "shadow": flat.shadow,
-    "explore-exploit": switching.explore_exploit,
-    "switching-ensemble": switching.switching_ensemble,
+    "hiro": hiro,
+    "hiro-hindsight": hiro_hindsight,
+    "options": options,
+    "td3": td3,
+    "sac": sac,
+    "dqn": dqn,
+    "shadow": shadow,
+    "explore-exploit": explore_exploit,
+    "switching-ensemble": switching_ensemble,
     "language": language.language,
-    "ppo": ppo.ppo,
+    "ppo": ppo,
 }
 # By a method's name and a kind of task: the function, with its own settings, that takes the method's place there.
 VARIANTS: dict[tuple[str, type], Callable[..., Method]] = {("ppo", Rooms): language.ppo}

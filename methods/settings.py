@@ -41,6 +41,11 @@ class RunSettings(LaneSettings):
     """This seed's place among them."""
 
     @classmethod
+    def task_defaults(cls, task: Task) -> list[Defaults]:
+        """Returns this method's own defaults on a task, which win over the task's, and lose to the preset's."""
+        return []
+
+    @classmethod
     def preset_defaults(cls, preset: str) -> list[Defaults]:
         """Returns what a preset changes for this method, as layers in which the later ones win."""
         return []
@@ -60,8 +65,8 @@ class RunSettings(LaneSettings):
         return False
 
 
-class Settings(RunSettings):
-    """The settings of a method that has continuous actions and a replay buffer."""
+class ReplaySettings(RunSettings):
+    """The settings of a method that has a replay buffer."""
 
     inputs: Style = "scaled"
     """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time for
@@ -69,7 +74,19 @@ class Settings(RunSettings):
     replay_steps: Count = 1_000_000
     """Steps that each table keeps."""
     warmup_steps: Whole = 10_000
-    """Rounds that begin before this many steps explore with σ = 1."""
+    """Rounds that begin before this many steps explore with σ = 1, or take discrete actions at random."""
+
+    @property
+    def table_capacity(self) -> int:
+        return self.replay_steps
+
+    def is_warming_up(self, steps: int) -> bool:
+        return steps < self.warmup_steps
+
+
+class Settings(ReplaySettings):
+    """The settings of a method that has continuous actions and a replay buffer."""
+
     action_range: PositiveShare = 0.6
     """The share of the task's action range that policies use. At full torque the ant often flips."""
 
@@ -84,10 +101,3 @@ class Settings(RunSettings):
                 f"{method} needs continuous actions, and those of {task.name} are discrete; "
                 "use ppo or dqn, or in the rooms ppo or language"
             )
-
-    @property
-    def table_capacity(self) -> int:
-        return self.replay_steps
-
-    def is_warming_up(self, steps: int) -> bool:
-        return steps < self.warmup_steps

@@ -5,44 +5,46 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from echelon.learners.algorithms.off_policy import OffPolicy, td_loss_grad
-from echelon.learners.algorithms.spec import AgentSpec
-from echelon.learners.models.mlp import MLPShape
-from echelon.learners.models.trainable import TrainableMLP
-from echelon.policies.mlp import Arrays
+from echelon.learners.algorithms.off_policy import Batch, OffPolicy, td_loss
+from echelon.learners.settings import DQNSettings
 
 
 def double_q_target(reward: Tensor, discount: Tensor, online_values: Tensor, target_values: Tensor) -> Tensor:
-    """Returns y = r + discount · Q′(s′, argmax Q(s′, ·)), for the next state's values [..., choices]."""
-    best = online_values.argmax(-1, keepdim=True)
-    return torch.addcmul(reward, discount, target_values.gather(-1, best))
+    """Returns y = r + discount · Q′(s′, argmax Q(s′, ·)) [n], for the next state's values [n, choices]."""
+    best = online_values.argmax(dim=1, keepdim=True)
+    return reward + discount * target_values.gather(1, best).squeeze(1)
 
 
 class DoubleDQN(OffPolicy):
-    """Learns a value for each of a few choices. A transition's action is the number of the choice, as [n, 1]."""
+    """Double DQN. Subclass it to change `critic_loss` or `critic_target`.
 
-    def __init__(self, spec: AgentSpec) -> None:
-        super().__init__(spec)
-        self._settings = spec.settings.algorithm
-        model = spec.settings.model
-        shape = MLPShape((spec.inputs, *model.hidden, spec.outputs), model.layer_norm)
-        self.q = TrainableMLP(shape, shape.initial_buffers(spec.members, spec.members, spec.rng, spec.device))
-        self.parts = {"q": self.q}
+    Its one part, `q`, gives a value for each choice. A transition's action is the number of the choice, as [n, 1].
+    """
 
-    def publish(self) -> Arrays:
-        return self.q.publish()
+    settings_class = DQNSettings
 
-    def step(self, update: int, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        inputs, action, reward, discount, next_inputs = batch
-        choice = action.long()
+    def build(self) -> None:
+        settings = self.settings
+        self.q = self.add_model(
+            "q", self.inputs, self.outputs, settings.critic_lr, target=True, layer_norm=settings.layer_norm
+        )
 
-        next_online_values = self.q.online.forward(next_inputs)
-        next_target_values = self.q.target.forward(next_inputs)
-        target = double_q_target(reward, discount, next_online_values, next_target_values)
+    def critic_target(self, batch: Batch) -> Tensor:
+        """Returns the values [n] that the chosen actions learn. It is called without gradients."""
+        online_values = self.q(batch.next_inputs)
+        target_values = self.q.target(batch.next_inputs)
+        return double_q_target(batch.reward, batch.discount, online_values, target_values)
 
-        values = self.q.online.forward(inputs)
-        error = values.gather(2, choice).sub_(target)
-        grad = torch.zeros_like(values).scatter_(2, choice, td_loss_grad(error, self._settings.loss))
-        self.q.adam_step(grad, self._settings.critic_lr)
-        self.q.update_target(self._settings.tau)
-        return error, target
+    def critic_loss(self, batch: Batch) -> Tensor:
+        """Returns the TD loss."""
+        with torch.no_grad():
+            target = self.critic_target(batch)
+        value = self.q(batch.inputs).gather(1, batch.action.long()).squeeze(1)
+        loss = td_loss(value - target, self.settings.loss)
+        self.log("loss", loss)
+        self.log("value", target)
+        return loss
+
+    def step(self, batch: Batch) -> None:
+        self.minimise(self.critic_loss, batch, self.q)
+        self.q.update_target(self.settings.tau)

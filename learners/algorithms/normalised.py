@@ -17,41 +17,60 @@ _LEAST_DEVIATION = 1e-30  # so that its inverse fits in a float32
 def normalised_if_set(algorithm: Algorithm, spec: AgentSpec) -> Algorithm:
     """Returns the algorithm, inside `Normalised` if the setting `normalise` asks for that."""
     if spec.settings.model.normalise:
-        return Normalised(algorithm, spec.inputs, spec.settings.view.reward_scale)
+        return Normalised(algorithm, Normaliser(spec.inputs, spec.settings.view.reward_scale))
     return algorithm
 
 
 class Normalised:
-    """Standardises an algorithm's inputs, and brings the root mean square of its rewards to `reward_size`.
+    """An algorithm that learns from what a `Normaliser` makes of its transitions."""
+
+    def __init__(self, algorithm: Algorithm, normaliser: Normaliser) -> None:
+        self._algorithm = algorithm
+        self._normaliser = normaliser
+
+    def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
+        return self._algorithm.update(self._normaliser.normalise(batches), first_update, rng)
+
+    def publish(self) -> Arrays:
+        return {**self._algorithm.publish(), **self._normaliser.publish()}
+
+    def state(self) -> Arrays:
+        return {**self._algorithm.state(), **self._normaliser.state()}
+
+    def restore(self, state: Arrays) -> None:
+        self._algorithm.restore(state)
+        self._normaliser.restore(state)
+
+
+class Normaliser:
+    """Standardises inputs, and brings the root mean square of rewards to `reward_size`.
 
     The statistics are those of every row sampled so far. The inputs' are published with the weights.
     """
 
-    def __init__(self, algorithm: Algorithm, inputs: int, reward_size: float) -> None:
-        self._algorithm = algorithm
+    def __init__(self, inputs: int, reward_size: float) -> None:
         self._reward_size = reward_size
         self._moments = np.zeros((3, inputs + 1))  # count, mean and variance of each input, and last of the reward
 
-    def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
+    def normalise(self, batches: Transitions) -> Transitions:
+        """Adds the transitions to the statistics, and returns them normalised."""
         rows = np.column_stack([batches.inputs, batches.reward]).astype(np.float64)
         self._moments = _merge_moments(self._moments, rows)
         mean, scale = self._input_mean_and_scale()
-        normalised = batches._replace(
+        return batches._replace(
             inputs=standardised(batches.inputs, mean, scale),
             next_inputs=standardised(batches.next_inputs, mean, scale),
             reward=self._reward_factor() * batches.reward,
         )
-        return self._algorithm.update(normalised, first_update, rng)
 
     def publish(self) -> Arrays:
         mean, scale = self._input_mean_and_scale()
-        return {**self._algorithm.publish(), "input_mean": mean, "input_scale": scale}
+        return {"input_mean": mean, "input_scale": scale}
 
     def state(self) -> Arrays:
-        return {**self._algorithm.state(), "moments": self._moments}
+        return {"moments": self._moments}
 
     def restore(self, state: Arrays) -> None:
-        self._algorithm.restore(state)
         self._moments = np.array(state["moments"])
 
     def _input_mean_and_scale(self) -> tuple[Array, Array]:

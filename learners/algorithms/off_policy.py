@@ -1,23 +1,30 @@
-"""The base class of the built-in algorithms that learn a Q-function from replay."""
+"""What the algorithms that learn from `Transitions` have in common."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
-from functools import partial
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from echelon.core.arrays import Array
-from echelon.learners.algorithms.cuda_graphs import CudaGraphs
-from echelon.learners.algorithms.spec import AgentSpec
+from echelon.core.errors import InputError
+from echelon.learners.algorithms.base import TorchAlgorithm
+from echelon.learners.algorithms.normalised import Normaliser
 from echelon.learners.interfaces import Transitions
-from echelon.learners.models.tensors import to_tensors
-from echelon.learners.models.trainable import TrainableParts
+from echelon.learners.spec import NetworkSpec, Setup
 from echelon.policies.mlp import Arrays
+
+
+class Batch(NamedTuple):
+    """The `Transitions` of one update, as tensors."""
+
+    inputs: Tensor  # [n, inputs]
+    action: Tensor  # [n, actions] within ±1, or the number of a choice [n, 1]
+    reward: Tensor  # [n]
+    discount: Tensor  # [n]
+    next_inputs: Tensor  # [n, inputs]
 
 
 def td_loss(error: Tensor, loss: str) -> Tensor:
@@ -27,66 +34,56 @@ def td_loss(error: Tensor, loss: str) -> Tensor:
     return error.square().mean() / 2
 
 
-def td_loss_grad(error: Tensor, loss: str) -> Tensor:
-    """Returns the gradient of each member's `td_loss`, for errors [..., batch, 1]."""
-    if loss == "huber":
-        error = error.clamp(-1, 1)
-    return error.div(error.shape[-2])
+def twin_value(twin_values: Tensor, pessimism: float = 1) -> Tensor:
+    """Returns p min(Q₁, Q₂) + (1 − p) mean(Q₁, Q₂), for twin values [2, ...].
+
+    Clipped double Q-learning (Fujimoto et al., 2018) has a pessimism p of 1.
+    """
+    least = twin_values.amin(dim=0)
+    return least.lerp(twin_values.mean(dim=0), 1 - pessimism) if pessimism < 1 else least
 
 
-class OffPolicy(TrainableParts, ABC):
-    """Runs a subclass's `step` on each batch of a burst, as a CUDA graph on a GPU, and reports its TD loss.
+def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor, pessimism: float = 1) -> Tensor:
+    """Returns y = r + discount · `twin_value`, for the twin values [2, ...] of the next state."""
+    return torch.addcmul(reward, discount, twin_value(twin_values, pessimism))
 
-    A subclass keeps its networks in `parts`. `update` is `columns`, `run_updates` and `metrics` in a row.
+
+class OffPolicy(TorchAlgorithm):
+    """A `TorchAlgorithm` whose batches are `Transitions`, such as TD3, SAC and double DQN.
+
+    With the setting `normalise`, its batches have standardised inputs and scaled rewards, and whoever runs the
+    published network standardises the inputs in the same way.
     """
 
-    def __init__(self, spec: AgentSpec) -> None:
-        self._members = spec.members
-        self._batch = spec.settings.batch
-        self._loss = spec.settings.algorithm.loss
-        self._device = spec.device
-        self.graphs = None if spec.device == "cpu" else CudaGraphs()
+    settings_class: ClassVar[type] = object  # what the `algorithm` part of the network's settings must be
 
-    @abstractmethod
-    def step(self, update: int, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        """Does one update on a batch of `columns`, each [members, batch, width].
-
-        Returns the TD errors [..., members, batch, 1] and the targets [members, batch, 1].
-        """
-
-    @abstractmethod
-    def publish(self) -> Arrays:
-        """Returns the weights of the network that acts."""
-
-    def columns(self, batches: Transitions, rng: np.random.Generator) -> Sequence[Array]:
-        """Returns all that the updates depend on, random numbers too, as columns [updates × members × batch, ...]."""
-        return batches
-
-    def phase(self, update: int) -> Hashable:
-        """Returns all that `step` makes of an update's number. Updates with the same phase share a CUDA graph."""
-        return None
+    def __init__(self, network: NetworkSpec, setup: Setup) -> None:
+        self._check_settings(getattr(network.settings, "algorithm", None))
+        super().__init__(network, setup)
+        normalises = getattr(self.settings, "normalise", False)
+        self._normaliser = Normaliser(self.inputs, self.settings.reward_scale) if normalises else None
 
     def update(self, batches: Transitions, first_update: int, rng: np.random.Generator) -> dict[str, float]:
-        errors, targets = self.run_updates(self.columns(batches, rng), first_update)
-        return self.metrics(errors, targets)
+        if self._normaliser:
+            batches = self._normaliser.normalise(batches)
+        return super().update(batches, first_update, rng)
 
-    @torch.inference_mode()
-    @np.errstate(all="ignore")  # the learner names a loss that is not finite
-    def run_updates(self, columns: Sequence[Array], first_update: int) -> tuple[Tensor, Tensor]:
-        """Does one update for each batch in the columns. Returns their TD errors and targets, stacked."""
-        batches = zip(*map(self._split_by_update, to_tensors(columns, self._device)), strict=True)
-        results = [self._run_step(update, batch) for update, batch in enumerate(batches, first_update)]
-        errors, targets = zip(*results, strict=True)
-        return torch.stack(errors), torch.stack(targets)
+    def publish(self) -> Arrays:
+        return {**super().publish(), **(self._normaliser.publish() if self._normaliser else {})}
 
-    def metrics(self, errors: Tensor, targets: Tensor) -> dict[str, float]:
-        return {"loss": td_loss(errors, self._loss).item(), "value": targets.mean().item()}
+    def state(self) -> Arrays:
+        return {**super().state(), **(self._normaliser.state() if self._normaliser else {})}
 
-    def _split_by_update(self, column: Tensor) -> Sequence[Tensor]:
-        width = column[0].numel()
-        return column.view(-1, self._members, self._batch, width).unbind()
+    def restore(self, state: Arrays) -> None:
+        super().restore(state)
+        if self._normaliser:
+            self._normaliser.restore(state)
 
-    def _run_step(self, update: int, batch: Sequence[Tensor]) -> Sequence[Tensor]:
-        if self.graphs is None:
-            return self.step(update, *batch)
-        return self.graphs.run(partial(self.step, update), self.phase(update), batch)
+    def _check_settings(self, given: Any) -> None:
+        if isinstance(given, self.settings_class):
+            return
+        choice = getattr(self.settings_class, "choice", None)
+        cure = f"; set its network's algorithm={choice}" if choice and hasattr(given, "choice") else ""
+        raise InputError(
+            f"{type(self).__name__} needs {self.settings_class.__name__}, and was given {type(given).__name__}{cure}"
+        )

@@ -1,44 +1,38 @@
-"""The off-policy algorithms, by the class of a role's `algorithm` settings.
+"""The built-in off-policy algorithms, by the class of a role's `algorithm` settings.
 
 A new one needs a settings class in `learners/settings.py`, a subclass of `OffPolicy` in this folder, and an entry in
-`_ALGORITHMS`. Each is imported only when a learner makes it, since that loads torch.
+`built_in_class`. They are imported only when a learner makes one, since that loads torch.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from echelon.core.errors import InputError
 from echelon.learners.algorithms.spec import AgentSpec
-from echelon.learners.settings import CriticSettings, DQNSettings, TD3Settings
+from echelon.learners.settings import Schedule
 
 if TYPE_CHECKING:
     from echelon.learners.algorithms.off_policy import OffPolicy
+    from echelon.learners.algorithms.tuned_td3 import TunedTD3
 
 
-def _td3(spec: AgentSpec) -> OffPolicy:
+def built_in_class(settings: Schedule) -> type[OffPolicy]:
+    """Returns the algorithm that takes a network's settings."""
+    from echelon.learners.algorithms.dqn import DoubleDQN
+    from echelon.learners.algorithms.sac import SAC
     from echelon.learners.algorithms.td3 import TD3
 
-    return TD3(spec)
+    for algorithm in (TD3, SAC, DoubleDQN):
+        if isinstance(getattr(settings, "algorithm", None), algorithm.settings_class):
+            return algorithm
+    raise InputError(
+        f"{type(settings).__name__} has no settings for a built-in algorithm; "
+        "give its Network an `algorithm`, or settings such as FlatSettings or LowSettings"
+    )
 
 
-def _double_dqn(spec: AgentSpec) -> OffPolicy:
-    from echelon.learners.algorithms.dqn import DoubleDQN
+def make_tuned_td3(spec: AgentSpec) -> TunedTD3:
+    from echelon.learners.algorithms.tuned_td3 import TunedTD3
 
-    return DoubleDQN(spec)
-
-
-_ALGORITHMS: dict[type[CriticSettings], Callable[[AgentSpec], OffPolicy]] = {
-    TD3Settings: _td3,
-    DQNSettings: _double_dqn,
-}
-
-
-def make_off_policy(spec: AgentSpec) -> OffPolicy:
-    """Makes the algorithm that is registered for the class of `spec.settings.algorithm`, or for its nearest base."""
-    settings_class = type(spec.settings.algorithm)
-    for base in settings_class.__mro__:
-        if base in _ALGORITHMS:
-            return _ALGORITHMS[base](spec)
-    raise InputError(f"no built-in algorithm takes {settings_class.__name__}; give its Network an `algorithm`")
+    return TunedTD3(spec)

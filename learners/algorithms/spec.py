@@ -1,4 +1,4 @@
-"""What an off-policy algorithm is made from."""
+"""What the tuned TD3 is made from."""
 
 from __future__ import annotations
 

@@ -1,135 +1,42 @@
-"""TD3 (Fujimoto et al., 2018), for a group of agents that are trained side by side.
-
-The gradients are written out, for speed. `tests/learners/algorithms/test_td3.py` has the same algorithm as plain losses
-under autograd, and holds this one to it.
-"""
+"""TD3 (Fujimoto et al., 2018)."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-import numpy as np
-import torch
 from torch import Tensor
 
-from echelon.core.arrays import Array
-from echelon.learners.algorithms.off_policy import OffPolicy, td_loss_grad
-from echelon.learners.algorithms.spec import AgentSpec
-from echelon.learners.interfaces import Transitions
-from echelon.learners.models.mlp import MLP, MLPShape
-from echelon.learners.models.trainable import TrainableMLP
+from echelon.learners.algorithms.actor_critic import ActorCritic
+from echelon.learners.algorithms.off_policy import Batch, td_target
 from echelon.learners.settings import TD3Settings
-from echelon.learners.torch_kernels import tanh_backward
-from echelon.policies.mlp import Arrays
-
-_TWINS = 2
-_REFINING_LR_SHARE = 0.2  # of both learning rates, after `refine_after` steps
 
 
-def td_target(reward: Tensor, discount: Tensor, twin_values: Tensor, pessimism: float = 1) -> Tensor:
-    """Returns y = r + discount · (p min(Q₁′, Q₂′) + (1 − p) mean(Q₁′, Q₂′)), for twin values [2, ...].
+class TD3(ActorCritic):
+    """Twin delayed DDPG. Subclass it to change `actor_loss`, `critic_loss` or `critic_target`.
 
-    The paper's clipped double Q-learning has a pessimism p of 1.
+    Its parts are `actor`, whose outputs' tanh is the action, and the twin `critics`, whose values `q` returns.
     """
-    value = twin_values.amin(dim=0)
-    if pessimism < 1:
-        value.lerp_(twin_values.mean(dim=0), 1 - pessimism)
-    return torch.addcmul(reward, discount, value)
 
+    settings_class = TD3Settings
 
-class _Phase(NamedTuple):
-    lr_share: float
-    updates_actor: bool  # and the targets
+    def build(self) -> None:
+        self.actor = self.add_model("actor", self.inputs, self.outputs, self.settings.actor_lr, target=True)
+        self.critics = self.add_critics()
 
+    def critic_target(self, batch: Batch) -> Tensor:
+        """Returns r + discount · min Q′(s′, π′(s′) + ε), where ε is clipped Gaussian noise."""
+        settings = self.settings
+        noise = settings.target_noise * self.normal_like(batch.action)
+        noise = noise.clamp(-settings.target_noise_clip, settings.target_noise_clip)
+        next_action = (self.actor.target(batch.next_inputs).tanh() + noise).clamp(-1, 1)
+        next_values = self.q(batch.next_inputs, next_action, target=True)
+        return td_target(batch.reward, batch.discount, next_values, settings.pessimism)
 
-class TD3(OffPolicy):
-    """Each member has an actor and twin critics. The critics' rows are all first twins, then all second twins."""
+    def actor_loss(self, batch: Batch) -> Tensor:
+        """Returns −mean Q₁(s, tanh u) + saturation_penalty · mean u², for the actor's outputs u."""
+        outputs = self.actor(batch.inputs)
+        value = self.q(batch.inputs, outputs.tanh())[0]
+        return -value.mean() + self.settings.saturation_penalty * outputs.square().mean()
 
-    def __init__(self, spec: AgentSpec) -> None:
-        assert isinstance(spec.settings.algorithm, TD3Settings)
-        super().__init__(spec)
-        self._settings = spec.settings.algorithm
-        self._steps_per_update = spec.settings.steps_per_update
-        self._action_padding = spec.action_padding
-        self._padded_action_size = spec.outputs + sum(spec.action_padding)
-
-        model = spec.settings.model
-        actor_shape = MLPShape((spec.inputs, *model.hidden, spec.outputs))
-        critic_shape = MLPShape(
-            (spec.inputs + self._padded_action_size, *model.hidden, 1),
-            layer_norm=model.layer_norm,
-            skip_inputs=self._padded_action_size if self._settings.action_in_second_layer else 0,
-        )
-        self.actor = _make_part(spec, "actor", actor_shape)
-        self.critics = _make_part(spec, "critics", critic_shape, _TWINS)
-        self.parts = {"actor": self.actor, "critics": self.critics}
-        # A view of the same weights.
-        self._first_critic = MLP(critic_shape, [buffer.chunk(_TWINS)[0] for buffer in self.critics.online.buffers])
-
-    def publish(self) -> Arrays:
-        return self.actor.publish()
-
-    def columns(self, batches: Transitions, rng: np.random.Generator) -> list[Array]:
-        """Adds the noise of target policy smoothing."""
-        noise = self._settings.target_noise * rng.standard_normal(batches.action.shape, np.float32)
-        bound = self._settings.target_noise_clip
-        return [*batches, noise.clip(-bound, bound)]
-
-    def phase(self, update: int) -> _Phase:
-        refining = 0 < self._settings.refine_after <= update * self._steps_per_update
-        return _Phase(
-            lr_share=_REFINING_LR_SHARE if refining else 1,
-            updates_actor=(update + 1) % self._settings.policy_delay == 0,
-        )
-
-    def step(self, update: int, *batch: Tensor) -> tuple[Tensor, Tensor]:
-        inputs, action, reward, discount, next_inputs, noise = batch
-        settings = self._settings
-        phase = self.phase(update)
-
-        next_action = self.actor.target.forward(next_inputs).tanh_().add_(noise).clamp_(-1, 1)
-        next_values = self._twin_values(self.critics.target, next_inputs, next_action)
-        target = td_target(reward, discount, next_values, settings.pessimism)
-
-        error = self._twin_values(self.critics.online, inputs, action).sub_(target)
-        critic_grad = td_loss_grad(error, settings.loss).flatten(0, 1)
-        self.critics.adam_step(critic_grad, phase.lr_share * settings.critic_lr)
-
-        if phase.updates_actor:
-            self.actor.adam_step(self._actor_loss_grad(inputs), phase.lr_share * settings.actor_lr)
-            self.actor.update_target(settings.tau)
-            self.critics.update_target(settings.tau)
-        return error, target
-
-    def _actor_loss_grad(self, inputs: Tensor) -> Tensor:
-        """Returns the gradient of −mean(Q₁(s, tanh u)) + saturation_penalty · mean(u²) at the actor's output u."""
-        pre_tanh = self.actor.online.forward(inputs)
-        action = pre_tanh.tanh()
-        value = self._first_critic.forward(self._critic_inputs(inputs, action))
-        _, batch, action_size = action.shape
-
-        # The first term, by the chain rule: through the mean, the critic, the padding and the tanh.
-        value_grad = value.fill_(-1 / batch)  # the value itself is not needed, so its memory is reused
-        padded_action_grad = self._first_critic.input_grad(value_grad, self._padded_action_size)
-        action_grad = padded_action_grad.narrow(2, self._action_padding[0], action_size)
-        grad = tanh_backward(action_grad, action)
-
-        # The second term.
-        return grad.add_(pre_tanh, alpha=2 * self._settings.saturation_penalty / (batch * action_size))
-
-    def _twin_values(self, critics: MLP, inputs: Tensor, action: Tensor) -> Tensor:
-        """Returns both critics' values [2, members, batch, 1]."""
-        for_each_twin = self._critic_inputs(inputs, action).expand(_TWINS, -1, -1, -1).flatten(0, 1)
-        return critics.forward(for_each_twin).view(_TWINS, self._members, -1, 1)
-
-    def _critic_inputs(self, inputs: Tensor, action: Tensor) -> Tensor:
-        if any(self._action_padding):
-            action = torch.nn.functional.pad(action, self._action_padding)
-        return torch.cat([inputs, action], dim=2)
-
-
-def _make_part(spec: AgentSpec, name: str, shape: MLPShape, twins: int = 1) -> TrainableMLP:
-    """Makes the actors or the critics. They take the trunk of another network, if one has left it under `name`."""
-    trunk, head = shape.initial_buffers(twins * spec.trunks, twins * spec.members, spec.rng, spec.device)
-    trunk = spec.shared_trunks.setdefault(name, trunk)
-    return TrainableMLP(shape, [trunk, head], twins)
+    def delayed_step(self, batch: Batch) -> None:
+        self.minimise(self.actor_loss, batch, self.actor)
+        self.actor.update_target(self.settings.tau)
+        self.critics.update_target(self.settings.tau)

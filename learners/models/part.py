@@ -18,12 +18,13 @@ class Part:
 
     Calling the part calls `module`, which is in training mode only where a loss is finding its gradient. Elsewhere,
     as in another part's loss or under `torch.no_grad`, dropout is off and batch normalisation uses its running
-    statistics. The learning rate `lr` may be changed before any step.
+    statistics. The learning rate is `lr` times `lr_share`, and a schedule may set either before each step.
     """
 
     def __init__(self, module: nn.Module, lr: float, target: bool = False) -> None:
         self.module = module.eval()
         self.lr = lr
+        self.lr_share = 1.0
         self._target = deepcopy(module).requires_grad_(False) if target else None
         self._trained = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
         self.parameters: list[Tensor] = list(self._trained.values())
@@ -56,8 +57,9 @@ class Part:
     def adam_step(self, grads: Sequence[Tensor]) -> None:
         """Does one step of Adam, given the gradient at each of `parameters`."""
         self._adam_steps += 1
+        lr = self.lr_share * self.lr
         dense = [grad.to_dense().contiguous() for grad in grads]  # the fused kernel goes through memory in order
-        fused_adam(self.parameters, dense, self._adam_means, self._adam_squares, self._adam_steps, self.lr)
+        fused_adam(self.parameters, dense, self._adam_means, self._adam_squares, self._adam_steps, lr)
 
     def tensors(self) -> dict[str, Tensor]:
         """Returns the whole state, not copied, by its keys in a checkpoint."""

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from echelon.core.arrays import Array
+from echelon.envs.spaces import DiscreteActions
 from echelon.envs.task import Task
 from echelon.learners.interfaces import Transitions
 from echelon.learners.settings import TaskStepsSettings
@@ -23,7 +25,7 @@ class TaskSteps:
     inputs: Inputs
     settings: TaskStepsSettings
     steps: int
-    action_range: float  # the stored action that an output of 1 stands for
+    action_range: float = 1  # the stored action that an output of 1 stands for
 
     @property
     def cut(self) -> WindowSpec:
@@ -31,7 +33,8 @@ class TaskSteps:
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return self.inputs.size, self.task.action_size
+        actions = self.task.actions
+        return self.inputs.size, actions.count if isinstance(actions, DiscreteActions) else actions.size
 
     def __call__(self, windows: Windows, weights: Weights, rng: np.random.Generator) -> Transitions:
         settings = self.settings
@@ -44,8 +47,13 @@ class TaskSteps:
             discount = settings.gamma**windows.steps * discount
         return Transitions(
             inputs=self.inputs(windows.first["observation"], goal),
-            action=windows.first["action"] / self.action_range,
+            action=self._action(windows.first["action"]),
             reward=settings.reward_scale * reward,
             discount=discount,
             next_inputs=self.inputs(windows.last["observation"], next_goal),
         )
+
+    def _action(self, stored: Array) -> Array:
+        if isinstance(self.task.actions, DiscreteActions):
+            return stored.reshape(-1, 1)
+        return stored / self.action_range

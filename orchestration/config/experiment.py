@@ -70,8 +70,9 @@ def layered_settings(recipe: Recipe, task: Task, overrides: Sequence[Override]) 
     preset_overrides = [override for override in overrides if override.identity == "preset"]
     preset = resolve(RunSettings, [], preset_overrides).preset
     kind = kind_of(task.name)
-    defaults = [*kind.defaults(task), *recipe.settings.preset_defaults(preset), kind.preset_changes(task, preset)]
-    settings = resolve(recipe.settings, defaults, overrides)
+    for_task = [*kind.defaults(task), *recipe.settings.task_defaults(task)]
+    for_preset = [*recipe.settings.preset_defaults(preset), kind.preset_changes(task, preset)]
+    settings = resolve(recipe.settings, [*for_task, *for_preset], overrides)
     return settings.model_copy(update={"device": "cpu"}) if settings.device == "auto" else settings
 
 

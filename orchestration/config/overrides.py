@@ -115,13 +115,29 @@ def resolve(
     values: dict[str, Any] = {}
     for layer in (_defaults_of_groups(section), *defaults):
         values |= {key: value for key, value in flatten(layer, prefix) if key in known}
+    given_keys = []
     for override in overrides:
         key = _known_key(override.key, known)
         values[key] = _value_for(key, known[key], override) if key in known else override.value
+        given_keys.append(key)
+    values = _without_unchosen(section, prefix, values, given_keys)
     try:
         return section.model_validate(_nested(values, prefix))
     except ValidationError as error:
         raise _input_error(error, section, values, prefix) from None
+
+
+def _without_unchosen(section: type[Section], prefix: str, values: dict[str, Any], given: list[str]) -> dict[str, Any]:
+    """Drops the defaults that only another choice has, such as TD3's where SAC is chosen, and refuses given ones."""
+    known = fields(section, prefix)
+    for choice, name in list(values.items()):
+        if not (choice in known and isinstance(name, str) and get_origin(known[choice].annotation) is Literal):
+            continue
+        lacking = known.keys() - fields(section, prefix, ((choice, name),)).keys()
+        if refused := lacking.intersection(given):
+            raise InputError(f'"{min(refused)}" is not a setting with {choice} = {name}, so leave it out')
+        values = {key: value for key, value in values.items() if key not in lacking}
+    return values
 
 
 def _defaults_of_groups(section: type[Section]) -> dict[str, Any]:

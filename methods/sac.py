@@ -1,0 +1,32 @@
+"""SAC as a method: one flat agent, which explores by sampling its policy."""
+
+from __future__ import annotations
+
+from echelon.core.settings import Count
+from echelon.envs.kind import Defaults
+from echelon.envs.task import Task
+from echelon.learners.settings import FlatSettings
+from echelon.methods.flat import FlatAgentSettings, flat_method
+from echelon.methods.method import Method
+
+# In the mazes SAC keeps the networks of the other methods, so that it can be compared with them.
+_OUTSIDE_MAZES: Defaults = {
+    "warmup_steps": 5000,
+    "flat": {"hidden": [256, 256], "actor_lr": 1e-3, "tau": 0.02, "pessimism": 0.5},
+}
+
+
+class SacSettings(FlatAgentSettings):
+    """The settings of `sac`, which has one-step targets."""
+
+    c_rew: Count = 1
+    flat: FlatSettings = FlatSettings.model_validate({"algorithm": "sac"})
+
+    @classmethod
+    def task_defaults(cls, task: Task) -> list[Defaults]:
+        return [] if task.body else [_OUTSIDE_MAZES]
+
+
+def sac(settings: SacSettings, task: Task) -> Method:
+    """A flat soft actor-critic agent, with a learned temperature."""
+    return flat_method(settings, task, "flat", {"flat": 1})
