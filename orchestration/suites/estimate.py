@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from echelon.envs.registry import kind_of
-from echelon.learners.settings import TD3Settings
+from echelon.learners.network import Network, takes_tuned_td3
+from echelon.learners.settings import ActorCriticSettings
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.needs import row_bytes, weights_of
 from echelon.orchestration.placement.resources import Resources
@@ -15,9 +16,10 @@ from echelon.orchestration.supervision.launch import Launch
 
 _START_SECONDS = 5
 _UPDATE_SECONDS = 2e-4  # besides the matrix products
+_AUTOGRAD_SECONDS = 1.2e-3  # the same, for an actor and critics under autograd
 _PRODUCTS_A_SECOND = 4e10  # multiplications
 # Passes over one function's weights, for each row of an update.
-_TD3_PASSES = 11
+_ACTOR_CRITIC_PASSES = 11
 _DQN_PASSES = 5
 _LOG_SLACK = 1.25  # the episode log holds somewhat more than replay does
 # Two checkpoints of three functions. Each weight has a target and Adam's two moments, and all are of 4 bytes.
@@ -65,10 +67,15 @@ def _core_seconds(experiment: Experiment) -> float:
     training_steps = settings.steps * len(method.behaviours)
     seconds = _START_SECONDS + (training_steps + evaluation_steps) * kind_of(task.name).step_seconds(task)
     for network in method.networks.values():
-        passes = _TD3_PASSES if isinstance(getattr(network.settings, "algorithm", None), TD3Settings) else _DQN_PASSES
-        update = _UPDATE_SECONDS + passes * weights_of(network) * network.settings.batch / _PRODUCTS_A_SECOND
-        seconds += network.settings.updates_due(settings.steps) * update
+        seconds += network.settings.updates_due(settings.steps) * _update_seconds(network)
     return seconds
+
+
+def _update_seconds(network: Network) -> float:
+    has_actor = isinstance(getattr(network.settings, "algorithm", None), ActorCriticSettings)
+    passes = _ACTOR_CRITIC_PASSES if has_actor else _DQN_PASSES
+    overhead = _AUTOGRAD_SECONDS if has_actor and not takes_tuned_td3(network) else _UPDATE_SECONDS
+    return overhead + passes * weights_of(network) * network.settings.batch / _PRODUCTS_A_SECOND
 
 
 def _disk_bytes(experiment: Experiment) -> float:

@@ -8,6 +8,7 @@ import torch
 from torch.nn.functional import layer_norm
 
 from echelon.learners.interfaces import Transitions
+from echelon.learners.models.part import Part
 from echelon.learners.network import Network, Setup
 
 INPUTS, ACTIONS, BATCH, UPDATES = 5, 3, 16, 6
@@ -21,11 +22,11 @@ class Sizes:
 
 
 class Reference:
-    """A copy of a `TrainableMLP` under autograd and torch's own Adam, which runs one member at a time."""
+    """A copy of a `TrainableMLP`, or of a `Part` that is an MLP, under autograd and torch's own Adam, which runs one member at a time."""
 
     def __init__(self, trained, rate):
-        self.shape = trained.online.shape
-        self.online = [[part.cpu().clone().requires_grad_() for part in layer] for layer in trained.online.layers]
+        self.shape = trained.module.shape if isinstance(trained, Part) else trained.online.shape
+        self.online = [[part.cpu().clone().requires_grad_() for part in layer] for layer in self._layers(trained)]
         self.target = [[part.detach().clone() for part in layer] for layer in self.online]
         self.adam = torch.optim.Adam([part for layer in self.online for part in layer], rate)
 
@@ -51,11 +52,14 @@ class Reference:
             for new, old in zip(online, target, strict=True):
                 old.copy_((1 - tau) * old + tau * new)
 
-    def assert_equals(self, trained):
-        for ours, theirs in ((self.online, trained.online), (self.target, trained.target)):
-            torch.testing.assert_close(
-                ours, [list(layer) for layer in theirs.layers], atol=2e-5, rtol=0, check_device=False
-            )
+    def assert_equals(self, trained, kinds=("online", "target")):
+        for kind in kinds:
+            theirs = self._layers(trained, kind)
+            torch.testing.assert_close(getattr(self, kind), theirs, atol=2e-5, rtol=0, check_device=False)
+
+    def _layers(self, trained, kind="online"):
+        tensors = trained.tensors()
+        return [list(layer) for layer in self.shape.split([tensors[f"{kind}.trunk"], tensors[f"{kind}.head"]])]
 
 
 def transitions(members, choices=False):

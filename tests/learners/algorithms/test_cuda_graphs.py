@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from echelon.learners.algorithms.cuda_graphs import CudaGraphs, capture_graph
-from echelon.learners.algorithms.off_policy import OffPolicy
+from echelon.learners.algorithms.tuned_td3 import TunedTD3
 from echelon.learners.settings import FlatSettings
 from tests.learners.rigs import BATCH, DEVICES, make_agent, transitions
 from tests.rigs import tiny_run
@@ -32,7 +32,7 @@ def no_cycle_collector():
 def test_a_run_frees_its_graphs_without_the_cycle_collector(
     tmp_path, monkeypatch, no_cycle_collector, method, task, settings
 ):
-    made, captures, construct = [], [], OffPolicy.__init__
+    made, captures, construct = [], [], TunedTD3.__init__
 
     def capture(step):
         """Like a real graph, the result does not keep the algorithm alive."""
@@ -45,7 +45,7 @@ def test_a_run_frees_its_graphs_without_the_cycle_collector(
         self.graphs = CudaGraphs(capture)
         made.extend([weakref.ref(self), weakref.ref(self.graphs)])
 
-    monkeypatch.setattr(OffPolicy, "__init__", with_graphs)
+    monkeypatch.setattr(TunedTD3, "__init__", with_graphs)
     tiny_run(tmp_path, method, task, settings)
     assert captures
     assert [each() for each in made] == [None] * len(made)

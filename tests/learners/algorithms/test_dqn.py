@@ -1,4 +1,4 @@
-"""The written-out double DQN against a plain loss under autograd."""
+"""Double DQN against a slow reference with torch's own layers and Adam."""
 
 import numpy as np
 import pytest
@@ -12,13 +12,13 @@ from tests.learners.rigs import BATCH, DEVICES, Reference, batches, make_agent, 
 
 
 def test_the_target_values_the_online_networks_choice():
-    reward, discount = torch.tensor([[1.0], [2.0]]), torch.tensor([[0.5], [0.0]])
+    reward, discount = torch.tensor([1.0, 2.0]), torch.tensor([0.5, 0.0])
     online, target = torch.tensor([[0.0, 1.0], [1.0, 0.0]]), torch.tensor([[100.0, 6.0], [5.0, 5.0]])
-    assert double_q_target(reward, discount, online, target).tolist() == [[4], [2]]
+    assert double_q_target(reward, discount, online, target).tolist() == [4, 2]
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_double_dqn_equals_autograd(device):
+def test_double_dqn_equals_the_reference(device):
     settings = ChooserSettings(hidden=(12, 9), batch=BATCH)
     dqn, data = make_agent(settings, device), transitions(1, choices=True)
     q, rows = Reference(dqn.q, settings.critic_lr), torch.arange(BATCH)

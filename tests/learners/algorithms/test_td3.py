@@ -1,11 +1,12 @@
-"""The written-out TD3 against plain losses under autograd."""
+"""The tuned TD3 against the readable one, and against a slow reference with torch's own layers and Adam."""
 
 import numpy as np
 import pytest
 import torch
 from torch.nn.functional import huber_loss
 
-from echelon.learners.algorithms.td3 import td_target
+from echelon.learners.algorithms.off_policy import td_target
+from echelon.learners.algorithms.td3 import TD3
 from echelon.learners.settings import FlatSettings
 from echelon.policies.mlp import NumpyMLP
 from tests.learners.rigs import BATCH, DEVICES, Reference, batches, make_agent, transitions
@@ -30,7 +31,7 @@ def test_the_target_goes_from_the_twins_mean_to_their_minimum_with_pessimism():
         ({"action_in_second_layer": True}, {"trunk": "one", "action_padding": (2, 1)}),
     ],
 )
-def test_td3_equals_autograd(changes, options, device):
+def test_both_forms_of_td3_equal_the_reference(changes, options, device):
     settings = FlatSettings(
         **{"hidden": (12, 9), "batch": BATCH, "saturation_penalty": 0.1, "target_noise": 0.4} | changes
     )
@@ -68,16 +69,21 @@ def test_td3_equals_autograd(changes, options, device):
             actor.update_target(settings.tau)
             critics.update_target(settings.tau)
 
-    td3.update(data, 0, np.random.default_rng(2))
+    metrics = td3.update(data, 0, np.random.default_rng(2))
+    readable = make_agent(settings, device, algorithm=TD3, **options)
+    readable_metrics = readable.update(data, 0, np.random.default_rng(2))
+    assert {name: readable_metrics[name] for name in metrics} == pytest.approx(metrics, rel=1e-4)
+    torch.testing.assert_close(readable.state(), td3.state(), atol=2e-5, rtol=0)
     actor.assert_equals(td3.actor)
     critics.assert_equals(td3.critics)
     expected = [actor(actor.online, m, torch.tensor(data.inputs)).tanh().detach() for m in range(members)]
     np.testing.assert_allclose(NumpyMLP(td3.publish()).actions(data.inputs), expected, atol=1e-4)
 
 
-def test_refining_begins_at_its_step_with_a_fifth_of_both_rates():
+@pytest.mark.parametrize("options", [{}, {"algorithm": TD3}])
+def test_refining_begins_at_its_step_with_a_fifth_of_both_rates(options):
     def weights(first_update, **changes):
-        agent = make_agent(FlatSettings(batch=BATCH, steps_per_update=10, **changes))
+        agent = make_agent(FlatSettings(batch=BATCH, steps_per_update=10, **changes), **options)
         agent.update(transitions(1), first_update, np.random.default_rng(0))
         return np.concatenate([array.ravel() for array in agent.state().values()])
 
@@ -90,10 +96,12 @@ def test_members_start_apart():
         assert len({member.tobytes() for member in array}) == 5
 
 
+@pytest.mark.parametrize("algorithm", ["td3", "sac"])
 @pytest.mark.parametrize("trunk", ["shared", None])
-def test_training_one_network_moves_anothers_trunk_only_if_they_share_it(trunk):
+def test_training_one_network_moves_anothers_trunk_only_if_they_share_it(trunk, algorithm):
     shared = {}
-    trained, idle = (make_agent(FlatSettings(batch=BATCH), shared=shared, trunk=trunk) for _ in range(2))
+    idle = make_agent(FlatSettings(batch=BATCH), shared=shared, trunk=trunk)
+    trained = make_agent(FlatSettings(batch=BATCH, algorithm=algorithm), shared=shared, trunk=trunk)
     before = idle.publish()
     trained.update(transitions(1), 0, np.random.default_rng(0))
     moved = {name for name, array in idle.publish().items() if (array != before[name]).any()}
