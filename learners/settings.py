@@ -73,6 +73,12 @@ class CriticSettings(Section):
     """Adam's learning rate for the critics."""
     tau: PositiveShare = 0.02
     """How far the target networks move at each of their updates."""
+    refine_after: Whole = 0
+    """Environment steps after which the learning rates drop to a fifth, or 0 for never."""
+
+    def lr_share(self, steps: float) -> float:
+        """Returns the share of the learning rates that applies after so many environment steps."""
+        return _REFINING_LR_SHARE if 0 < self.refine_after <= steps else 1
 
 
 class DQNSettings(CriticSettings):
@@ -86,16 +92,10 @@ class ActorCriticSettings(CriticSettings):
     """The action enters the critics' second layer as well as their first."""
     actor_lr: Positive = 1e-3
     """Adam's learning rate for the actor."""
-    refine_after: Whole = 0
-    """Environment steps after which both learning rates drop to a fifth, or 0 for never."""
     pessimism: Share = 1
     """A target takes the lesser of the twin critics' values at 1, and their mean at 0."""
     policy_delay: Count = 2
     """Critic updates for each update of the actor and the targets."""
-
-    def lr_share(self, steps: float) -> float:
-        """Returns the share of the learning rates that applies after so many environment steps."""
-        return _REFINING_LR_SHARE if 0 < self.refine_after <= steps else 1
 
 
 class TD3Settings(ActorCriticSettings):

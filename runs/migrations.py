@@ -15,8 +15,8 @@ _ADDED_TO_RUNS = {
 _ADDED_TO_SETTINGS = {"population_size": 1, "population_slot": 0}
 # By a key that marks the groups which have them, so that a user's own groups are filled in too.
 _ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
-    "critic_lr": {"loss": "huber"},
-    "policy_delay": {"algorithm": "td3", "pessimism": 1.0, "refine_after": 0},
+    "critic_lr": {"loss": "huber", "refine_after": 0},
+    "policy_delay": {"algorithm": "td3", "pessimism": 1.0},
     "episode_steps": {"success_at": None, "accept_faults": None, "eval_args": {}},
 }
 

@@ -46,5 +46,6 @@ class DoubleDQN(OffPolicy):
         return loss
 
     def step(self, batch: Batch) -> None:
+        self.q.lr_share = self.settings.algorithm.lr_share(self.update_number * self.settings.steps_per_update)
         self.minimise(self.critic_loss, batch, self.q)
         self.q.update_target(self.settings.tau)

@@ -22,7 +22,7 @@ class Sizes:
 
 
 class Reference:
-    """A copy of a `TrainableMLP`, or of a `Part` that is an MLP, under autograd and torch's own Adam, which runs one member at a time."""
+    """A copy of a `TrainableMLP` or an MLP's `Part`, with torch's own Adam, which runs one member at a time."""
 
     def __init__(self, trained, rate):
         self.shape = trained.module.shape if isinstance(trained, Part) else trained.online.shape

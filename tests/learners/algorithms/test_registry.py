@@ -31,5 +31,5 @@ def test_td3_with_a_users_model_takes_the_readable_form():
 
 
 def test_an_algorithm_refuses_the_settings_of_another():
-    with pytest.raises(InputError, match="SAC needs SACSettings, and was given TD3Settings; set .* algorithm=sac"):
+    with pytest.raises(InputError, match=r"SAC needs SACSettings, and was given TD3Settings; set .* algorithm=sac"):
         make_agent(FlatSettings(), algorithm=SAC)
