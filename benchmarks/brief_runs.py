@@ -81,6 +81,8 @@ CASES = {
     "ant-push": ant("td3", "AntPush", "flat"),
     "ant-block-maze": ant("hiro", "AntBlockMaze", "low high"),
     "gymnasium": gymnasium("td3", "Pendulum-v1", "flat"),
+    "sac": gymnasium("sac", "Pendulum-v1", "flat"),
+    "dqn": gymnasium("dqn", "CartPole-v1", "flat"),
     "gymnasium-subgoals": gymnasium("hiro", "Pendulum-v1", "low high", **{"task.position": [0, 1]}),
     "gymnasium-goals": gymnasium("shadow", GOAL_TASK, "low high flat"),
     "ppo": rooms("ppo", "Rooms4", reward="dense"),

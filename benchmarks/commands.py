@@ -41,7 +41,7 @@ def _training_seconds(method: str, task: str, settings: Mapping[str, object], in
 
 
 def methods(effort: Effort) -> Iterator[Comparison]:
-    for method in effort.size([*METHODS], ["hiro", "ppo"]):
+    for method in effort.size([name for name in METHODS if name != "dqn"], ["hiro", "ppo"]):
         task = "Rooms6" if issubclass(find_recipe(method).settings, RoomsSettings) else "AntMaze"
         for steps in effort.size(_SIZES[task][:], (5000,)):
             settings = {"steps": steps, "eval_episodes": _EPISODES}

@@ -46,7 +46,8 @@ their rounding.
 
 The columns give `fast` on AntMaze, then what differs for a Gymnasium environment without goals, and under `paper`.
 [Methods](methods.md#presets) gives what differs for the other ant tasks, and [Tasks](tasks.md) for PointMaze and for
-goal environments.
+goal environments. With `low.algorithm = "sac"` or `high.algorithm = "sac"`, that group has the keys that `flat` has in
+`sac`, in place of TD3's.
 """
 Columns = dict[str, tuple[str, dict[str, Any]]]  # by heading, the task and the settings whose defaults it shows
 COLUMNS: Columns = {
@@ -55,6 +56,7 @@ COLUMNS: Columns = {
     "`paper`": ("AntMaze", {"preset": "paper"}),
 }
 ROOMS_COLUMNS: Columns = {"`fast`": ("Rooms6", {"preset": "fast"}), "`paper`": ("Rooms6", {"preset": "paper"})}
+DQN_COLUMNS: Columns = {"Gymnasium": ("CartPole-v1", {})}
 ROOMS = ("language", "ppo")
 GROUPS = {
     "": "Runs and methods",
@@ -102,10 +104,11 @@ def description(section: type[Section], key: str) -> str:
     for parent in section.__mro__:
         if issubclass(parent, Section) and (docstring := field_docstring(parent, name)):
             return docstring
-    parts = section.parts().values() if issubclass(section, Composed) else []
-    for part in map(type, parts):
-        if name in fields(part):
-            return description(part, name)
+    parts = section.parts() if issubclass(section, Composed) else {}
+    for part, default in parts.items():
+        for part_class in section.choices(part).values() or [type(default)]:
+            if name in fields(part_class):
+                return description(part_class, name)
     raise LookupError(f"{key} has no docstring")
 
 
@@ -164,9 +167,10 @@ def group_of(key: str) -> str:
 
 def page() -> str:
     lines = [INTRODUCTION]
-    rows = read_rows([method for method in METHODS if method != "language"], COLUMNS)
+    rows = read_rows([method for method in METHODS if method not in ("language", "dqn")], COLUMNS)
     for group, title in GROUPS.items():
         lines += defaults_table(title, list(COLUMNS), {key: row for key, row in rows.items() if group_of(key) == group})
+    lines += defaults_table("`dqn`", list(DQN_COLUMNS), read_rows(["dqn"], DQN_COLUMNS, explained=rows))
     lines += defaults_table("The rooms", list(ROOMS_COLUMNS), read_rows(ROOMS, ROOMS_COLUMNS, explained=rows))
     for title, section in (("Mazes", MazeSettings), ("Gymnasium environments", GymSettings)):
         meanings = [table_line(f"`task.{key}`", description(section, key)) for key in fields(section)]

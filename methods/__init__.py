@@ -1,6 +1,57 @@
-"""What a method is (`method.py`), and the built-in ones. `registry.py` lists them, and says how to add one."""
+"""The built-in methods with their settings classes, and the parts from which a method of your own is made.
 
+`method.py` says what a method is, and `registry.py` how to add a built-in one.
+"""
+
+from echelon.methods.dqn import DqnSettings, dqn
+from echelon.methods.flat import FlatAgentSettings, ShadowSettings, Td3Settings, flat_agent, shadow, td3
 from echelon.methods.hierarchies import hierarchy
+from echelon.methods.hiro import HindsightSettings, HiroSettings, hiro, hiro_hindsight
+from echelon.methods.language.method import LanguageSettings, RoomsSettings, language
 from echelon.methods.levels import Level, MiddleSettings
+from echelon.methods.method import Agent, Method
+from echelon.methods.ppo import PPOMethodSettings, ppo
+from echelon.methods.sac import SacSettings, sac
+from echelon.methods.settings import Settings
+from echelon.methods.switching import (
+    EnsembleSettings,
+    ExploreExploitSettings,
+    OptionsSettings,
+    explore_exploit,
+    options,
+    switching_ensemble,
+)
 
-__all__ = ["Level", "MiddleSettings", "hierarchy"]
+__all__ = [
+    "Agent",
+    "DqnSettings",
+    "EnsembleSettings",
+    "ExploreExploitSettings",
+    "FlatAgentSettings",
+    "HindsightSettings",
+    "HiroSettings",
+    "LanguageSettings",
+    "Level",
+    "Method",
+    "MiddleSettings",
+    "OptionsSettings",
+    "PPOMethodSettings",
+    "RoomsSettings",
+    "SacSettings",
+    "Settings",
+    "ShadowSettings",
+    "Td3Settings",
+    "dqn",
+    "explore_exploit",
+    "flat_agent",
+    "hierarchy",
+    "hiro",
+    "hiro_hindsight",
+    "language",
+    "options",
+    "ppo",
+    "sac",
+    "shadow",
+    "switching_ensemble",
+    "td3",
+]

@@ -18,7 +18,8 @@ from echelon.envs.rooms.kind import Rooms
 from echelon.methods.dqn import dqn
 from echelon.methods.flat import shadow, td3
 from echelon.methods.hiro import hiro, hiro_hindsight
-from echelon.methods.language import method as language
+from echelon.methods.language.method import language
+from echelon.methods.language.method import ppo as rooms_ppo
 from echelon.methods.method import Method
 from echelon.methods.ppo import ppo
 from echelon.methods.sac import sac
@@ -34,8 +35,8 @@ METHODS: dict[str, Callable[..., Method]] = {
     "shadow": shadow,
     "explore-exploit": explore_exploit,
     "switching-ensemble": switching_ensemble,
-    "language": language.language,
+    "language": language,
     "ppo": ppo,
 }
 # By a method's name and a kind of task: the function, with its own settings, that takes the method's place there.
-VARIANTS: dict[tuple[str, type], Callable[..., Method]] = {("ppo", Rooms): language.ppo}
+VARIANTS: dict[tuple[str, type], Callable[..., Method]] = {("ppo", Rooms): rooms_ppo}

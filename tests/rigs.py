@@ -117,6 +117,8 @@ def tiny(method="hiro", on=REACH, **changes):
 
 
 def task_for(method):
+    if method == "dqn":
+        return "CartPole-v1"
     return "Rooms4" if issubclass(find_recipe(method).settings, RoomsSettings) else REACH
 
 

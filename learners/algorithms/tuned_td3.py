@@ -19,9 +19,9 @@ from echelon.learners.algorithms.cuda_graphs import CudaGraphs
 from echelon.learners.algorithms.off_policy import td_loss, td_target
 from echelon.learners.algorithms.spec import AgentSpec
 from echelon.learners.interfaces import Transitions
-from echelon.learners.models.mlp import MLP, MLPShape
+from echelon.learners.models.mlp import MLPShape
 from echelon.learners.models.tensors import to_tensors
-from echelon.learners.models.trainable import TrainableMLP, TrainableParts
+from echelon.learners.models.trainable import MLP, TrainableMLP, TrainableParts
 from echelon.learners.settings import TD3Settings
 from echelon.learners.torch_kernels import tanh_backward
 from echelon.policies.mlp import Arrays

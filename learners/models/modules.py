@@ -7,14 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from echelon.core.arrays import Array
 from echelon.learners.models.matmul import linear
 from echelon.learners.models.mlp import MLPShape
-from echelon.learners.models.tensors import to_array
 from echelon.policies.mlp import LAYER_NORM_EPSILON, Arrays
 
 
@@ -44,13 +41,7 @@ class MLPModule(nn.Module):
 
     def publish(self) -> Arrays:
         """Returns the weights as `NumpyMLP` takes them."""
-        arrays: dict[str, Array] = {}
-        for layer, (weight, bias) in enumerate(self.shape.split([self.trunk.detach(), self.head.detach()])):
-            arrays[f"w{layer}"] = to_array(weight)
-            arrays[f"b{layer}"] = to_array(bias)
-        if self.shape.layer_norm:
-            arrays["layer_norm"] = np.ones(1, bool)
-        return arrays
+        return self.shape.publish([self.trunk.detach(), self.head.detach()])
 
     def _forward_rows(self, inputs: Tensor) -> Tensor:
         """Runs inputs whose first axis goes by member."""

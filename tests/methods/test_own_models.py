@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 import pytest
 
-from echelon.learners import Setup, load_model
 from echelon.core.randomness import keyed
+from echelon.learners import Setup, load_model
 from echelon.orchestration import InputError, load, train
 from tests.rigs import REACH, ROOT, essence, experiment, tiny, tiny_run
 

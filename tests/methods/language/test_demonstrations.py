@@ -2,6 +2,7 @@
 
 import json
 from contextlib import chdir
+from importlib import import_module
 
 import numpy as np
 import pyarrow as pa
@@ -100,7 +101,9 @@ def test_an_agent_is_named_by_the_episodes_that_it_learns_from(three_of_five):
 def test_a_stored_run_that_counted_held_out_episodes_resumes_under_its_names(three_of_five, tmp_path, monkeypatch):
     settings = {"demonstrations_file": three_of_five, "demonstrations": 5}
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("echelon.methods.language.method._too_few_demonstrations", lambda _: {})
+        earlier_release.setattr(
+            import_module("echelon.methods.language.method"), "_too_few_demonstrations", lambda _: {}
+        )
         tiny_run(tmp_path / "run", "language", settings=settings)
     resumed = resume(tmp_path / "run", steps=1500, in_process=True, progress=False)
     assert resumed.status["resumed_from_steps"] and "language-5" in resumed.status["agents"]

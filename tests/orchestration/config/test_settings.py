@@ -5,6 +5,7 @@ import pytest
 
 from echelon.core.settings import fields, flatten
 from echelon.envs.mazes.maze import MAZES
+from echelon.learners.settings import SACSettings
 from echelon.methods.registry import METHODS
 from echelon.orchestration import InputError, train
 from echelon.orchestration.config.overrides import from_file, from_pairs
@@ -34,6 +35,8 @@ BASE = {"steps": 540, "replay_steps": 900}
 def other(key, value):
     if key.endswith(".loss"):
         return {"huber": "squared", "squared": "huber"}[value]
+    if key.endswith(".algorithm"):
+        return {"td3": "sac", "sac": "td3"}[value]
     if (leaf := key.rpartition(".")[2]) in OTHER:
         return OTHER[leaf]
     if isinstance(value, bool):
@@ -46,6 +49,8 @@ def own_keys(method):
     earlier = list(METHODS)[: list(METHODS).index(method)]
     seen = {key for name in earlier for key in fields(find_recipe(name).settings) if "." in key or key in SHARED}
     keys = fields(find_recipe(method).settings).keys()
+    if method == "sac":
+        return [key for key in keys if key.startswith("flat.") and key[5:] in SACSettings.model_fields]
     return sorted(key for key in keys if key not in seen or (method == "options" and key.startswith("high.")))
 
 
@@ -84,7 +89,7 @@ def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path
         return tiny_run(tmp_path / name, method, settings=base | changes).status["weights_sha256"]
 
     usual, wrong = weights("usual", {}), []
-    for key in set(own_keys(method)) - ONLY_ROUNDING:
+    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING:
         changes = (
             {"mix.shadow": 0.5, "mix.hrl": 0.5}
             if key.startswith("mix.")
