@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import hashlib
+import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -49,6 +50,8 @@ class _ByValue:
     function: MakeEnv
 
     def __call__(self, **args: Any) -> gymnasium.Env[Any, Any]:
+        if "render_mode" in args and not _takes(self.function, "render_mode"):
+            del args["render_mode"]  # a video asks for it, and the function may have set it itself
         env = self.function(**args)
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"a task's function must return one gymnasium.Env, and this one returned {env!r:.60}")
@@ -67,6 +70,11 @@ class _ByValue:
             return _from_pickle, (cloudpickle.dumps(self.function),)
         finally:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _takes(function: MakeEnv, keyword: str) -> bool:
+    parameters = inspect.signature(function).parameters
+    return keyword in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def _from_pickle(pickled: bytes) -> _ByValue:

@@ -9,6 +9,7 @@ import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
+from PIL import Image
 
 from echelon.envs import register_function
 from echelon.envs.registry import task_name
@@ -106,3 +107,14 @@ def test_evaluations_alone_get_the_eval_args():
 def test_eval_args_that_an_agent_could_not_be_evaluated_with_are_refused(args, reason):
     with pytest.raises(InputError, match=reason):
         experiment("ppo", "FrozenLake-v1", task={"eval_args": args})
+
+
+@pytest.mark.slow
+def test_a_function_that_sets_its_own_render_mode_is_filmed_with_the_eval_args(tmp_path):
+    from minigrid.envs import EmptyEnv
+
+    name = task_name(lambda size=5: EmptyEnv(size, max_steps=10, render_mode="rgb_array"))
+    run = tiny_run(tmp_path, "ppo", name, {"steps": 1, "task.eval_args.size": 12})
+    assert run.policy()(EmptyEnv(5).reset()[0]) in range(7)
+    run.video(tmp_path / "large.gif")
+    assert Image.open(tmp_path / "large.gif").height > 12 * 32  # MiniGrid draws a cell 32 pixels high
