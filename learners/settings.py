@@ -223,5 +223,5 @@ class DiscreteSettings(RoleSettings):
 
     algorithm: DQNSettings = DQNSettings()
     view: TaskStepsSettings = TaskStepsSettings()
-    epsilon: Share = 0.1
+    epsilon: Share = 0.25
     """The chance that an action is picked at random while exploring."""

@@ -20,7 +20,7 @@ from echelon.policies.inputs import task_inputs
 _DEFAULTS: Defaults = {
     "warmup_steps": 2000,
     # Good actions' values lie close together, so at the full learning rate the greedy policy keeps changing.
-    "flat": {"steps_per_update": 4, "critic_lr": 5e-4, "tau": 0.02, "refine_after": 60_000},
+    "flat": {"steps_per_update": 4, "tau": 0.02, "refine_after": 60_000},
 }
 
 
