@@ -15,7 +15,13 @@ from echelon.core.randomness import global_generators_restored
 P = ParamSpec("P")
 R = TypeVar("R")
 # These would mean nothing in a message.
-_ALIASES = {"Where": "str | PathLike[str]", "Pairs": "dict", "Callback": "a function"}
+_ALIASES = {
+    "Where": "str | PathLike[str]",
+    "Pairs": "dict",
+    "Callback": "a function",
+    "MethodFunction": "a function",
+    "MakeEnv": "a function",
+}
 
 
 def entry_point(function: Callable[P, R]) -> Callable[P, R]:

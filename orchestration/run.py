@@ -22,6 +22,7 @@ from echelon.core.randomness import keyed
 from echelon.core.remote import overdue
 from echelon.core.signals import deadline
 from echelon.core.storage import Location, Where, locate
+from echelon.envs.gym.functions import MakeEnv
 from echelon.methods.language.behaviours import LanguageHierarchy
 from echelon.methods.user_code import ContainedBehaviour
 from echelon.orchestration.config.experiment import Experiment
@@ -29,6 +30,7 @@ from echelon.orchestration.config.limits import MOST
 from echelon.orchestration.config.other_task import on_other_task
 from echelon.orchestration.config.overrides import Pairs, as_pairs, given
 from echelon.orchestration.config.planning import reopen
+from echelon.orchestration.config.recipes import MethodFunction
 from echelon.orchestration.placement.host import naming
 from echelon.orchestration.placement.threads import ThreadPlacement
 from echelon.orchestration.training.evaluations import PendingEvaluation
@@ -56,10 +58,9 @@ class Run:
     Everything but `status` is read from the newest whole checkpoint, at the moment it is asked for.
     """
 
-    def __init__(self, folder: RunFolder, experiment: Experiment | None = None, allow_import: bool = False) -> None:
+    def __init__(self, folder: RunFolder, experiment_of: Callable[[dict[str, Any]], Experiment]) -> None:
         self._folder = folder
-        self._given_experiment = experiment
-        self._allow_import = allow_import
+        self._experiment_of = experiment_of  # takes the config. It may run a user's code, so it is called only at need
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -121,7 +122,7 @@ class Run:
         timeout_seconds: float | None = None,
         *,
         best: bool = False,
-        task: str | None = None,
+        task: str | MakeEnv | None = None,
         config: str | PathLike[str] | None = None,
         settings: Pairs = (),
     ) -> dict[str, Any]:
@@ -157,7 +158,7 @@ class Run:
         timeout_seconds: float | None = None,
         *,
         best: bool = False,
-        task: str | None = None,
+        task: str | MakeEnv | None = None,
         config: str | PathLike[str] | None = None,
         settings: Pairs = (),
     ) -> dict[str, float]:
@@ -191,9 +192,9 @@ class Run:
 
     @cached_property
     def _experiment(self) -> Experiment:
-        return self._given_experiment or reopen(self.config, self._allow_import)
+        return self._experiment_of(self.config)
 
-    def _on_task(self, task: str | None, config: str | PathLike[str] | None, settings: Pairs) -> Experiment:
+    def _on_task(self, task: str | MakeEnv | None, config: str | PathLike[str] | None, settings: Pairs) -> Experiment:
         overrides = given(config, as_pairs(settings, {}))
         if task is None and not overrides:
             return self._experiment
@@ -265,9 +266,14 @@ def _save_video(
 
 
 @entry_point
-def load(path: Where, allow_import: bool = False) -> Run:
-    """Opens a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module."""
-    return Run(find_run(path), allow_import=allow_import)
+def load(
+    path: Where, allow_import: bool = False, *, method: MethodFunction | None = None, task: MakeEnv | None = None
+) -> Run:
+    """Opens a run. Its policies need `allow_import` if they are a user's own code, or act in a user's module.
+
+    For a run that was trained from functions, `method` and `task` take those in place of the run's copies.
+    """
+    return Run(find_run(path), partial(reopen, allow_import=allow_import, method=method, task=task))
 
 
 def find_run(path: Where) -> RunFolder:

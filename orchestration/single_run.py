@@ -5,7 +5,9 @@ from __future__ import annotations
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from echelon.core.errors import InputError, RunError
 from echelon.core.hardware import cores
@@ -13,9 +15,11 @@ from echelon.core.signals import Interrupted, stop_requests
 from echelon.core.terminal import surviving_lost_output
 from echelon.orchestration.callbacks import Callback, CallbackRunner
 from echelon.orchestration.config.experiment import Experiment
+from echelon.orchestration.config.functions.recording import has_only_fingerprint, has_script
 from echelon.orchestration.config.limits import checked_workers
 from echelon.orchestration.config.machine import check_machine
 from echelon.orchestration.config.needs import collectors_for, worker_needs
+from echelon.orchestration.config.planning import reopen
 from echelon.orchestration.leases.folders import FolderLeases, folder_leases
 from echelon.orchestration.ray.joining import chosen_address, joined
 from echelon.orchestration.run import Run
@@ -77,7 +81,16 @@ def see_through(experiment: Experiment, folder: RunFolder, options: RunOptions) 
             tracker.end(folder, experiment)
     if callback and callback.error:
         raise callback.error
-    return Run(folder, experiment.as_stored(folder.stored()))
+    return Run(folder, partial(_as_trained, experiment))
+
+
+def _as_trained(experiment: Experiment, config: dict[str, Any]) -> Experiment:
+    """A notebook may have redefined what a function uses by the time that the run acts, so that uses its copy."""
+    method = experiment.recipe.sources or {}
+    task = experiment.task_sources or {}
+    if (has_script(method) or has_script(task)) and not has_only_fingerprint(method):
+        return reopen(config, allow_import=True)
+    return experiment.as_stored(config)
 
 
 def _supervise(

@@ -10,13 +10,15 @@ from echelon.core.data_file import file_keys
 from echelon.core.entry_points import entry_point
 from echelon.core.errors import InputError
 from echelon.core.settings import flatten
-from echelon.core.storage import Where, absolute
+from echelon.core.storage import Where, absolute, names
+from echelon.envs.gym.functions import MakeEnv
 from echelon.methods.settings import RunSettings
 from echelon.orchestration.callbacks import Callback
 from echelon.orchestration.config.experiment import Experiment
-from echelon.orchestration.config.naming import default_name
+from echelon.orchestration.config.naming import default_name, stored_name
 from echelon.orchestration.config.overrides import Override, Pairs, as_pairs, given, resolve
 from echelon.orchestration.config.planning import plan, reopen
+from echelon.orchestration.config.recipes import MethodFunction
 from echelon.orchestration.ray.joining import results_location
 from echelon.orchestration.run import Run, find_run
 from echelon.orchestration.single_run import RunOptions, see_through
@@ -26,8 +28,8 @@ from echelon.runs.status import saved_status
 
 @entry_point
 def train(
-    method: str,
-    task: str,
+    method: str | MethodFunction,
+    task: str | MakeEnv,
     *,
     out: Where | None = None,
     config: str | PathLike[str] | None = None,
@@ -43,6 +45,9 @@ def train(
 ) -> Run:
     """Train a method on a task, or resume or extend the run in `out`.
 
+    `method` is a built-in name, "file.py:function", or a function of `(settings, task)`. `task` is a name, a
+    Gymnasium id, or a function that makes an environment. Functions may come from a script or a notebook's cell.
+
     Settings come from the TOML file `config`, and over those from `settings`, which takes dotted keys, and
     from keywords, such as `seed=1`, `steps="2M"`, `preset="paper"` or `low={"batch": 256}`. How many
     `collectors` and `shards` there are, and whether they run `in_process`, on a local Ray or on the cluster at
@@ -56,7 +61,7 @@ def train(
     """
     options = RunOptions.checked(collectors, shards, in_process, address, progress, callback, wandb)
     experiment = plan(method, task, given(config, as_pairs(settings, keys)), options.check_fits)
-    folder = RunFolder(results_location(out, default=Path("results", default_name(experiment))))
+    folder = RunFolder(results_location(out, default=_default_folder(experiment)))
     return see_through(experiment, folder, options)
 
 
@@ -66,6 +71,8 @@ def resume(
     *,
     steps: int | float | str | None = None,
     allow_import: bool = False,
+    method: MethodFunction | None = None,
+    task: MakeEnv | None = None,
     collectors: int | None = None,
     shards: int = 1,
     in_process: bool = False,
@@ -77,18 +84,25 @@ def resume(
     """Go on with a run under the settings that it stores, whatever today's defaults are.
 
     It trains to `steps`, which is by default the number that it was last asked for. A run of your own method, or
-    of a `module:Id-v0` task, needs `allow_import`. The other arguments and the errors are those of `train`.
+    of a `module:Id-v0` task, needs `allow_import`. `method` and `task` are those of `load`. The other arguments and
+    the errors are those of `train`.
     """
     options = RunOptions.checked(collectors, shards, in_process, address, progress, callback, wandb)
     folder = RunFolder(absolute(find_run(run).path))
     config = folder.stored()
     wanted = Override("steps", saved_status(folder, config).target_steps if steps is None else steps)
     resolve(RunSettings, [], [wanted])  # so that a mistake in it is not blamed on run.json
-    experiment = reopen(config, allow_import, [wanted])
+    experiment = reopen(config, allow_import, [wanted], method, task)
     if files := _own_files(experiment, folder):
-        experiment = reopen(config, allow_import, [wanted, *files])
+        experiment = reopen(config, allow_import, [wanted, *files], method, task)
     options.check_fits(experiment)
     return see_through(experiment, folder, options)
+
+
+def _default_folder(experiment: Experiment) -> Path:
+    results = Path("results")
+    present = names(results) if experiment.recipe.sources else []
+    return results / stored_name(default_name(experiment), experiment, results, present)
 
 
 def _own_files(experiment: Experiment, folder: RunFolder) -> list[Override]:

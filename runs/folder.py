@@ -32,6 +32,7 @@ class _Config(BaseModel):
     task: str
     settings: _Settings
     sources: dict[str, str] | None
+    task_sources: dict[str, str] | None = None
     agents: dict[str, str] = Field(min_length=1)
     repeatable: bool
     reach: float | None

@@ -11,6 +11,7 @@ from typing import Any
 _ADDED_TO_RUNS = {
     "own_limit": 1000,  # where the episodes of a task without a time limit were cut
     "goal_doubt": None,
+    "task_sources": None,
 }
 _ADDED_TO_SETTINGS = {"population_size": 1, "population_slot": 0}
 # By a key that marks the groups which have them, so that a user's own groups are filled in too.

@@ -25,6 +25,7 @@ class Experiment:
     task: Task
     method: Method
     overrides: Sequence[Override] = ()  # the method's settings that were given
+    task_sources: Mapping[str, str] | None = None  # of a task that was given as a function
 
     def task_of(self, name: str) -> Task:
         """Returns the task that fills a table, or in which an agent is evaluated."""
@@ -37,6 +38,7 @@ class Experiment:
             "task": self.task.name,
             "settings": self.settings.model_dump(mode="json") | {"task": self.task_settings.model_dump(mode="json")},
             "sources": self.recipe.sources,
+            "task_sources": self.task_sources,
             "agents": {name: agent.table for name, agent in self.method.agents.items()},
             "repeatable": self.task.repeatable,
             "reach": self.task.subgoals.reach if self.task.subgoals else None,

@@ -5,22 +5,45 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from echelon.core.data_file import file_keys
+from echelon.core.errors import InputError
 from echelon.core.settings import flatten
+from echelon.core.storage import Location
 from echelon.orchestration.config.experiment import Experiment, layered_settings
 from echelon.orchestration.config.overrides import Override
-from echelon.runs.identity import ADJUSTABLE, PER_SEED
+from echelon.runs.folder import RunFolder
+from echelon.runs.identity import ADJUSTABLE, PER_SEED, code_digest
 
 _LABEL_LENGTH = 60  # characters, without the dashes and the hash
+_HASH_LENGTH = 8
 
 
 def default_name(experiment: Experiment) -> str:
     """Returns a folder name that only the experiment decides, so that the same command or suite finds it again."""
     return run_name(experiment.recipe.name, experiment.task.name, experiment.settings.seed, label(experiment))
+
+
+def stored_name(name: str, experiment: Experiment, out: Location, present: Sequence[str], **per_seed: Any) -> str:
+    """Returns the name under which `out`, which has the folders `present`, holds a run whose default name is `name`.
+
+    Earlier releases hashed the exact text of a user's method, so such a run's name may end in another hash.
+    """
+    sources = experiment.recipe.sources
+    if not sources or name in present:
+        return name
+    same = {}  # the sources of the folders that hold this experiment
+    for other in present:
+        if other[:-_HASH_LENGTH] == name[:-_HASH_LENGTH]:
+            with suppress(InputError, OSError):
+                stored = RunFolder(out / other).stored()
+                if not differences(experiment, stored, **per_seed):
+                    same[other] = stored["sources"]
+    return max(same, key=lambda other: same[other] == sources, default=name)
 
 
 def configuration_name(experiment: Experiment) -> str:
@@ -30,22 +53,22 @@ def configuration_name(experiment: Experiment) -> str:
 
 def run_name(method: str, task: str, seed: int, label: str) -> str:
     """Returns a folder name such as hiro-AntMaze-seed0-c_train=5."""
-    name = re.sub(r"[^\w-]+", "-", f"{method}-{task}-seed{seed}")
+    name = re.sub(r"[^\w-]+", "-", f"{method.removesuffix('()')}-{task}-seed{seed}")
     return f"{name}-{label}" if label else name
 
 
 def label(experiment: Experiment) -> str:
     """Returns the settings that differ from the preset's, with a hash of whatever a folder's name cannot show."""
     preset = experiment.settings.preset
-    sources = experiment.recipe.sources
+    code = _code(experiment.recipe.sources)
     changed = _changed_from_defaults(experiment)
     words = [f"{key}={_word(value)}" for key, value in changed.items()]
     if preset != "fast":
         words.insert(0, preset)
     plain = [word for word in words if re.fullmatch(r"[\w.=,-]+", word, re.ASCII)]
     shown = _first_that_fit(plain)
-    if shown != words or sources:
-        shown.append(hashlib.sha256(json.dumps([changed, sources]).encode()).hexdigest()[:8])
+    if shown != words or code:
+        shown.append(hashlib.sha256(json.dumps([changed, code]).encode()).hexdigest()[:_HASH_LENGTH])
     return "-".join(shown)
 
 
@@ -93,7 +116,12 @@ def _changed_from_defaults(experiment: Experiment) -> dict[str, Any]:
 def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
     """Returns, by dotted key, all that must stay the same when a run is resumed."""
     settings = {key: value for key, value in flatten(config["settings"]) if key not in ADJUSTABLE}
-    return {key: config[key] for key in ("method", "task", "sources")} | dict(sorted(settings.items()))
+    code = {"method": config["method"], "task": config["task"], "sources": _code(config["sources"])}
+    return code | dict(sorted(settings.items()))
+
+
+def _code(sources: Mapping[str, str] | None) -> str | None:
+    return code_digest(sources) if sources else None
 
 
 def _word(value: Any) -> str:

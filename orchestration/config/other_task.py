@@ -8,6 +8,7 @@ from dataclasses import replace
 from echelon.core.errors import InputError, warn
 from echelon.core.remote import overdue
 from echelon.core.signals import deadline
+from echelon.envs.gym.functions import MakeEnv
 from echelon.envs.registry import kind_of, task_name
 from echelon.envs.rooms.floor import FLOORS
 from echelon.envs.spaces import ContinuousActions
@@ -17,7 +18,7 @@ from echelon.orchestration.config.overrides import Override, from_pairs, resolve
 from echelon.orchestration.config.planning import Planner
 
 
-def on_other_task(experiment: Experiment, typed: str | None, overrides: Sequence[Override]) -> Experiment:
+def on_other_task(experiment: Experiment, typed: str | MakeEnv | None, overrides: Sequence[Override]) -> Experiment:
     """Returns the experiment with its agents in another task, or in its own with other `task.*` settings.
 
     The behaviours stay those of training, so networks get their inputs centred and scaled as they learned them.

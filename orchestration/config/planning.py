@@ -3,35 +3,51 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from echelon.core.errors import InputError, described, warn
 from echelon.core.remote import overdue
 from echelon.core.settings import Section
 from echelon.core.signals import deadline
+from echelon.envs.gym.functions import MakeEnv
 from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS
-from echelon.envs.registry import check_registered, kind_of, task_name
+from echelon.envs.registry import kind_of, task_name
 from echelon.envs.task import Task
 from echelon.methods.method import Method
 from echelon.methods.settings import RunSettings
 from echelon.orchestration.config.experiment import Experiment, layered_settings, task_as_stored
+from echelon.orchestration.config.functions.recording import has_only_fingerprint
+from echelon.orchestration.config.functions.tasks import register_stored_task, register_task
 from echelon.orchestration.config.limits import MOST, check_limits
 from echelon.orchestration.config.overrides import Override, blame_files, from_pairs, resolve
-from echelon.orchestration.config.recipes import Recipe, built_in_recipe, find_recipe, stored_recipe
+from echelon.orchestration.config.recipes import (
+    MethodFunction,
+    Recipe,
+    built_in_recipe,
+    find_recipe,
+    function_recipe,
+    stored_recipe,
+)
 from echelon.orchestration.config.rehearsal import rehearse
+from echelon.runs.identity import code_digest
 
 MakeTask = Callable[[str, Section], Task]
 
 
 def plan(
-    method: str, task: str, overrides: Sequence[Override] = (), check: Callable[[Experiment], None] = lambda _: None
+    method: str | MethodFunction,
+    task: str | MakeEnv,
+    overrides: Sequence[Override] = (),
+    check: Callable[[Experiment], None] = lambda _: None,
 ) -> Experiment:
     """Returns a new experiment. `check` may refuse it too. A refusal names the files that cause it."""
     planner = Planner()
-    recipe = find_recipe(method)
+    recipe = find_recipe(method) if isinstance(method, str) else function_recipe(method)
+    name, task_sources = (task, None) if isinstance(task, str) else register_task(task)
 
     def checked(overrides: Sequence[Override]) -> Experiment:
-        experiment = planner.plan(recipe, task, overrides)
+        experiment = replace(planner.plan(recipe, name, overrides), task_sources=task_sources)
         check(experiment)
         return experiment
 
@@ -64,10 +80,20 @@ class Planner:
         return task
 
 
-def reopen(config: Mapping[str, Any], allow_import: bool, changes: Sequence[Override] = ()) -> Experiment:
-    """Returns the experiment that a run folder records, whatever today's defaults and limits are."""
-    recipe = _stored_recipe(config, allow_import)
-    check_registered(config["task"])
+def reopen(
+    config: Mapping[str, Any],
+    allow_import: bool,
+    changes: Sequence[Override] = (),
+    method: MethodFunction | None = None,
+    task: MakeEnv | None = None,
+) -> Experiment:
+    """Returns the experiment that a run folder records, whatever today's defaults and limits are.
+
+    The functions `method` and `task` stand in for the run's copies of its code.
+    """
+    _check_allowed(config, allow_import, has_method=method is not None)
+    recipe = _given_recipe(config, method) if method else _stored_recipe(config)
+    register_stored_task(config, allow_import, task)
 
     def make_task(name: str, settings: Section) -> Task:
         task = task_as_stored(kind_of(name).make(name, settings), config)
@@ -77,14 +103,20 @@ def reopen(config: Mapping[str, Any], allow_import: bool, changes: Sequence[Over
 
     try:
         stored = from_pairs(list(config["settings"].items()))
-        return _assemble(recipe, config["task"], [*stored, *changes], make_task)
+        experiment = _assemble(recipe, config["task"], [*stored, *changes], make_task)
     except InputError as error:
         raise InputError(f"run.json: {error}") from error
+    return replace(experiment, task_sources=config["task_sources"])
 
 
-def _stored_recipe(config: Mapping[str, Any], allow_import: bool) -> Recipe:
-    has_own_method = config["sources"] is not None
-    users_code = [config["method"]] if has_own_method else []
+def _check_allowed(config: Mapping[str, Any], allow_import: bool, has_method: bool) -> None:
+    needs_method = config["sources"] is not None and not has_method
+    if needs_method and has_only_fingerprint(config["sources"]):
+        raise InputError(
+            f"this run needs the code of {config['method']}. It has no copy of that function, so pass it in Python, "
+            "as in echelon.load(run, method=function)"
+        )
+    users_code = [config["method"]] if needs_method else []
     if ":" in config["task"]:
         users_code.append(config["task"])
     if users_code and not allow_import:
@@ -92,7 +124,22 @@ def _stored_recipe(config: Mapping[str, Any], allow_import: bool) -> Recipe:
             f"this run needs the code of {' and '.join(users_code)}. If you trust it, pass --import "
             "(in Python, allow_import=True)"
         )
-    return stored_recipe(config["method"], config["sources"]) if has_own_method else built_in_recipe(config["method"])
+
+
+def _stored_recipe(config: Mapping[str, Any]) -> Recipe:
+    if config["sources"] is None:
+        return built_in_recipe(config["method"])
+    return stored_recipe(config["method"], config["sources"])
+
+
+def _given_recipe(config: Mapping[str, Any], function: MethodFunction) -> Recipe:
+    """A fingerprint also changes with Python's version, so a run can be read with a function that seems to differ."""
+    recipe = function_recipe(function)
+    if recipe.name != config["method"]:
+        raise InputError(f"this run's method is {config['method']}, and not {recipe.name}")
+    if code_digest(recipe.sources or {}) != code_digest(config["sources"] or {}):
+        warn(f"{recipe.name} differs from the function that trained this run, so the run may not act as it did")
+    return recipe
 
 
 def _assemble(recipe: Recipe, typed_task: str, overrides: Sequence[Override], make_task: MakeTask) -> Experiment:

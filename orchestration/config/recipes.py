@@ -1,22 +1,15 @@
-"""Finding a method by its name, or in a user's file."""
+"""Finding a method by its name, in a user's file, or as a Python function."""
 
 from __future__ import annotations
 
-import ast
-import atexit
-import hashlib
-import importlib
 import inspect
-import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
 
-from echelon.core.errors import InputError, described, match, unknown
+from echelon.core.errors import InputError, match, unknown
 from echelon.core.storage import expanded
 from echelon.envs.registry import kind_of
 from echelon.envs.task import Task
@@ -24,15 +17,20 @@ from echelon.methods.method import Method
 from echelon.methods.registry import METHODS, VARIANTS
 from echelon.methods.settings import RunSettings
 from echelon.methods.user_code import contained, seeded, seeded_method
+from echelon.orchestration.config.functions.recording import has_script, rebuild, record
+from echelon.orchestration.config.user_files import run_file, run_stored, sources_of
+
+MethodFunction = Callable[..., Method]
 
 
 @dataclass(frozen=True)
 class Recipe:
     """A function that builds a `Method` from settings and a task, with its source if it is a user's."""
 
-    name: str  # a user's is file.py:function, without the folder
+    name: str  # a user's is file.py:function, without the folder, or function() if it was given as one
     function: Callable[..., Method]
-    sources: Mapping[str, str] | None = None  # by file name: a user's file, and those beside it that it imports
+    # By file name: a user's file, and those beside it that it imports. Or else what `record` makes of a function.
+    sources: Mapping[str, str] | None = None
     folder: Path | None = None  # where those lie
 
     @property
@@ -89,60 +87,32 @@ def find_recipe(typed: str) -> Recipe:
     if not file.endswith(".py"):
         return built_in_recipe(typed)
     path = expanded(file).resolve()
-    return _own_recipe(f"{path.name}:{function}", sources_of(path), path.parent)
+    sources = sources_of(path)
+    return _from_module(f"{path.name}:{function}", run_file(path.name, sources, path.parent), sources, path.parent)
 
 
-def sources_of(path: Path) -> dict[str, str]:
-    """Returns, by file name, the text of a user's file and of those beside it that it imports."""
-    sources: dict[str, str] = {}
-    try:
-        _read_with_imports(path, sources)
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from error
-    return sources
+def function_recipe(function: MethodFunction) -> Recipe:
+    """Returns the recipe for a method that is given as a Python function."""
+    for name, built_in in METHODS.items():
+        if function is built_in:
+            return Recipe(name, function)
+    if not inspect.isfunction(function):
+        raise InputError(f"a method is a name, or a function of (settings, task) written with def, not {function!r}")
+    name = f"{function.__name__}()"
+    _ = Recipe(name, function).settings  # which refuses another kind of function
+    return Recipe(name, function, record(function, name))
 
 
 def stored_recipe(name: str, sources: Mapping[str, str]) -> Recipe:
     """Returns a user's recipe from the copy that a run keeps."""
-    folder = Path(tempfile.mkdtemp(prefix="echelon-method-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    for file, source in sources.items():
-        (folder / Path(file).name).write_text(source, "utf-8")
-    return _own_recipe(name, sources, folder)
+    if has_script(sources):
+        return Recipe(name, rebuild(sources), sources)
+    module, folder = run_stored(name.rpartition(":")[0], sources)
+    return _from_module(name, module, sources, folder)
 
 
-def _read_with_imports(path: Path, sources: dict[str, str]) -> None:
-    source = decode_source(path.read_bytes())  # any line ends, and a byte-order mark
-    sources[path.name] = source
-    for module in _imported_modules(ast.parse(source, path.name)):
-        beside = path.with_name(f"{module}.py")
-        if beside.name not in sources and beside.is_file():
-            _read_with_imports(beside, sources)
-
-
-def _imported_modules(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module
-
-
-def _own_recipe(name: str, sources: Mapping[str, str], folder: Path) -> Recipe:
-    """Runs a user's file, and takes a function from it."""
+def _from_module(name: str, module: ModuleType, sources: Mapping[str, str], folder: Path) -> Recipe:
     file, _, function = name.rpartition(":")
-    source = sources[file]
-    sys.path.insert(0, str(folder))
-    for helper in sources.keys() - {file}:
-        sys.modules.pop(Path(helper).stem, None)  # or an earlier import would stand in for the recorded text
-    importlib.invalidate_caches()
-    module = ModuleType(f"echelon_method_{hashlib.sha256(source.encode()).hexdigest()[:12]}")
-    sys.modules[module.__name__] = module  # dataclasses and pydantic look their module up here
-    try:
-        with contained(), seeded("load"):
-            exec(compile(source, file, "exec", dont_inherit=True), module.__dict__)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{file} failed as it was loaded: {described(error)}") from error
     functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
     if function not in functions:
         raise InputError(f"{file}: {unknown('function', function, functions)}")

@@ -21,7 +21,8 @@ from echelon.core.errors import InputError
 from echelon.core.storage import expanded
 from echelon.methods.registry import METHODS
 from echelon.orchestration.config.overrides import Override
-from echelon.orchestration.config.recipes import find_recipe, sources_of
+from echelon.orchestration.config.recipes import find_recipe
+from echelon.orchestration.config.user_files import sources_of
 from echelon.orchestration.suites.reading import Grid, Suite
 
 REQUEST = "echelon-job.json"

@@ -22,7 +22,7 @@ from echelon.orchestration.ray.local import local_ray
 from echelon.orchestration.suites.estimate import estimate
 from echelon.orchestration.suites.planning import plan_suite
 from echelon.orchestration.suites.reading import Suite, read_suite
-from echelon.orchestration.suites.survey import Survey
+from echelon.orchestration.suites.survey import Survey, under_stored_names
 from echelon.orchestration.supervision.display import Say, SuiteDisplay, speaker
 from echelon.orchestration.supervision.launch import Launch
 from echelon.orchestration.supervision.pools import OnCluster, ThisMachine
@@ -62,7 +62,7 @@ def dry_run(
         with refusal_noted():
             _check_fits_here(seeds, location, in_process=False)
 
-    survey = Survey(plan_suite(declared, check), location)
+    survey = Survey(under_stored_names(plan_suite(declared, check), location), location)
     cost = estimate(survey.left)
     with refusal_noted():
         check_disk(cost.disk_bytes, location)
@@ -120,7 +120,7 @@ def run_suite(
         if not address:
             _check_fits_here(seeds, location, in_process)
 
-    survey = Survey(plan_suite(declared, check), location)
+    survey = Survey(under_stored_names(plan_suite(declared, check), location), location)
     survey.check_any_can_run()
     cost = estimate(survey.left)
     check_disk(cost.disk_bytes, location)
@@ -144,7 +144,7 @@ def _check_fits_here(seeds: list[Launch], out: Location, in_process: bool) -> No
     try:
         check_machine(launch.needs(launch.collectors or 1), processes)
     except InputError:
-        if Survey(seeds, out).left:  # they may have been trained on a larger machine
+        if Survey(under_stored_names(seeds, out), out).left:  # they may have been trained on a larger machine
             raise
 
 

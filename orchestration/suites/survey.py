@@ -7,12 +7,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from echelon.core.errors import InputError, may_pass
-from echelon.core.storage import Location, each
+from echelon.core.storage import Location, each, names
+from echelon.orchestration.config.naming import stored_name
 from echelon.orchestration.supervision.launch import Launch, PlannedRun
 from echelon.runs.folder import RunFolder
 
 _TRIES = 3
 _RETRY_SECONDS = 0.5
+
+
+def under_stored_names(launches: Sequence[Launch], out: Location) -> list[Launch]:
+    """Returns the launches, with the names that earlier releases gave to those of their runs that `out` holds."""
+    has_own_method = any(launch.configuration.recipe.sources for launch in launches)
+    present = names(out) if has_own_method else []
+
+    def renamed(run: PlannedRun) -> PlannedRun:
+        return replace(run, name=stored_name(run.name, run.configuration, out, present, **run.per_seed))
+
+    return [replace(launch, runs=tuple(map(renamed, launch.runs))) for launch in launches]
 
 
 class Survey:

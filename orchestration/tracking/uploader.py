@@ -9,6 +9,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 CLOSING_SECONDS = 30  # that W&B gets for what is left, after the last update
 RECORD = "wandb.json"
 _X_AXIS = "steps"
+_MOST_FINISHING = 32
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ class _Uploader:
         self._project = project
         self._uploads: dict[str, _Upload] = {}  # by the run's path
         self._given_up: set[str] = set()
+        self._finishers = ThreadPoolExecutor(_MOST_FINISHING)  # each takes seconds, which other runs do not wait for
+        self._finishing: dict[str, Future[None]] = {}
 
     def take(self, update: Update) -> None:
         path = str(update.folder.path)
@@ -135,16 +139,18 @@ class _Uploader:
 
     def finish(self) -> None:
         for upload in self._uploads.values():
-            with suppress(Exception):
-                upload.finish(failed=True)
+            self._finishers.submit(upload.finish, failed=True)
+        self._finishers.shutdown()
 
     def _upload(self, path: str, update: Update) -> None:
+        if earlier_attempt := self._finishing.pop(path, None):
+            earlier_attempt.result()
         if path not in self._uploads:
             self._uploads[path] = _Upload(self._project, update.folder, update.group)
             self._uploads[path].send_stored()
         self._uploads[path].send(update.rows)
         if update.ended:
-            self._uploads.pop(path).finish(update.failed)
+            self._finishing[path] = self._finishers.submit(self._uploads.pop(path).finish, update.failed)
 
 
 def serve(project: str) -> None:
