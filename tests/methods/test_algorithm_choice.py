@@ -52,7 +52,7 @@ def test_sac_explores_by_sampling_and_is_evaluated_without():
 @pytest.mark.slow
 def test_a_run_with_sac_on_a_shared_trunk_opens_again(tmp_path):
     run = tiny_run(tmp_path, "hiro", settings={"low.algorithm": "sac", "shared_network": True, "steps": 360})
-    assert load(tmp_path).evaluate() == run.evaluate()
+    assert load(tmp_path, allow_import=True).evaluate() == run.evaluate()
 
 
 @pytest.mark.slow
