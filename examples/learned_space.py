@@ -31,5 +31,5 @@ class SlowFeatures(TorchAlgorithm):
 
 def learned_space(settings: LearnedSpaceSettings, task) -> Method:
     embedding = Network(settings.embedding, ObservationPairs(task, outputs=2), {"hrl": 1}, SlowFeatures)
-    levels = [Level("high", settings.high, period=10, space="embedding", reach=2), Level("low", settings.low)]
+    levels = [Level("high", settings.high, period=10, space="embedding", reach=1), Level("low", settings.low)]
     return hierarchy(settings, task, levels, networks={"embedding": embedding})

@@ -6,7 +6,7 @@ from echelon.orchestration import Method, Settings
 
 
 class ThreeLevelSettings(Settings):
-    high_period: int = 20  # steps between the high level's decisions
+    high_period: int = 15  # steps between the high level's decisions
     middle_period: int = 5
     high: HighSettings = HighSettings()
     middle: MiddleSettings = MiddleSettings()
@@ -14,10 +14,10 @@ class ThreeLevelSettings(Settings):
 
 
 def three_levels(settings: ThreeLevelSettings, task) -> Method:
-    reach = task.subgoals.reach  # how far hiro's subgoals lie on this task
+    near = task.subgoals.reach / 3  # the high level's subgoals have the task's whole reach
     levels = [
-        Level("high", settings.high, period=settings.high_period, reach=1.5 * reach),
-        Level("middle", settings.middle, period=settings.middle_period, reach=0.5 * reach),
+        Level("high", settings.high, period=settings.high_period),
+        Level("middle", settings.middle, period=settings.middle_period, reach=near, hindsight=0.3),
         Level("low", settings.low),
     ]
     return hierarchy(settings, task, levels)
