@@ -14,6 +14,7 @@ from echelon.learners.views.task_rollouts import TaskRollouts
 from echelon.learners.views.task_steps import TaskSteps
 from echelon.policies.loading import load_model
 from echelon.policies.model import Model
+from echelon.replay.windows import WindowSpec
 
 if TYPE_CHECKING:
     from echelon.learners.algorithms.base import TorchAlgorithm
@@ -60,6 +61,7 @@ __all__ = [
     "TorchAlgorithm",
     "Transitions",
     "View",
+    "WindowSpec",
     "load_model",
 ]
 

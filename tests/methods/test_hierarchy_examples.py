@@ -15,14 +15,19 @@ THREE_LEVELS = f"{ROOT}/examples/three_levels.py:three_levels"
 LEARNED_SPACE = f"{ROOT}/examples/learned_space.py:learned_space"
 EVERYTHING = f"{ROOT}/tests/methods/own_hierarchy.py:four_levels"
 SMALL = {"low.hidden": [64, 64], "high.hidden": [64, 64], "low.steps_per_update": 4}
+# An episode of Reach has only 30 steps, so three levels need short periods and horizons.
+BRIEF_LEVELS = {"high_period": 4, "middle_period": 2, "high.gamma": 0.5, "middle.gamma": 0.3, "low.gamma": 0.7}
+THREE_SMALL = SMALL | BRIEF_LEVELS | {"middle.hidden": [64, 64], "steps": 6000}
 
 
 @pytest.mark.parametrize(
-    ("method", "settings"), [(THREE_LEVELS, {"middle.hidden": [64, 64]}), (LEARNED_SPACE, {})], ids=["three", "learned"]
+    ("method", "settings"),
+    [(THREE_LEVELS, THREE_SMALL), (LEARNED_SPACE, SMALL | {"steps": 9000})],
+    ids=["three", "learned"],
 )
 def test_the_examples_learn_to_reach_a_goal(tmp_path, method, settings):
     """The goal lies in any direction and well away, so an untrained agent scores 0."""
-    run = train(method, REACH, out=tmp_path, steps=9000, settings=SMALL | settings, in_process=True, progress=False)
+    run = train(method, REACH, out=tmp_path, settings=settings, in_process=True, progress=False)
     assert run.evaluate(episodes=50)["success"] >= 0.7
 
 
