@@ -22,9 +22,8 @@ from echelon.reports.curves_file import (
     run_name,
 )
 from echelon.reports.visits import Visits
-from echelon.reports.wording import digest
 from echelon.runs.folder import RunFolder, find_runs
-from echelon.runs.identity import INCIDENTAL
+from echelon.runs.identity import INCIDENTAL, code_digest
 from echelon.runs.progress import Evaluation
 from echelon.runs.revision import Origin, changes
 
@@ -119,7 +118,7 @@ def _record(run: RunCurves, limit: int | None) -> RunRecord:
         if value is not None and f"task.{key}" not in INCIDENTAL
     }
     if config["sources"]:
-        settings["source"] = digest(config["sources"])
+        settings["source"] = code_digest(config["sources"])[:8]
     errors = [run.status.error] if run.status.error else []
     agents_at_limit = {each.agent for each in progress.evaluations if limit and each.steps >= limit * (1 - SLACK)}
     return RunRecord(
