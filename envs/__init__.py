@@ -5,12 +5,11 @@
 - A new maze goes in `mazes/maze.py`, and a new robot in `mazes/robots.py`.
 """
 
-from echelon.envs.gym.functions import register_function
 from echelon.envs.registry import KINDS
 from echelon.envs.spaces import ContinuousActions, DiscreteActions
 from echelon.envs.task import Task
 
-__all__ = ["ContinuousActions", "DiscreteActions", "Task", "register_function"]
+__all__ = ["ContinuousActions", "DiscreteActions", "Task"]
 
 for _kind in KINDS:
     _kind.register_with_gymnasium()

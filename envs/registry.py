@@ -9,7 +9,7 @@ import gymnasium
 from gymnasium.envs.registration import get_env_id
 
 from echelon.core.errors import InputError, described, match, unknown
-from echelon.envs.gym import functions, minigrid
+from echelon.envs.gym import minigrid
 from echelon.envs.gym.functions import MakeEnv, register_function
 from echelon.envs.gym.kind import GymTasks
 from echelon.envs.kind import TaskKind
@@ -58,11 +58,6 @@ def check_registered(name: str) -> None:
     minigrid.register_if_named(name)
     if name in summaries() or ":" in name or name in gymnasium.registry:
         return
-    if name.startswith(functions.PREFIX):
-        raise InputError(
-            f"the task {name} is a Python function, which a run does not store. In Python, define the same function "
-            f'and call echelon.envs.register_function(function, "{name}"), and then echelon.load or echelon.resume'
-        )
     raise InputError(
         f"the task {name} is not registered here; it was registered by the script that trained this run. "
         "Register it in the same way, and then call echelon.load or echelon.resume"

@@ -1,5 +1,6 @@
 """Tasks that are functions, and tasks with other arguments in evaluation."""
 
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -11,10 +12,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from echelon.envs import register_function
 from echelon.envs.registry import task_name
-from echelon.orchestration import InputError, load
-from tests.rigs import experiment, tiny_run
+from echelon.orchestration import InputError
+from tests.rigs import ROOT, experiment, tiny_run
 
 CELL = """
 import gymnasium
@@ -71,14 +71,12 @@ print(task_name(make), pickle.load(sys.stdin.buffer).make(1).copies[0].env.unwra
 
 
 @pytest.mark.slow
-def test_a_run_opens_once_its_function_is_given_again(tmp_path):
-    name = task_name(lambda: gymnasium.make("CartPole-v1"))
-    trained = tiny_run(tmp_path, "ppo", name).evaluate(episodes=2)
-    del gymnasium.registry[name]
-    with pytest.raises(InputError, match=f'register_function\\(function, "{name}"\\)'):
-        load(tmp_path).evaluate(episodes=2)
-    register_function(partial(gymnasium.make, "CartPole-v1"), name)
-    assert load(tmp_path).evaluate(episodes=2) == trained
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tasks.md").read_text(), re.S)
+    brief = "steps=1, lane_steps=100, eval_episodes=1, in_process=True, progress=False"
+    exec(program.replace('steps="20k"', brief), {"__name__": "__main__"})
+    assert capsys.readouterr().out.startswith("function/strong_cartpole-")
 
 
 def test_what_is_no_function_of_an_environment_is_refused():
