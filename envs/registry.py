@@ -10,7 +10,6 @@ from gymnasium.envs.registration import get_env_id
 
 from echelon.core.errors import InputError, described, match, unknown
 from echelon.envs.gym import minigrid
-from echelon.envs.gym.functions import MakeEnv, register_function
 from echelon.envs.gym.kind import GymTasks
 from echelon.envs.kind import TaskKind
 from echelon.envs.mazes.kind import Mazes
@@ -30,13 +29,8 @@ def summaries() -> dict[str, str]:
     return {name: summary for kind in KINDS for name, summary in kind.summaries.items()}
 
 
-def task_name(typed: str | MakeEnv) -> str:
-    """Returns a task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id.
-
-    A function that makes an environment is registered in this process, under a name that follows from its code.
-    """
-    if not isinstance(typed, str):
-        return register_function(typed)
+def task_name(typed: str) -> str:
+    """Returns a task's name as it is written in a run. `module:Id-v0` imports the module, which registers the id."""
     for own in summaries():
         if match(typed, [own, f"echelon/{own}-v0"]):
             return own

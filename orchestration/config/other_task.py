@@ -14,6 +14,7 @@ from echelon.envs.rooms.floor import FLOORS
 from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Task
 from echelon.orchestration.config.experiment import Experiment
+from echelon.orchestration.config.functions.tasks import register_task
 from echelon.orchestration.config.overrides import Override, from_pairs, resolve
 from echelon.orchestration.config.planning import Planner
 
@@ -24,6 +25,8 @@ def on_other_task(experiment: Experiment, typed: str | MakeEnv | None, overrides
     The behaviours stay those of training, so networks get their inputs centred and scaled as they learned them.
     """
     trained = experiment.task
+    if typed is not None and not isinstance(typed, str):
+        typed, _ = register_task(typed)
     name = task_name(typed) if typed else trained.name
     own = from_pairs([("task", experiment.task_settings.model_dump(mode="json"))]) if name == trained.name else []
     task_settings = resolve(kind_of(name).settings, [], [*own, *_of_task(overrides)], "task.")

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import gymnasium
+
 from echelon.core.errors import InputError
 from echelon.envs.gym.functions import PREFIX, MakeEnv, register_function
 from echelon.envs.registry import check_registered
@@ -16,6 +18,8 @@ from echelon.runs.identity import code_digest
 
 def register_task(function: MakeEnv) -> tuple[str, dict[str, str]]:
     """Makes a function a task in this process. Returns its name, which has a hash of its code, and its `sources`."""
+    if isinstance(function, gymnasium.Env) or not callable(function):
+        raise InputError(f"a task is a name, or a function that makes an environment, and not {function!r}")
     inner = function.func if isinstance(function, partial) else function
     plain_name = re.sub(r"\W", "", getattr(inner, "__name__", ""), flags=re.ASCII) or "env"
     sources = record(function, "its environment's function")

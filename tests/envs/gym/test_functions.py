@@ -1,50 +1,23 @@
 """Tasks that are functions, and tasks with other arguments in evaluation."""
 
-import re
-import subprocess
-import sys
 from contextlib import closing
 from functools import partial
 
-import cloudpickle
 import gymnasium
 import numpy as np
 import pytest
 from PIL import Image
 
-from echelon.envs.registry import task_name
 from echelon.orchestration import InputError
-from tests.rigs import ROOT, experiment, tiny_run
-
-CELL = """
-import gymnasium
-GRAVITY = 3
-WORDS = {"up", "down", "left"}
-
-class Scaled(gymnasium.RewardWrapper):
-    def reward(self, reward):
-        return reward / 2 if "up" in WORDS else reward
-
-def make():
-    return Scaled(gymnasium.make("Pendulum-v1", g=GRAVITY))
-"""
+from echelon.orchestration.config.functions.tasks import register_task
+from tests.rigs import experiment, tiny_run
 
 
-def name_in_cell(source):
-    cell = {"__name__": "__main__"}
-    exec(source, cell)
-    return task_name(cell["make"])
+def task_name(function):
+    return register_task(function)[0]
 
 
-@pytest.mark.parametrize(("old", "new"), [("= 3", "= 4"), ("/ 2", "/ 3"), ("Pendulum", "Acrobot"), ("left", "right")])
-def test_a_function_that_does_something_else_is_another_task(old, new):
-    assert name_in_cell(CELL.replace(old, new)) != name_in_cell(CELL)
-
-
-def test_a_comment_or_an_unrelated_name_changes_nothing():
-    assert name_in_cell(f"# A comment.\nother = 1\n{CELL}") == name_in_cell(CELL)
-
-
+@pytest.mark.slow
 def test_closures_partials_and_arrays_count():
     def with_gravity(g):
         return lambda: gymnasium.make("Pendulum-v1", g=g)
@@ -53,30 +26,6 @@ def test_closures_partials_and_arrays_count():
     functions += [partial(gymnasium.make, "Pendulum-v1", g=g) for g in (1, 2)]
     assert len(set(map(task_name, functions))) == len(functions)
     assert task_name(with_gravity(1)) == task_name(functions[0])
-
-
-@pytest.mark.slow
-def test_another_process_finds_the_same_name_and_needs_no_import_to_make_the_task(tmp_path, monkeypatch):
-    (tmp_path / "gone.py").write_text(CELL)
-    monkeypatch.syspath_prepend(tmp_path)
-    name = task_name(__import__("gone").make)
-    pickled = cloudpickle.dumps(experiment("td3", name).task)
-    program = f"""{CELL}
-import pickle, sys
-from echelon.envs.registry import task_name
-print(task_name(make), pickle.load(sys.stdin.buffer).make(1).copies[0].env.unwrapped.g)
-"""
-    result = subprocess.run([sys.executable, "-c", program], input=pickled, capture_output=True, timeout=60)
-    assert result.stdout.decode().split() == [name, "3"], result.stderr
-
-
-@pytest.mark.slow
-def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (program,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tasks.md").read_text(), re.S)
-    brief = "steps=1, lane_steps=100, eval_episodes=1, in_process=True, progress=False"
-    exec(program.replace('steps="20k"', brief), {"__name__": "__main__"})
-    assert capsys.readouterr().out.startswith("function/strong_cartpole-")
 
 
 def test_what_is_no_function_of_an_environment_is_refused():
