@@ -6,7 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from echelon.actors.behaviours import Behaviour, Mode, Start
+from echelon.actors.datasets.dataset import Dataset
 from echelon.actors.lane import Played, join_outcomes, play_lane
 from echelon.actors.settings import LaneSettings
 from echelon.actors.stages import Stage
@@ -17,6 +20,7 @@ from echelon.core.remote import Remote
 from echelon.core.storage import Location, write
 from echelon.envs.task import Envs, Task
 from echelon.policies.mlp import Weights
+from echelon.replay.episodes import Episodes
 from echelon.replay.index import Block
 from echelon.replay.shard import Shard
 
@@ -86,6 +90,15 @@ class Collector:
             write(folder / name, content, inside=folder)  # every attempt would write the same
         return self._store(table, key=0, round=0, played=played, first_key=0)
 
+    def load(self, table: str, dataset: Dataset, task: Task) -> list[Receipt]:
+        """Copies a dataset into its table, block by block. They are all of one round, so none is ever evicted."""
+        receipts = []
+        for key, episodes in enumerate(dataset.blocks(task)):
+            played = Played(episodes, _recorded_outcomes(episodes))
+            receipts.append(self._store(table, key, round=0, played=played, first_key=0, task=task))
+        dataset.check_unchanged()
+        return receipts
+
     def evaluate(
         self, agent: str, weights: Weights, key: tuple[int | str, ...], episodes: range
     ) -> Mapping[str, Array]:
@@ -125,6 +138,14 @@ class Collector:
         visited = visits(task, episodes) if task else NO_VISITS
         insertion.result()
         return Receipt(Block(key, round, steps, decisions), played.outcomes, visited)
+
+
+def _recorded_outcomes(episodes: Episodes) -> dict[str, Array]:
+    """Returns the outcomes that stored episodes still show."""
+    last_rows = np.flatnonzero(episodes.columns["remaining"] == 0)
+    first_rows = np.append(0, last_rows[:-1] + 1)
+    returns = np.add.reduceat(episodes.columns["reward"], first_rows, dtype=np.float64)
+    return {"return": returns, "steps": last_rows - first_rows}
 
 
 def evaluation_lanes(task: Task, episodes: int) -> list[range]:

@@ -16,3 +16,8 @@ class LaneSettings(Section):
     """Environments that a lane steps as one batch."""
     lane_steps: Count = 2500
     """A lane plays whole episodes in all its environments until it has this many steps."""
+
+    @property
+    def offline_round_steps(self) -> int:
+        """Returns the steps that a round counts in a run that plays none."""
+        return self.lanes * self.lane_steps

@@ -100,6 +100,16 @@ def is_file(setting: FieldInfo) -> bool:
     return setting.annotation is DataFile or OwnFile in get_args(setting.annotation)
 
 
+class ReadInPlace:
+    """The base of a setting's type whose files are too large to travel. Every node reads them where they lie."""
+
+
+def is_read_in_place(setting: FieldInfo) -> bool:
+    """Returns whether a setting's type is a kind of `ReadInPlace`, or that or None."""
+    types = (setting.annotation, *get_args(setting.annotation))
+    return any(isinstance(each, type) and issubclass(each, ReadInPlace) for each in types)
+
+
 def found_from(folder: str, given: Any) -> Any:
     """Returns a file setting's value, in which a relative path on a disk now starts from `folder`."""
     on_disk = isinstance(given, str | PathLike) and not re.match(r"\w\w+:", str(given))

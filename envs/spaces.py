@@ -23,6 +23,18 @@ class ContinuousActions:
         """The numbers in one action."""
         return self.low.size
 
+    @property
+    def bounds(self) -> list[Any]:
+        """The environment's lowest and highest action, as a run records them."""
+        return [self.low.ravel().tolist(), self.high.ravel().tolist()]
+
+    def from_environment(self, actions: Array) -> Array:
+        """Maps n of the environment's actions onto an agent's [n, size]. One beyond the bounds is beyond ±1."""
+        low = self.low.ravel().astype(np.float64)
+        high = self.high.ravel().astype(np.float64)
+        half_width = np.where(high > low, (high - low) / 2, 1)
+        return (actions.reshape(len(actions), -1) - (low + high) / 2) / half_width
+
     def for_environment(self, action: Array) -> Array:
         return to_bounds(action, self.low, self.high)
 
@@ -50,6 +62,15 @@ class DiscreteActions:
     def size(self) -> int:
         return 1
 
+    @property
+    def bounds(self) -> list[Any]:
+        """The environment's first and last action, as a run records them."""
+        return [self.start, self.start + self.count - 1]
+
+    def from_environment(self, actions: Array) -> Array:
+        """Returns an agent's numbers [n] for n of the environment's actions."""
+        return actions.reshape(len(actions)).astype(np.int64) - self.start
+
     def for_environment(self, action: Array) -> Any:
         return self.start + int(action)
 
@@ -74,8 +95,20 @@ class JointActions(DiscreteActions):
     def for_environment(self, action: Array) -> Array:
         return self.combinations[int(action)].copy()
 
+    def from_environment(self, actions: Array) -> Array:
+        numbers = {tuple(each.ravel().tolist()): number for number, each in enumerate(self.combinations)}
+        return np.array([numbers.get(tuple(each.ravel().tolist()), self.count) for each in actions])
+
 
 ActionSpace = ContinuousActions | DiscreteActions
+
+
+def described_bounds(bounds: list[Any]) -> str:
+    """Returns words for an action space's `bounds`."""
+    low, high = bounds
+    if isinstance(low, int):
+        return f"the discrete actions {low} to {high}"
+    return f"actions from [{', '.join(f'{each:g}' for each in low)}] to [{', '.join(f'{each:g}' for each in high)}]"
 
 
 def to_bounds(action: Array, low: Array, high: Array) -> Array:

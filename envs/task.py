@@ -90,6 +90,8 @@ class Task:
     episode_steps: int  # the time limit, or for a task without one an estimate
     make: Callable[[int], Envs]  # makes a batch of so many environments
     read: Callable[[Any], State]  # one Gymnasium observation, as a batch of one
+    # Reads n recorded observations, given with their Gymnasium space. It raises ValueError if that is not the task's.
+    read_stacked: Callable[[Any, Any], State] | None = None
     fixed_length: bool = False  # every episode lasts `episode_steps`
     goals: Goals | None = None
     subgoals: Subgoals | None = None

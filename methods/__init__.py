@@ -3,6 +3,7 @@
 `method.py` says what a method is, and `registry.py` how to add a built-in one.
 """
 
+from echelon.actors.datasets.dataset import Dataset
 from echelon.methods.dqn import DqnSettings, dqn
 from echelon.methods.flat import FlatAgentSettings, ShadowSettings, Td3Settings, flat_agent, shadow, td3
 from echelon.methods.hierarchies import hierarchy
@@ -12,7 +13,7 @@ from echelon.methods.levels import Level, MiddleSettings
 from echelon.methods.method import Agent, Method
 from echelon.methods.ppo import PPOMethodSettings, ppo
 from echelon.methods.sac import SacSettings, sac
-from echelon.methods.settings import Settings
+from echelon.methods.settings import DataSettings, Settings
 from echelon.methods.switching import (
     EnsembleSettings,
     ExploreExploitSettings,
@@ -24,6 +25,8 @@ from echelon.methods.switching import (
 
 __all__ = [
     "Agent",
+    "DataSettings",
+    "Dataset",
     "DqnSettings",
     "EnsembleSettings",
     "ExploreExploitSettings",

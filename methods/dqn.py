@@ -14,7 +14,7 @@ from echelon.learners.network import Network
 from echelon.learners.settings import DiscreteSettings
 from echelon.learners.views.task_steps import TaskSteps
 from echelon.methods.method import Agent, Method
-from echelon.methods.settings import ReplaySettings
+from echelon.methods.settings import DataSettings, ReplaySettings
 from echelon.policies.inputs import task_inputs
 
 _DEFAULTS: Defaults = {
@@ -24,7 +24,7 @@ _DEFAULTS: Defaults = {
 }
 
 
-class DqnSettings(ReplaySettings):
+class DqnSettings(DataSettings, ReplaySettings):
     """The settings of `dqn`. `flat` is for its Q-network."""
 
     c_rew: Count = 5
@@ -48,8 +48,9 @@ def dqn(settings: DqnSettings, task: Task) -> Method:
     inputs = task_inputs(task, settings.inputs, motor=True)
     behaviour = EpsilonGreedy("flat", inputs, settings.flat.epsilon)
     network = Network(settings.flat, TaskSteps(task, inputs, settings.flat.view, settings.c_rew), mix={"flat": 1})
-    return Method(
+    method = Method(
         behaviours={"flat": behaviour},
         learners={"flat": {"flat": network}},
         agents={"flat": Agent(behaviour, "flat")},
     )
+    return method.with_data(settings.data, settings.data_share)

@@ -12,7 +12,7 @@ from echelon.learners.settings import FlatSettings
 from echelon.learners.views.task_steps import TaskSteps
 from echelon.methods.hiro import HiroSettings, hiro
 from echelon.methods.method import Agent, Method
-from echelon.methods.settings import Settings
+from echelon.methods.settings import DataSettings, Settings
 from echelon.policies.inputs import Inputs, task_inputs
 
 
@@ -24,7 +24,7 @@ class FlatAgentSettings(Settings):
     flat: FlatSettings = FlatSettings()
 
 
-class Td3Settings(FlatAgentSettings):
+class Td3Settings(DataSettings, FlatAgentSettings):
     """The settings of `td3`, which has one-step targets."""
 
     c_rew: Count = 1
@@ -65,7 +65,7 @@ def flat_method(settings: FlatAgentSettings, task: Task, name: str, mix: Mapping
 
 def td3(settings: Td3Settings, task: Task) -> Method:
     """A flat agent with Gaussian exploration noise."""
-    return flat_method(settings, task, "flat", {"flat": 1})
+    return flat_method(settings, task, "flat", {"flat": 1}).with_data(settings.data, settings.data_share)
 
 
 def shadow(settings: ShadowSettings, task: Task) -> Method:

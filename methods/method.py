@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from math import isclose
 from typing import Any
 
 from echelon.actors.behaviours import Behaviour
+from echelon.actors.datasets.dataset import Dataset
 from echelon.actors.stages import Stage
 from echelon.core.errors import InputError, unknown
 from echelon.envs.task import Task
@@ -30,8 +32,9 @@ class Agent:
 class Method:
     """All that a run does, as data. `+` joins two methods whose names differ.
 
-    A table is one replay buffer. A behaviour adds episodes to its table in every round, and a stage fills its table
-    once. A learner is a process that trains its networks, each on a mix of tables.
+    A table is one replay buffer. A behaviour adds episodes to its table in every round, a stage fills its table
+    once, and a dataset is copied into its table before the first round. A learner is a process that trains its
+    networks, each on a mix of tables. A method without behaviours is offline.
     """
 
     behaviours: Mapping[str, Behaviour] = field(default_factory=dict)  # by the table that each one fills
@@ -40,6 +43,7 @@ class Method:
     tasks: Mapping[str, Task] = field(default_factory=dict)  # by table or agent, where that is not the run's task
     stages: Mapping[str, Stage] = field(default_factory=dict)  # by the table that each one fills
     faults: Mapping[str, str] = field(default_factory=dict)  # by table: why no new run may begin. A stored one goes on
+    datasets: Mapping[str, Dataset] = field(default_factory=dict)  # by the table that each one fills
 
     def __add__(self, other: Method) -> Method:
         joined = {}
@@ -60,9 +64,32 @@ class Method:
                 networks[name] = replace(networks[name], **changes)
         return replace(self, learners=learners)
 
+    def with_data(self, data: Dataset | None, share: float, table: str = "data") -> Method:
+        """Returns the method with recorded episodes as one more table, which supplies a `share` of every batch.
+
+        The other tables divide the rest as before. At a share of 1 the method is offline: it plays only evaluations.
+        Without `data` the method is returned as it is.
+        """
+        if data is None:
+            return self
+        if not 0 <= share <= 1:
+            raise InputError(f"with_data: the share must be from 0 to 1, not {share}")
+        if table in self.tables:
+            raise InputError(f'with_data: the method has a table "{table}" already; name another with table=')
+        method = self if share < 1 else self._without_tables(agents_table=table)
+        for name, network in self.networks.items():
+            others = _scaled(network.mix, rest_of=share) if share < 1 else {}
+            method = method.with_network(name, mix={**others, table: share})
+        return replace(method, datasets={**method.datasets, table: data})
+
+    def _without_tables(self, agents_table: str) -> Method:
+        agents = {name: replace(agent, table=agents_table) for name, agent in self.agents.items()}
+        tasks = {name: task for name, task in self.tasks.items() if name in agents}
+        return Method(learners=self.learners, agents=agents, tasks=tasks)
+
     @property
     def tables(self) -> list[str]:
-        return [*self.behaviours, *self.stages]
+        return [*self.behaviours, *self.stages, *self.datasets]
 
     @property
     def on_policy(self) -> set[str]:
@@ -76,8 +103,8 @@ class Method:
 
     def check(self) -> None:
         """Raises `InputError` if the parts do not fit together."""
-        if not (self.behaviours and self.learners and self.agents):
-            raise InputError("a method needs at least one behaviour, one learner and one agent")
+        if not ((self.behaviours or self.datasets) and self.learners and self.agents):
+            raise InputError("a method needs at least one behaviour or dataset, one learner and one agent")
         self._check_names()
         for name, network in self.networks.items():
             self._check_tables_exist(name, network.mix)
@@ -95,6 +122,7 @@ class Method:
         for name in self.tasks.keys() - {*self.tables, *self.agents}:
             raise InputError(f"tasks: {unknown('table or agent', name, [*self.tables, *self.agents])}")
         self._check_stages()
+        self._check_datasets()
         for name, network in self.networks.items():
             if network.members < 1:
                 raise InputError(f"network {name} needs at least 1 member, not {network.members}")
@@ -139,11 +167,23 @@ class Method:
             if stage.episodes < 1:
                 raise InputError(f"stage {table} needs at least 1 episode, not {stage.episodes}")
 
+    def _check_datasets(self) -> None:
+        if both := self.datasets.keys() & {*self.behaviours, *self.stages}:
+            raise InputError(f"table {min(both)} is filled by a dataset and by playing; give each its own")
+        if read_whole := self.on_policy & self.datasets.keys():
+            raise InputError(f"an on-policy network cannot learn from the recorded episodes of table {min(read_whole)}")
+        first_name, first_agent = next(iter(self.agents.items()))
+        if self.behaviours and first_agent.table in self.datasets:
+            raise InputError(
+                f"the run counts the steps of its first agent, {first_name}, but its table {first_agent.table} is "
+                "a dataset; give it the table of a behaviour, or leave out all behaviours to train offline"
+            )
+
     def _check_filled(self, name: str, network: Network) -> None:
         """A network begins to learn when its first table has steps, so its other tables must have some by then."""
         first = next(iter(network.mix))
         for table, share in network.mix.items():
-            if share and self._first_filled(table) > self._first_filled(first):
+            if share and table not in self.datasets and self._first_filled(table) > self._first_filled(first):
                 raise InputError(
                     f"network {name} would sample table {table} while that is empty, since {first} is filled "
                     f"earlier and sets the pace; put {table} first in the mix, or fill it earlier"
@@ -158,5 +198,11 @@ class Method:
             )
 
     def _first_filled(self, table: str) -> float:
-        """Returns the run's steps at which a table gets its first episodes."""
+        """Returns the run's steps at which a table first counts any steps."""
         return self.stages[table].after if table in self.stages else _FIRST_ROUND
+
+
+def _scaled(mix: Mapping[str, float], rest_of: float) -> dict[str, float]:
+    """Returns shares that add up to what `rest_of` leaves. They are worked out in decimals, where 1 − 0.7 is 0.3."""
+    rest = 1 - Fraction(str(rest_of))
+    return {table: float(rest * Fraction(str(share))) for table, share in mix.items()}

@@ -8,6 +8,7 @@ from echelon.envs.task import Task
 from echelon.learners.settings import FlatSettings
 from echelon.methods.flat import FlatAgentSettings, flat_method
 from echelon.methods.method import Method
+from echelon.methods.settings import DataSettings
 
 # In the mazes SAC keeps the networks of the other methods, so that it can be compared with them.
 _OUTSIDE_MAZES: Defaults = {
@@ -16,7 +17,7 @@ _OUTSIDE_MAZES: Defaults = {
 }
 
 
-class SacSettings(FlatAgentSettings):
+class SacSettings(DataSettings, FlatAgentSettings):
     """The settings of `sac`, which has one-step targets."""
 
     c_rew: Count = 1
@@ -29,4 +30,4 @@ class SacSettings(FlatAgentSettings):
 
 def sac(settings: SacSettings, task: Task) -> Method:
     """A flat soft actor-critic agent, with a learned temperature."""
-    return flat_method(settings, task, "flat", {"flat": 1})
+    return flat_method(settings, task, "flat", {"flat": 1}).with_data(settings.data, settings.data_share)

@@ -4,14 +4,24 @@ from __future__ import annotations
 
 from typing import Literal
 
+from echelon.actors.datasets.dataset import Dataset
 from echelon.actors.settings import LaneSettings
 from echelon.core.errors import InputError
-from echelon.core.settings import Count, Positive, PositiveShare, Whole
+from echelon.core.settings import Count, Positive, PositiveShare, Section, Share, Whole
 from echelon.envs.kind import Defaults
 from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Task
 from echelon.methods.presets import PRESETS
 from echelon.policies.inputs import Style
+
+
+class DataSettings(Section):
+    """The settings `data` and `data_share`, for `Method.with_data`. Add this class to the bases of your settings."""
+
+    data: Dataset | None = None
+    """Recorded episodes to learn from: the folder of a run or of a Minari dataset, or `minari://ID`."""
+    data_share: Share = 0.5
+    """The share of each batch that comes from `data`. At 1 the run is offline, and collects nothing."""
 
 
 class RunSettings(LaneSettings):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -47,6 +48,14 @@ class Episodes:
     def starts(self, decisions: bool | str) -> Array:
         """Returns the rows at which a window may start: every step, only the decisions, or those of a named column."""
         return np.flatnonzero(self.columns[start_column(decisions)])
+
+    def split(self, rows: int) -> list[Episodes]:
+        """Returns consecutive parts of whole episodes, each of about so many rows."""
+        ends = np.flatnonzero(self.columns["remaining"] == 0) + 1
+        passes_a_multiple = np.diff(ends // rows, prepend=0) > 0
+        bounds = sorted({0, *ends[passes_a_multiple].tolist(), self.rows})
+        parts = [slice(first, last) for first, last in pairwise(bounds)]
+        return [Episodes({name: column[part] for name, column in self.columns.items()}) for part in parts]
 
     @staticmethod
     def join(parts: Sequence[Episodes]) -> Episodes:

@@ -12,8 +12,10 @@ _ADDED_TO_RUNS = {
     "own_limit": 1000,  # where the episodes of a task without a time limit were cut
     "goal_doubt": None,
     "task_sources": None,
+    "action_bounds": None,
 }
 _ADDED_TO_SETTINGS = {"population_size": 1, "population_slot": 0}
+_ADDED_TO_METHODS = {method: {"data": None, "data_share": 0.5} for method in ("td3", "sac", "dqn")}
 # By a key that marks the groups which have them, so that a user's own groups are filled in too.
 _ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
     "critic_lr": {"loss": "huber", "refine_after": 0},
@@ -24,7 +26,7 @@ _ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
 
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
     """Returns the config as today's release would have written it. A current one is returned unchanged."""
-    settings = _with_missing(config["settings"], _ADDED_TO_SETTINGS)
+    settings = _with_missing(config["settings"], _ADDED_TO_SETTINGS | _ADDED_TO_METHODS.get(config["method"], {}))
     settings = {key: _migrated_group(value) if isinstance(value, dict) else value for key, value in settings.items()}
     return _with_missing(config, _ADDED_TO_RUNS) | {"settings": settings}
 

@@ -12,6 +12,7 @@ from gymnasium.spaces import Dict, Space
 
 from echelon.envs.gym.features import Features
 from echelon.envs.gym.registration import Registration
+from echelon.envs.gym.stacked import check_same_layout, stacked_features
 from echelon.envs.spaces import ActionSpace
 from echelon.envs.task import State
 
@@ -44,6 +45,13 @@ class GymSpec:
         if self.size not in (None, flat.size):
             raise ValueError(f"{self.id} gave an observation of {flat.size} values, after one of {self.size}")
         return State(flat[None], np.array([goal], np.float32))
+
+    def read_stacked(self, space: Space[Any], observations: Any) -> State:
+        """Flattens many recorded observations, whose `space` must be laid out as the environment's."""
+        check_same_layout(self.id, self.space, space)
+        flat = stacked_features(self.features, observations)
+        goals = observations["desired_goal"] if has_goals(self.space) else np.zeros((len(flat), 0))
+        return State(flat, np.asarray(goals, np.float32).reshape(len(flat), np.size(goals[0])))
 
 
 def has_goals(space: Space[Any]) -> bool:

@@ -59,6 +59,7 @@ def gym_task(name: str, settings: GymSettings) -> Task:
         episode_steps=limit or max(DEFAULT_EPISODE_STEPS, horizon.random_steps or 0),
         make=partial(GymBatch, spec),
         read=spec.read,
+        read_stacked=spec.read_stacked,
         goals=goals,
         subgoals=_subgoals(name, settings, size, goals, samples),
         random_steps=horizon.random_steps,

@@ -89,6 +89,7 @@ def maze_task(name: str, maze: Maze) -> Task:
         fixed_length=True,
         make=partial(_make_batch, maze),
         read=_read,
+        read_stacked=_read_stacked,
         goals=maze.goals,
         subgoals=Subgoals((0, 1), maze.reach),
         body=maze.robot,
@@ -100,6 +101,15 @@ def _make_batch(maze: Maze, size: int) -> Envs:
     from echelon.envs.mazes.batch import MazeBatch  # loads MuJoCo
 
     return MazeBatch(maze, size)
+
+
+def _read_stacked(space: object, observations: dict[str, Array]) -> State:
+    """Returns many recorded observations of `MazeEnv` as a batch."""
+    if not (isinstance(space, gymnasium.spaces.Dict) and {"observation", "desired_goal"} <= space.keys()):
+        raise ValueError(f"its observations are {space}, but a maze's are a Dict with observation and desired_goal")
+    seen = np.asarray(observations["observation"], np.float32)
+    goal = np.asarray(observations["desired_goal"], np.float32)
+    return State(seen, goal)
 
 
 def _read(observation: dict[str, Array]) -> State:

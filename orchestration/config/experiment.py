@@ -42,6 +42,7 @@ class Experiment:
             "agents": {name: agent.table for name, agent in self.method.agents.items()},
             "repeatable": self.task.repeatable,
             "reach": self.task.subgoals.reach if self.task.subgoals else None,
+            "action_bounds": self.task.actions.bounds,
             "own_limit": self.task.own_limit,
             "goal_doubt": self.task.goals.doubt if self.task.goals else None,
         }
@@ -62,6 +63,8 @@ class Experiment:
 
     def round_steps(self) -> int:
         """Returns about how many steps each behaviour plays in a round."""
+        if not self.method.behaviours:
+            return self.settings.offline_round_steps
         tasks = map(self.task_of, self.method.behaviours)
         longest_episode = max(task.random_steps or task.episode_steps for task in tasks)
         return self.settings.lanes * max(self.settings.lane_steps, self.settings.lane_envs * longest_episode)

@@ -10,6 +10,7 @@ from pydantic import Field
 from echelon.core.data_file import file_keys
 from echelon.core.errors import InputError
 from echelon.core.settings import Count, Section
+from echelon.orchestration.config.datasets import check_datasets
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.overrides import from_pairs, resolve
 from echelon.orchestration.config.population import check_population
@@ -37,6 +38,7 @@ def check_limits(experiment: Experiment) -> None:
     _check_files_have_content(experiment)
     _check_networks(experiment)
     experiment.method.check_trainable(experiment.settings.keep_episodes)
+    check_datasets(experiment)
 
 
 def _check_replay_holds_a_round(experiment: Experiment) -> None:

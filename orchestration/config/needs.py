@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 from echelon.learners.network import Network
+from echelon.orchestration.config.datasets import dataset_steps
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.placement.resources import Resources
 
@@ -74,7 +75,8 @@ def weights_of(network: Network) -> int:
 
 def _replay_bytes(experiment: Experiment) -> int:
     rows_per_table = max(experiment.settings.table_capacity, experiment.round_steps())
-    return row_bytes(experiment) * rows_per_table * len(experiment.method.behaviours)
+    rows = rows_per_table * len(experiment.method.behaviours) + dataset_steps(experiment)
+    return row_bytes(experiment) * rows
 
 
 def _lane_bytes(experiment: Experiment) -> float:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from echelon.core.data_file import found_from, is_file
+from echelon.core.data_file import found_from, is_file, is_read_in_place
 from echelon.core.errors import InputError, match, unknown
 from echelon.core.settings import Section, dotted_key, fields, flatten
 from echelon.orchestration.config.toml import read_toml
@@ -160,7 +160,7 @@ def _known_key(typed: str, known: Mapping[str, FieldInfo]) -> str:
 
 def _value_for(key: str, setting: FieldInfo, override: Override) -> Any:
     """Returns an override's value, with a data file found from its folder, and a choice in its own letter case."""
-    if is_file(setting):
+    if is_file(setting) or is_read_in_place(setting):
         return found_from(override.folder, override.value)
     if isinstance(override.value, str) and get_origin(setting.annotation) is Literal:
         choices = get_args(setting.annotation)

@@ -142,6 +142,8 @@ def _episode(experiment: Experiment, method: Method, table: str, weights: Weight
     if table in method.stages:
         return method.stages[table].source(start).episodes
     task = method.tasks.get(table, experiment.task)
+    if table in method.datasets:
+        return next(method.datasets[table].blocks(task))
     with closing(task.make(1)) as envs:
         return play_lane(task, envs, method.behaviours[table], start, 1).episodes
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from echelon.envs.registry import kind_of
 from echelon.learners.network import Network, takes_tuned_td3
 from echelon.learners.settings import ActorCriticSettings
+from echelon.orchestration.config.datasets import dataset_steps
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.needs import row_bytes, weights_of
 from echelon.orchestration.placement.resources import Resources
@@ -81,6 +82,6 @@ def _update_seconds(network: Network) -> float:
 def _disk_bytes(experiment: Experiment) -> float:
     settings = experiment.settings
     kept_steps = settings.steps if settings.keep_episodes else min(settings.steps, _LOG_SLACK * settings.table_capacity)
-    episode_log = row_bytes(experiment) * len(experiment.method.behaviours) * kept_steps
+    episode_log = row_bytes(experiment) * (len(experiment.method.behaviours) * kept_steps + dataset_steps(experiment))
     weights = sum(weights_of(network) for network in experiment.method.networks.values())
     return episode_log + _CHECKPOINT_BYTES_PER_WEIGHT * weights

@@ -3,6 +3,7 @@
 In round k the learners train on all episodes before k, while the collectors play round k with the weights
 from round k − 1. A run ends with the learners' half of one more round, so that every step has had its updates.
 With an on-policy network the collectors wait for the learners, and play with the weights of round k.
+An offline run has the same rounds, with no lanes to play.
 """
 
 from __future__ import annotations
@@ -38,6 +39,7 @@ class Loop:
     def __init__(self, experiment: Experiment, workers: Workers, attempt: Attempt, ask: Ask | None = None) -> None:
         self._settings = experiment.settings
         self._method = experiment.method
+        self._task_of = experiment.task_of
         self._workers = workers
         self._attempt = attempt
         self._progress = attempt.progress
@@ -54,6 +56,7 @@ class Loop:
         else:
             self._learn_now()  # nothing is owed yet, so this only fetches the initial weights
             self._acting_weights = self._newest_weights
+            self._load_datasets()
         last_saved = time.monotonic()
         while self._progress.main_steps < self._settings.steps:
             if stop():
@@ -73,7 +76,7 @@ class Loop:
 
     def _play_round(self) -> None:
         began = time.monotonic()
-        steps_before = sum(self._progress.steps.values())
+        steps_before = self._collected_steps()
         updates_before = sum(self._progress.updates.values())
 
         if self._method.on_policy:
@@ -88,10 +91,11 @@ class Loop:
         self._start_due_evaluations(self._settings.eval_every, self._workers.evaluators)
         for table, receipts in lanes.by_table().items():
             self._add_to_table(table, receipts)
+        self._count_dataset_steps()
         self._progress.rounds += 1
 
         seconds = time.monotonic() - began
-        steps = sum(self._progress.steps.values()) - steps_before
+        steps = self._collected_steps() - steps_before
         updates = sum(self._progress.updates.values()) - updates_before
         self._log({"speed/steps": steps / seconds, "speed/updates": updates / seconds})
         self._evaluations.record(_MOST_PENDING * len(self._method.agents))
@@ -138,6 +142,27 @@ class Loop:
         metrics = self._tables.add_round(table, receipts)
         self._progress.steps[table] += sum(receipt.block.steps for receipt in receipts)
         self._attempt.log(self._progress.steps[table], {f"collect/{table}/{k}": v for k, v in metrics.items()})
+
+    def _collected_steps(self) -> int:
+        return sum(self._progress.steps[table] for table in self._method.behaviours)
+
+    # Datasets
+
+    def _load_datasets(self) -> None:
+        """A checkpoint follows at once, so that the run needs its sources no longer."""
+        for table, dataset in self._method.datasets.items():
+            call = self._workers.collectors[0].call(Collector.load, table, dataset, self._task_of(table))
+            metrics = self._tables.add_round(table, call.result())
+            self._log({f"collect/{table}/{name}": value for name, value in metrics.items()})
+        if self._method.datasets:
+            self._save()
+
+    def _count_dataset_steps(self) -> None:
+        """A dataset's table counts the run's steps, which pace its networks. An offline round only adds to those."""
+        steps = self._progress.main_steps
+        if not self._method.behaviours:
+            steps += self._settings.offline_round_steps
+        self._progress.steps |= dict.fromkeys(self._method.datasets, steps)
 
     # Learning and evaluating
 
