@@ -43,7 +43,7 @@ class Dataset(ReadInPlace):
 
     Declare a setting as `demos: Dataset | None = None`, and hand its value to `Method.with_data`. A user then sets it
     to a run's folder, to `RUN:TABLE` for another table than the first agent's, to a Minari dataset's folder, or to
-    `minari://ID`. A folder may be a URI. The run records only the data's hash, and copies the episodes into its own log.
+    `minari://ID`. A folder may be a URI. The run records the data's hash, and copies the episodes into its own log.
     """
 
     name: str  # as it was given

@@ -32,6 +32,19 @@ def checked_step(name: str, answer: Any) -> tuple[Any, float, bool, bool, Mappin
     return observation, reward, terminated, truncated, info
 
 
+def checked_success(name: str, key: str, value: Any) -> bool:
+    """Returns whether a value of info tells of success. Of a dict, the entry "task" does, as in robomimic."""
+    told = value["task"] if isinstance(value, Mapping) and "task" in value else value
+    if isinstance(told, np.ndarray) and told.size == 1:
+        told = told.item()
+    if told is None or (isinstance(told, int | float | np.number | np.bool_) and told in (0, 1)):
+        return bool(told)
+    raise InputError(
+        f'{name}: info["{key}"] is {value!r:.60}, but success must be one bool, 0 or 1; return that, or name another '
+        "key of info with task.success"
+    )
+
+
 def _number(name: str, what: str, value: Any) -> float:
     if isinstance(value, float | int):
         return float(value)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 
 from echelon.core.arrays import Array
+from echelon.core.errors import InputError
 from echelon.envs.gym.isolation import open_copy
 from echelon.envs.gym.spec import GymSpec
 from echelon.envs.task import Envs, State, Step
@@ -37,7 +38,9 @@ class GymBatch(Envs):
         terminated, truncated, diverged = np.zeros((3, len(self.copies)), bool)
         for env in np.flatnonzero(playing):
             outcome = self.copies[env].step(action[env])
-            self._states[env], reward[env], terminated[env], truncated[env], diverged[env], success = outcome
+            self._states[env], reward[env], terminated[env], truncated[env], diverged[env], success, fault = outcome
+            if fault and not self.spec.accepts_odd_success:
+                raise InputError(f"{fault}. (To count it as no success, set task.accept_faults=true)")
             self._reports_success |= success is not None
             succeeded_before = self.spec.success_at_any_step and self._success[env]
             self._success[env] = succeeded_before or bool(success)

@@ -11,7 +11,8 @@ import numpy as np
 from gymnasium.spaces import Dict
 
 from echelon.core.arrays import Array
-from echelon.envs.gym.answers import checked_reset, checked_step
+from echelon.core.errors import InputError
+from echelon.envs.gym.answers import checked_reset, checked_step, checked_success
 from echelon.envs.gym.spec import SUCCESS_KEYS, GymSpec
 from echelon.envs.task import State
 
@@ -28,6 +29,7 @@ class Outcome(NamedTuple):
     truncated: bool
     diverged: bool
     success: bool | None  # None if info does not say
+    success_fault: str | None = None  # why what info says is neither success nor failure
 
 
 class EnvCopy:
@@ -53,8 +55,20 @@ class EnvCopy:
             return Outcome(self._state, reward=0, terminated=False, truncated=False, diverged=True, success=None)
         observation, reward, terminated, truncated, self._info = checked_step(spec.id, answer)
         self._state = spec.read(observation)
-        success = next((bool(self._info[key]) for key in self._success_keys if key in self._info), None)
-        return Outcome(self._state, reward, terminated, truncated, diverged=False, success=success)
+        success, success_fault = self._success()
+        return Outcome(
+            self._state, reward, terminated, truncated, diverged=False, success=success, success_fault=success_fault
+        )
+
+    def _success(self) -> tuple[bool | None, str | None]:
+        """Returns what the latest info tells of success, and a fault if that cannot be understood."""
+        key = next((key for key in self._success_keys if key in self._info), None)
+        if key is None:
+            return None, None
+        try:
+            return checked_success(self._spec.id, key, self._info[key]), None
+        except InputError as error:
+            return False, str(error)
 
     def steps_to_end(self, actions: Array) -> int | None:
         """Returns how many of an agent's actions [n, ...] end the episode, if they do. Nothing else is read."""

@@ -31,6 +31,7 @@ class GymSpec:
     size: int | None = None  # of its first observation
     success: str | None = None  # the key of info. Without one, either of SUCCESS_KEYS counts when it appears
     success_at_any_step: bool = False
+    accepts_odd_success: bool = False  # a value that is neither true nor false is then no success, and no error
     isolated: bool = False  # each copy needs a process of its own
     ignores_seed: bool = False  # every fresh copy plays the same sequence of episodes
 

@@ -15,11 +15,13 @@ from echelon.envs.gym.isolation import open_copy
 from echelon.envs.gym.registration import Registration
 from echelon.envs.gym.settings import GymSettings
 from echelon.envs.gym.spec import SUCCESS_KEYS, GymSpec, has_goals
+from echelon.envs.gym.trial.clipping import clipping_faults
 from echelon.envs.gym.trial.copies import try_copies
 from echelon.envs.gym.trial.episodes import Episode, global_generators, play
 from echelon.envs.gym.trial.goals import try_goals
 from echelon.envs.gym.trial.horizon import DEFAULT_EPISODE_STEPS, Horizon, try_horizon
-from echelon.envs.gym.trial.interface import clipping_faults, try_interface
+from echelon.envs.gym.trial.interface import try_interface
+from echelon.envs.gym.trial.wrappers import adaptive_wrapper_fault
 from echelon.envs.task import Goals, Subgoals, Task
 
 _SAMPLE_EPISODES = 8  # for the spread of positions and goals, and for rewards
@@ -33,20 +35,27 @@ def gym_task(name: str, settings: GymSettings) -> Task:
     if settings.episode_steps:
         registration = registration.with_args(max_episode_steps=settings.episode_steps)
     limit = _limit(registration)
-    interface = try_interface(name, registration)
-    copies = try_copies(name, interface.spec)
+    interface = try_interface(name, registration, limit)
+    copies = try_copies(name, replace(interface.spec, success=settings.success))
     spec = copies.spec
     first = copies.first
     if limit:
         horizon = Horizon(random_steps=first.steps if first.ended else None, ends=True)
     else:
         horizon = try_horizon(name, spec, first)
-    faults = [*interface.faults, copies.fault, horizon.fault, *clipping_faults(name, spec)]
+    adaptive = None if copies.repeatable else adaptive_wrapper_fault(name, spec, interface.wrappers)
+    faults = [*interface.faults, copies.fault, adaptive, horizon.fault, *clipping_faults(name, spec)]
+    faults.append(first.success_fault)
 
     success = settings.success or next((key for key in SUCCESS_KEYS if key in first.info_keys), None)
     if success and success not in first.info_keys and not interface.may_report(success):
         faults.append(f"task.success: {unknown('key of info', success, first.info_keys)}")
-    spec = replace(spec, success=success, success_at_any_step=settings.success_at == "any")
+    spec = replace(
+        spec,
+        success=success,
+        success_at_any_step=settings.success_at == "any",
+        accepts_odd_success=bool(settings.accept_faults or first.success_fault),
+    )
 
     size = first.observations.shape[1]
     samples = _samples(spec) if has_goals(spec.space) or settings.position else []

@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from echelon.core.errors import InputError, described
 from echelon.envs.gym.env_copy import EnvCopy
 from echelon.envs.gym.isolation import open_copy
-from echelon.envs.gym.spec import GymSpec, layers
+from echelon.envs.gym.spec import GymSpec
 from echelon.envs.gym.trial.episodes import SHORT_STEPS, Episode, global_generators, play, play_fresh, random_actions
-from echelon.envs.gym.trial.interface import NO_NORMALISING
 
 _COMPARED_STEPS = 1000
 _REPEATED_STEPS = 4 * SHORT_STEPS  # in all, so a short episode is repeated more often
@@ -38,7 +33,7 @@ def try_copies(name: str, spec: GymSpec) -> CopiesReport:
     first = None
     try:
         first = play_fresh(spec, 0, _COMPARED_STEPS)
-        if found := _side_by_side(name, spec, first):
+        if found := _side_by_side(spec, first):
             return found
     except (InputError, FloatingPointError):
         raise
@@ -55,7 +50,7 @@ def try_copies(name: str, spec: GymSpec) -> CopiesReport:
 def _in_processes(name: str, spec: GymSpec) -> CopiesReport:
     """Tries copies that each have a process of their own."""
     first = play_fresh(spec, 0, _COMPARED_STEPS)
-    if found := _side_by_side(name, spec, first):
+    if found := _side_by_side(spec, first):
         return found
     if first.begins_with(play_fresh(spec, 0, _COMPARED_STEPS)):
         return CopiesReport(spec, first, fault=_needs_copies(name, "its copies disturb each other"))
@@ -69,7 +64,7 @@ def _needs_copies(name: str, trouble: str) -> str:
     )
 
 
-def _side_by_side(name: str, spec: GymSpec, first: Episode) -> CopiesReport | None:
+def _side_by_side(spec: GymSpec, first: Episode) -> CopiesReport | None:
     """Returns None unless a copy plays the first episode again while another copy is at work beside it.
 
     If it does, the report says what else an episode depends on: nothing, the global generators, or earlier episodes.
@@ -91,8 +86,7 @@ def _side_by_side(name: str, spec: GymSpec, first: Episode) -> CopiesReport | No
         if _repeats(first, with_the_same_draws):
             return CopiesReport(spec, first)
     ignores_seed = first.begins_with(play_fresh(spec, 1, actions=random_actions(spec, 0)))
-    fault = None if spec.isolated else _adaptive_wrapper(name, spec)
-    return CopiesReport(replace(spec, ignores_seed=ignores_seed), first, remembers=True, fault=fault)
+    return CopiesReport(replace(spec, ignores_seed=ignores_seed), first, remembers=True)
 
 
 def _repeats(first: Episode, again: Callable[[], Episode]) -> bool:
@@ -124,39 +118,3 @@ class _Neighbour:
 
     def close(self) -> None:
         self._opened.close()
-
-
-def _adaptive_wrapper(name: str, spec: GymSpec) -> str | None:
-    """Returns a fault if wrappers show one and the same episode differently after different earlier ones."""
-    inner, outer, wrappers = _after_other_episode(spec, seed=1)
-    other_inner, other_outer, _ = _after_other_episode(spec, seed=2)
-    if inner != other_inner or outer.begins_with(other_outer):
-        return None
-    return (
-        f"a wrapper of {name} ({', '.join(wrappers)}) changes observations or rewards by what it saw in earlier "
-        f"episodes, as running statistics do, so an evaluation would not see what training saw. {NO_NORMALISING}"
-    )
-
-
-def _after_other_episode(spec: GymSpec, seed: int) -> tuple[list[str], Episode, list[str]]:
-    """Returns an episode as the environment itself gave it and as its wrappers did, and the wrappers' names."""
-    with global_generators(0), closing(EnvCopy(spec)) as copy:
-        steps = 0
-        while steps < SHORT_STEPS:  # as many for each seed, so that a wrapper's own noise has come equally far
-            steps += play(spec, copy, seed + 2 * steps, SHORT_STEPS - steps).steps or 1
-        env = copy.env.unwrapped
-        inner: list[str] = []
-        step = env.step
-
-        def recorded(action: Any) -> Any:
-            answer = step(action)
-            with np.printoptions(threshold=10**6, floatmode="unique"):
-                inner.append(repr(answer[:2]))
-            return answer
-
-        vars(env)["step"] = recorded
-        with global_generators(0):
-            outer = play(spec, copy, 0)
-        plain = OrderEnforcing | PassiveEnvChecker | TimeLimit
-        wrappers = [type(layer).__name__ for layer in layers(copy.env) if not isinstance(layer, plain)]
-        return inner, outer, wrappers[:-1]  # the last layer is the environment itself

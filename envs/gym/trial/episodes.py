@@ -28,6 +28,7 @@ class Episode:
     terminated: bool
     truncated: bool
     info_keys: set[str]
+    success_fault: str | None  # the first of its steps'
 
     @property
     def steps(self) -> int:
@@ -66,6 +67,7 @@ def play(
     states = [check_finite(spec.id, copy.reset(reset_seed))]
     rewards: list[float] = []
     info_keys: set[str] = set()
+    success_fault = None
     terminated = truncated = False
     while len(rewards) < steps and not (terminated or truncated):
         between()
@@ -75,10 +77,11 @@ def play(
         states.append(check_finite(spec.id, outcome.state))
         rewards.append(outcome.reward)
         info_keys |= copy.info_keys()
+        success_fault = success_fault or outcome.success_fault
         terminated, truncated = outcome.terminated, outcome.truncated
     observations = np.concatenate([state.observation for state in states])
     goals = np.concatenate([state.goal for state in states])
-    return Episode(observations, goals, np.array(rewards), terminated, truncated, info_keys)
+    return Episode(observations, goals, np.array(rewards), terminated, truncated, info_keys, success_fault)
 
 
 def play_fresh(spec: GymSpec, seed: int, steps: int = SHORT_STEPS, actions: Iterator[Array] | None = None) -> Episode:

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple, flatdim
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward, OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError, described
@@ -23,12 +24,13 @@ from echelon.envs.gym.answers import checked_reset, checked_step
 from echelon.envs.gym.features import LARGEST_OBSERVATION, Features, Flattened, Joined, encoded
 from echelon.envs.gym.registration import Registration
 from echelon.envs.gym.spec import GOAL_KEYS, GymSpec, has_goals, layers
-from echelon.envs.gym.trial.episodes import play_fresh
+from echelon.envs.gym.trial.episodes import SHORT_STEPS
+from echelon.envs.gym.trial.precision import has_large_values, precision_faults
 from echelon.envs.spaces import ActionSpace, ContinuousActions, DiscreteActions, JointActions
 
 _MOST_COMBINATIONS = 1024  # of an action that is several choices at once
 _UNBOUNDED = 1e9  # a bound this large stands for none
-_WIDE = 20  # bounds this large are tried for clipping
+_PRECISION_EPISODES = 4
 _TRIED_STEPS = 10
 _OLD_INTERFACE_ERRORS = ("values to unpack", "keyword argument 'seed'", "keyword argument 'options'")
 NO_NORMALISING = "Remove it: Echelon standardises inputs and rewards itself, and saves the statistics with the weights"
@@ -41,6 +43,7 @@ class Interface:
     spec: GymSpec
     faults: list[str]
     modules: set[str]  # that define it and its wrappers
+    wrappers: list[str]  # the names of those that `gymnasium.make` does not add itself
 
     def may_report(self, key: str) -> bool:
         """Returns whether the environment's code names a key of info. Code that cannot be read may name any."""
@@ -52,23 +55,37 @@ class Interface:
         return any(spelling in source for source in sources for spelling in spellings)
 
 
-def try_interface(name: str, registration: Registration) -> Interface:
-    """Checks an environment's spaces, and its answers to a reset and a few steps."""
+def try_interface(name: str, registration: Registration, limit: int | None) -> Interface:
+    """Checks an environment's spaces, and its answers to a reset and a few steps. `limit` is its time limit."""
     # The time limit's wrapper would stumble over a wrong answer before we saw it.
     with closing(registration.with_args(max_episode_steps=-1).make()) as env:
         actions = _action_space(name, env.action_space)
         spec = GymSpec(registration, env.observation_space, actions, _features(name, env, actions))
         faults = [*_declared_faults(name, env.action_space, spec), *_normalisers(name, env)]
-        for observation in _first_observations(name, env, spec):
+        is_large = False
+        for observation in _observations(name, env, spec, seed=0, steps=_TRIED_STEPS):
             faults += _misfits(name, spec.space, observation, "observation")
             try:
                 spec = replace(spec, size=spec.size or spec.read(observation).observation.size)
             except (LookupError, TypeError, ValueError) as error:
                 unreadable = f"{name} gave an observation that does not fit {spec.space}: {described(error)}"
                 raise InputError(faults[0] if faults else unreadable) from error
+            is_large |= has_large_values(observation)
+        if is_large:
+            steps = min(SHORT_STEPS, limit or SHORT_STEPS)
+            episodes = (_observations(name, env, spec, seed, steps) for seed in range(_PRECISION_EPISODES))
+            faults += precision_faults(name, chain.from_iterable(episodes))
+        wrappers = _own_wrappers(env)
         classes = [each for layer in layers(env) for each in type(layer).__mro__ if issubclass(each, gymnasium.Env)]
     _check_size(name, spec.size or 0)
-    return Interface(spec, faults, {each.__module__ for each in classes})
+    return Interface(spec, faults, {each.__module__ for each in classes}, wrappers)
+
+
+def _own_wrappers(env: gymnasium.Env[Any, Any]) -> list[str]:
+    *wrappers, _ = layers(env)
+    return [
+        type(each).__name__ for each in wrappers if not isinstance(each, OrderEnforcing | PassiveEnvChecker | TimeLimit)
+    ]
 
 
 def _action_space(name: str, space: Space[Any]) -> ActionSpace:
@@ -156,12 +173,12 @@ def _normalisers(name: str, env: gymnasium.Env[Any, Any]) -> Iterator[str]:
             )
 
 
-def _first_observations(name: str, env: gymnasium.Env[Any, Any], spec: GymSpec) -> Iterator[Any]:
-    """Yields the observations of a reset and a few random steps, as the environment gives them."""
-    rng = np.random.default_rng(0)
+def _observations(name: str, env: gymnasium.Env[Any, Any], spec: GymSpec, seed: int, steps: int) -> Iterator[Any]:
+    """Yields the observations of a reset and some random steps, as the environment gives them."""
+    rng = np.random.default_rng(seed)
     try:
-        yield checked_reset(name, env.reset(seed=0))
-        for action in spec.actions.random(rng, _TRIED_STEPS):
+        yield checked_reset(name, env.reset(seed=seed))
+        for action in spec.actions.random(rng, steps):
             answer = env.step(spec.actions.for_environment(action))
             observation, _, terminated, truncated, _ = checked_step(name, answer)
             yield observation
@@ -205,27 +222,3 @@ def _can_hold(space: Box | MultiBinary | Discrete | MultiDiscrete, value: Array)
     if isinstance(space, Box | MultiBinary):
         return True
     return cast.size == np.prod(space.shape or ()) and cast.reshape(space.shape or ()) in space
-
-
-def clipping_faults(name: str, spec: GymSpec) -> Iterator[str]:
-    """Yields a fault if the environment uses at most a tenth of its wide bounds, and so clips nearly every action."""
-    if not isinstance(spec.actions, ContinuousActions):
-        return
-    low, high = (bound.ravel().astype(np.float64) for bound in (spec.actions.low, spec.actions.high))
-    wide = (low <= -_WIDE) & (high >= _WIDE)
-    if not wide.any():
-        return
-    rng = np.random.default_rng(0)
-    actions = rng.choice([-1, 1], (_TRIED_STEPS, low.size)) * rng.uniform(0.9, 1, (_TRIED_STEPS, low.size))
-    full, tenth, opposite = (
-        play_fresh(spec, 0, _TRIED_STEPS, iter(actions * np.where(wide, factor, 1))) for factor in (1, 0.1, -1)
-    )
-    for effect in ("observations", "rewards"):
-        if not np.array_equal(getattr(full, effect), getattr(opposite, effect)):
-            if np.array_equal(getattr(full, effect), getattr(tenth, effect)):
-                yield (
-                    f"{name} declares actions from {low.min():g} to {high.max():g}, but does the same with a tenth of "
-                    "an action, so it clips them itself; give it finite bounds, those of the actions that it really "
-                    "takes"
-                )
-            return

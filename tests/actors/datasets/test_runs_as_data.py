@@ -188,7 +188,7 @@ def test_an_own_hierarchy_takes_data_that_has_its_columns(source, tmp_path):
     hierarchy = tiny_run(tmp_path / "hiro", settings={"steps": 360})
     run = tiny_run(tmp_path / "run", f"{file}:mixed", settings={"steps": 360, "demos": f"{hierarchy.path}:hrl"})
     assert run.status["rows_sampled"]["high"] == {"hrl": 45 * 12, "demos": 45 * 4}
-    with pytest.raises(InputError, match="reads a column that the data .* lacks"):
+    with pytest.raises(InputError, match=r"reads a column that the data .* lacks"):
         experiment(f"{file}:mixed", REACH, demos=source)
     with pytest.raises(InputError, match="must be the value of a setting"):
         experiment(f"{file}:fixed", REACH)
