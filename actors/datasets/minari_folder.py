@@ -67,7 +67,7 @@ class MinariFolder:
             raise ValueError(f"{task.name} cannot read a Minari dataset; use another run's episodes")
         with _on_disk(self.path) as path:
             with _minari_errors():
-                from minari import MinariDataset
+                from minari import MinariDataset  # type: ignore[import-untyped]
 
                 dataset = MinariDataset(path)
             _check_action_space(dataset.action_space, task)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -44,7 +44,7 @@ class TaskFormat:
         )
 
 
-class Source(Protocol):
+class Source(Hashable, Protocol):
     """Recorded episodes where they lie. It is small and hashable, and equal to another only while its files are.
 
     Its methods raise `ValueError` with a sentence that can follow the data's name.
