@@ -70,9 +70,10 @@ class DataFile:
 
     def _read(self, part: bytes, first_episode: int) -> pa.Table:
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
-        table = pq.ParquetFile(pa.BufferReader(part)).read()
+        from echelon.core.parquet import read_parquet
+
+        table = read_parquet(part)
         table = table.rename_columns([name.strip().lower() for name in table.column_names])
         if "episode" not in table.column_names or not len(table) or table["episode"].null_count:
             raise InputError(f'{self.name} needs a column "episode" with no gaps, and at least one row')

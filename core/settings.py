@@ -68,7 +68,7 @@ PositiveShare = Annotated[float, Field(gt=0, le=1), BeforeValidator(number)]
 def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yields dotted keys and their values. An environment's argument stays whole, even if it is a table."""
     for key, value in values.items():
-        if isinstance(value, Mapping) and not f"{prefix}{key}".lower().startswith("task.args."):
+        if isinstance(value, Mapping) and not f"{prefix}{key}".lower().startswith(ENVIRONMENT_ARGUMENTS):
             yield from flatten(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

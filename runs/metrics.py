@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from echelon.core.parquet import read_parquet
 from echelon.core.storage import Location
 
 SCHEMA = pa.schema({"steps": pa.int64(), "seconds": pa.float64(), "name": pa.string(), "value": pa.float64()})
@@ -27,7 +28,7 @@ def to_parquet(rows: Iterable[Metric]) -> bytes:
 
 
 def read_metrics(paths: Iterable[Location]) -> pa.Table:
-    tables = (pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() for path in paths)
+    tables = (read_parquet(path.read_bytes()) for path in paths)
     return pa.concat_tables([SCHEMA.empty_table(), *tables])
 
 

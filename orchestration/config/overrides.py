@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from echelon.core.data_file import found_from, is_file, is_read_in_place
 from echelon.core.errors import InputError, match, unknown
-from echelon.core.settings import Section, dotted_key, fields, flatten
+from echelon.core.settings import ENVIRONMENT_ARGUMENTS, Section, dotted_key, fields, flatten
 from echelon.orchestration.config.toml import read_toml
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class Override(NamedTuple):
     @property
     def identity(self) -> str:
         """The key for comparing: in lower case, unless it is an environment's own argument."""
-        return self.key if self.key.startswith("task.args.") else self.key.lower()
+        return self.key if self.key.startswith(ENVIRONMENT_ARGUMENTS) else self.key.lower()
 
     @property
     def of_task(self) -> bool:

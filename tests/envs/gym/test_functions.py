@@ -65,3 +65,9 @@ def test_a_function_that_sets_its_own_render_mode_is_filmed_with_the_eval_args(t
     assert run.policy()(EmptyEnv(5).reset()[0]) in range(7)
     run.video(tmp_path / "large.gif")
     assert Image.open(tmp_path / "large.gif").height > 12 * 32  # MiniGrid draws a cell 32 pixels high
+
+
+def test_an_evaluations_argument_may_be_a_table():
+    task = task_name(lambda options=None: gymnasium.make("CartPole-v1"))
+    planned = experiment("ppo", task, task={"eval_args": {"options": {"Wind": 2}}})
+    assert planned.task_settings.eval_args == {"options": {"Wind": 2}}
