@@ -23,6 +23,7 @@ Chosen = tuple[tuple[str, str], ...]  # the dotted keys of some choices, each wi
 
 _EXPONENTS = {"k": "e3", "m": "e6"}
 _MOST_DIGITS = 30  # a larger number is read as a float, since 1e999999 as an integer would take very long to make
+ENVIRONMENT_ARGUMENTS = ("task.args.", "task.eval_args.")  # keys whose names and values are the environment's own
 
 
 class Section(BaseModel):
