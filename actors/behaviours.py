@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple, Protocol
 
@@ -43,6 +43,11 @@ class Start:
     episodes: range  # one number for each environment. Across an evaluation they count up from 0
     live: Array | None = None  # [n], which episodes have not ended. The lane keeps it current
     aims: dict[str, Aim] | None = None  # if given, each level that sets subgoals keeps its own here, from the top down
+    pretrained: frozenset[str] = frozenset()  # the networks that began with another run's weights
+
+    def mode_of(self, network: str) -> Mode:
+        """Returns the mode in which one network acts. A pretrained one skips the warm-up, and explores as usual."""
+        return Mode.EXPLORE if self.mode is Mode.WARM_UP and network in self.pretrained else self.mode
 
     def playing(self) -> Array:
         """Returns the environments whose episodes go on, so that a behaviour can skip the work of the others."""
@@ -54,3 +59,14 @@ class Behaviour(Protocol):
 
     def begin(self, start: Start) -> Act:
         """Returns the function that acts in a new batch of episodes."""
+
+
+@dataclass(frozen=True)
+class WithPretrained:
+    """A behaviour that is told which `networks` began with another run's weights."""
+
+    behaviour: Behaviour
+    networks: frozenset[str]
+
+    def begin(self, start: Start) -> Act:
+        return self.behaviour.begin(replace(start, pretrained=self.networks))

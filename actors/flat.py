@@ -36,8 +36,9 @@ class Flat:
         """Returns actions as a function of a state and of the network's member that acts in each environment."""
         network = load_model(start.weights[self.network])
         envs = np.arange(len(start.episodes))
-        noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[start.mode]
-        samples = network.stochastic and start.mode is Mode.EXPLORE
+        mode = start.mode_of(self.network)
+        noise = {Mode.WARM_UP: WARMUP_NOISE, Mode.EXPLORE: self.noise, Mode.EVALUATE: 0}[mode]
+        samples = network.stochastic and mode is Mode.EXPLORE
 
         def actions(state: State, member: Array | int) -> Array:
             inputs = self.inputs(*state)

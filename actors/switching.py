@@ -65,7 +65,7 @@ class Greedy:
 
     def __call__(self, start: Start) -> Choose:
         q_network = load_model(start.weights[self.network])
-        epsilon = {Mode.WARM_UP: 1, Mode.EXPLORE: self.epsilon, Mode.EVALUATE: 0}[start.mode]
+        epsilon = {Mode.WARM_UP: 1, Mode.EXPLORE: self.epsilon, Mode.EVALUATE: 0}[start.mode_of(self.network)]
 
         def choose(state: State) -> Array:
             values = q_network.outputs(self.inputs(*state))[0]

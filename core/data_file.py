@@ -1,14 +1,15 @@
-"""A user's Parquet file of episodes, as a setting. A run records its hash, and not where it lay."""
+"""Settings that name files, such as a user's episodes. A run records their hash, and not where they lay."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_args, get_origin
 
 from pydantic import PlainSerializer, PlainValidator
 from pydantic.fields import FieldInfo
@@ -22,35 +23,54 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class DataFile:
-    """The content of a user's Parquet file, or of a folder of them. Declare a setting as `OwnFile` to get one.
+class FileContent:
+    """The value of a setting that names a file, or a folder of files. Each format is a subclass.
 
-    It holds the bytes, so that they travel to the workers, and editing the file cannot change a live run.
+    It holds the bytes, so that they travel to the workers, and editing the file cannot change a live run. A run keeps
+    a copy of them, in a folder that is named after the setting.
     """
+
+    suffix: ClassVar[str]  # of its files
 
     name: str
     digest: str
-    parts: tuple[bytes, ...] = ()  # none in a run that is opened only to be read
+    parts: tuple[bytes, ...] = field(default=(), repr=False)  # none in a run that is opened only to be read
 
-    @staticmethod
-    def of(given: Any) -> DataFile:
+    @classmethod
+    def of(cls, given: Any) -> Self:
         """Reads a file or a folder of them. From a recorded hash, it makes one without content."""
-        if isinstance(given, DataFile):
+        if isinstance(given, cls):
             return given
         if not isinstance(given, str | PathLike):
-            raise ValueError("it should be the path of a Parquet file or of a folder of them")
+            raise ValueError(f"it should be the path of a {cls.suffix} file or of a folder of them")
         name = str(given)
-        if re.fullmatch(r"sha256:[0-9a-f]{64}", name):
-            return DataFile(name, name)
+        if is_digest(name):
+            return cls(name, name)
         try:
             path = locate(name)
-            files: list[Location] = list(path.glob("*.parquet")) if path.is_dir() else [path]
+            files: list[Location] = list(path.glob(f"*{cls.suffix}")) if path.is_dir() else [path]
             parts = tuple(file.read_bytes() for file in sorted(files, key=str))
         except OSError as error:
             raise ValueError(f"cannot read it: {error.strerror or error}") from error
         if not parts:
-            raise ValueError("no .parquet file lies directly in this folder")
-        return DataFile(name, f"sha256:{hashlib.sha256(b''.join(parts)).hexdigest()}", parts)
+            raise ValueError(f"no {cls.suffix} file lies directly in this folder")
+        return cls.holding(name, parts)
+
+    @classmethod
+    def holding(cls, name: str, parts: tuple[bytes, ...]) -> Self:
+        """Makes one from the bytes of its files."""
+        return cls(name, f"sha256:{hashlib.sha256(b''.join(parts)).hexdigest()}", parts)
+
+    def files(self) -> dict[str, bytes]:
+        """Returns the files of a folder from which `of` reads the same content."""
+        return {f"{number:06d}{self.suffix}": part for number, part in enumerate(self.parts)}
+
+
+@dataclass(frozen=True)
+class DataFile(FileContent):
+    """The content of a user's Parquet file, or of a folder of them. Declare a setting as `OwnFile` to get one."""
+
+    suffix = ".parquet"
 
     @cached_property
     def table(self) -> pa.Table:
@@ -91,14 +111,26 @@ class DataFile:
 OwnFile = Annotated[DataFile, PlainValidator(DataFile.of), PlainSerializer(lambda file: file.digest)]
 
 
-def file_keys(section: type[Section]) -> list[str]:
-    """Returns the keys of the settings whose values are data files."""
-    return [key for key, info in fields(section).items() if is_file(info)]
+def file_keys(section: type[Section], kind: type[FileContent] = FileContent) -> list[str]:
+    """Returns the keys of the settings whose values are files, or files of one kind."""
+    return [key for key, info in fields(section).items() if is_file(info, kind)]
 
 
-def is_file(setting: FieldInfo) -> bool:
-    """Returns whether a setting's type is `OwnFile` or `OwnFile | None`."""
-    return setting.annotation is DataFile or OwnFile in get_args(setting.annotation)
+def given_files(settings: Section) -> dict[str, FileContent]:
+    """Returns, by key, the value of each file setting that has one."""
+    values = {key: attrgetter(key)(settings) for key in file_keys(type(settings))}
+    return {key: file for key, file in values.items() if file}
+
+
+def is_file(setting: FieldInfo, kind: type[FileContent] = FileContent) -> bool:
+    """Returns whether a setting's type is a file's, such as `OwnFile` or `OwnFile | None`."""
+    options = [get_args(each)[0] for each in get_args(setting.annotation) if get_origin(each) is Annotated]
+    return any(isinstance(each, type) and issubclass(each, kind) for each in (setting.annotation, *options))
+
+
+def is_digest(given: Any) -> bool:
+    """Returns whether a file setting's value is the hash that a run records."""
+    return bool(re.fullmatch(r"sha256:[0-9a-f]{64}", str(given)))
 
 
 class ReadInPlace:
@@ -113,5 +145,6 @@ def is_read_in_place(setting: FieldInfo) -> bool:
 
 def found_from(folder: str, given: Any) -> Any:
     """Returns a file setting's value, in which a relative path on a disk now starts from `folder`."""
-    on_disk = isinstance(given, str | PathLike) and not re.match(r"\w\w+:", str(given))
-    return str(Path(folder, expanded(given))) if on_disk else given
+    if not isinstance(given, str | PathLike) or is_digest(given) or re.match(r"\s*\w\w+:/", str(given)):
+        return given
+    return str(Path(folder, expanded(given)))

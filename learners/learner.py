@@ -15,6 +15,7 @@ from echelon.core.arrays import Array
 from echelon.core.randomness import keyed
 from echelon.core.remote import Remote
 from echelon.learners.bursts import Burst, plan_bursts
+from echelon.learners.initial_weights import initial_weights
 from echelon.learners.interfaces import Algorithm, Round
 from echelon.learners.network import Network, Setup
 from echelon.learners.population import SeedSlot
@@ -70,6 +71,11 @@ class Learner:
         for name, network in networks.items():
             make_algorithm = slot.make_algorithm if slot else network.algorithm
             self._algorithms[name] = make_algorithm(network, Setup(keyed(seed, "initial", name), device, shared))
+        for name, network in networks.items():
+            if init := initial_weights(network.settings):
+                init.copy_into(self._algorithms[name], name)
+        frozen = [name for name, network in networks.items() if network.settings.frozen]
+        self._frozen_weights = {name: self._algorithms[name].publish() for name in frozen}
 
     def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> LearnerReport:
         """Does the updates that are owed now that each table has received so many `steps` in all."""
@@ -131,7 +137,7 @@ class Learner:
         return self._algorithms[burst.network].update(batches, burst.updates.start, rng)
 
     def _publish(self) -> Weights:
-        return {name: algorithm.publish() for name, algorithm in self._algorithms.items()}
+        return {name: self._frozen_weights.get(name) or algorithm.publish() for name, algorithm in self._algorithms.items()}
 
     def _updates_done(self) -> dict[str, int]:
         return {name: mixer.batches for name, mixer in self._mixers.items()}

@@ -13,6 +13,7 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from echelon.core.settings import Composed, Count, NonNegative, Number, Positive, PositiveShare, Section, Share, Whole
+from echelon.learners.initial_weights import FromRun
 
 Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
 _REFINING_LR_SHARE = 0.2
@@ -25,6 +26,10 @@ class Schedule(Composed):
 
     batch: Count = 128
     """Rows per update."""
+    init: FromRun | None = None
+    """A run whose weights it [starts from](transfer.md), as `RUN` or `RUN:NETWORK`."""
+    frozen: bool = False
+    """It does no updates, and so keeps the weights of `init`."""
 
     @property
     def steps_between_updates(self) -> Fraction:
@@ -33,7 +38,7 @@ class Schedule(Composed):
 
     def updates_due(self, steps: int) -> int:
         """Returns all the updates that are due once the network's first table has received so many steps."""
-        return steps // self.steps_between_updates
+        return 0 if self.frozen else steps // self.steps_between_updates
 
 
 class NetworkSettings(Schedule):

@@ -137,8 +137,7 @@ def _claim(run: PlannedRun, folder: RunFolder, leases: FolderLeases, say: Say) -
         leases.claim_or_refuse(folder, say)
     except OSError as error:
         raise InputError(f"cannot write to {folder.path}: {error.strerror or error}") from error
-    if not run.stored_config(folder):
-        folder.create(run.config())
+    run.create(folder)
 
 
 def _failure_message(failure: Failure, folder: RunFolder) -> str:

@@ -6,10 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from echelon.core.data_file import file_keys
+from echelon.core.data_file import given_files
 from echelon.core.entry_points import entry_point
 from echelon.core.errors import InputError
-from echelon.core.settings import flatten
 from echelon.core.storage import Where, absolute, names
 from echelon.envs.gym.functions import MakeEnv
 from echelon.methods.settings import RunSettings
@@ -106,9 +105,8 @@ def _default_folder(experiment: Experiment) -> Path:
 
 
 def _own_files(experiment: Experiment, folder: RunFolder) -> list[Override]:
-    """run.json has only the hash of a user's data file. The run keeps a copy in a folder named after the setting."""
-    values = dict(flatten(experiment.config()["settings"]))
-    keys = [key for key in file_keys(experiment.recipe.settings) if values[key]]
+    """run.json has only the hash of a setting's file. The run keeps a copy in a folder named after the setting."""
+    keys = given_files(experiment.settings)
     for key in keys:
         if not (folder.path / key).is_dir():
             raise InputError(f"{folder.path} has no copy of its {key}; resume it with the command that began it")

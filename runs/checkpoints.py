@@ -88,13 +88,7 @@ class Checkpoint(BaseModel):
         return [file for name, file in self.arrays.items() if name.startswith("best.")]
 
     def load(self, folder: RunFolder, name: str) -> Groups:
-        import safetensors.numpy
-
-        groups: dict[str, dict[str, NDArray[Any]]] = {}
-        for key, array in safetensors.numpy.load((folder.path / self.arrays[name].path).read_bytes()).items():
-            group, _, part = key.rpartition("/")
-            groups.setdefault(group, {})[part] = array
-        return groups
+        return deserialise((folder.path / self.arrays[name].path).read_bytes())
 
 
 def serialise(groups: Groups) -> bytes:
@@ -104,6 +98,17 @@ def serialise(groups: Groups) -> bytes:
 
     flat = {f"{group}/{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
     return safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in flat.items()})
+
+
+def deserialise(content: bytes) -> Groups:
+    """Returns the arrays that `serialise` was given."""
+    import safetensors.numpy
+
+    groups: dict[str, dict[str, NDArray[Any]]] = {}
+    for key, array in safetensors.numpy.load(content).items():
+        group, _, part = key.rpartition("/")
+        groups.setdefault(group, {})[part] = array
+    return groups
 
 
 def commit(folder: RunFolder, place: Location, checkpoint: Checkpoint) -> File:

@@ -13,6 +13,7 @@ _ADDED_TO_RUNS = {
     "goal_doubt": None,
     "task_sources": None,
     "action_bounds": None,
+    "networks": {},  # what each one's weights depend on
 }
 _ADDED_TO_SETTINGS = {"population_size": 1, "population_slot": 0}
 _ADDED_TO_METHODS = {method: {"data": None, "data_share": 0.5} for method in ("td3", "sac", "dqn")}
@@ -22,6 +23,8 @@ _ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
     "policy_delay": {"algorithm": "td3", "pessimism": 1.0},
     "episode_steps": {"success_at": None, "accept_faults": None, "eval_args": {}},
 }
+_ADDED_TO_NETWORKS = {"init": None, "frozen": False}
+_MARKS_OF_NETWORKS = ({"batch", "steps_per_update"}, {"batch", "updates", "lr"})  # keys that their groups have
 
 
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
@@ -35,6 +38,8 @@ def _migrated_group(group: dict[str, Any]) -> dict[str, Any]:
     for marker, added in _ADDED_TO_GROUPS.items():
         if marker in group:
             group = _with_missing(group, added)
+    if any(marks <= group.keys() for marks in _MARKS_OF_NETWORKS):
+        group = _with_missing(group, _ADDED_TO_NETWORKS)
     return group
 
 

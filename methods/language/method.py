@@ -192,18 +192,18 @@ def _demonstrations_stage(settings: LanguageSettings, task: Task, count: int) ->
 def _file_stage(source: RecordedEpisodes, episodes: int, key: str) -> Stage:
     """Returns a stage that reads the user's files of the setting `key`.
 
-    The run keeps a copy of them in a folder of that name, with a note of what was left out.
+    Beside the run's copy of them, in a folder of that name, it leaves a note of what was left out.
     """
     file = source.file
-    copies = {f"{key}/{number:06d}.parquet": part for number, part in enumerate(file.parts)}
+    notes = {}
     if file.parts:  # a run that is opened only to be read has none
         note = source.left_out_note()
         if file.count < episodes:
             raise InputError(f"demonstrations = {episodes:,}, but {file.name} has only {file.count:,}")
         if note:
             warn(f"{file.name}: {note}")
-            copies[f"{key}/left-out.txt"] = f"{key}: {note}\n".encode()
-    return Stage(source, episodes, files=lambda _: copies)
+            notes[f"{key}/left-out.txt"] = f"{key}: {note}\n".encode()
+    return Stage(source, episodes, files=lambda _: notes)
 
 
 def _too_few_demonstrations(settings: LanguageSettings) -> dict[str, str]:

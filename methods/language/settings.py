@@ -35,7 +35,7 @@ class SupervisedSettings(Schedule):
         return Fraction(0)
 
     def updates_due(self, steps: int) -> int:
-        return self.updates if steps else 0
+        return self.updates if steps and not self.frozen else 0
 
 
 class GeneratorSettings(SupervisedSettings):

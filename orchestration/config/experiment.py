@@ -9,6 +9,7 @@ from typing import Any
 from echelon.core.settings import Section
 from echelon.envs.registry import kind_of
 from echelon.envs.task import Task
+from echelon.learners.traits import network_traits
 from echelon.methods.method import Method
 from echelon.methods.settings import RunSettings
 from echelon.orchestration.config.overrides import Override, resolve
@@ -40,6 +41,7 @@ class Experiment:
             "sources": self.recipe.sources,
             "task_sources": self.task_sources,
             "agents": {name: agent.table for name, agent in self.method.agents.items()},
+            "networks": {name: network_traits(network) for name, network in self.method.networks.items()},
             "repeatable": self.task.repeatable,
             "reach": self.task.subgoals.reach if self.task.subgoals else None,
             "action_bounds": self.task.actions.bounds,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from echelon.core.errors import InputError, described, warn
@@ -30,6 +31,7 @@ from echelon.orchestration.config.recipes import (
     stored_recipe,
 )
 from echelon.orchestration.config.rehearsal import rehearse
+from echelon.orchestration.config.transfer.planning import Transfer
 from echelon.runs.identity import code_digest
 
 MakeTask = Callable[[str, Section], Task]
@@ -59,10 +61,12 @@ class Planner:
 
     def __init__(self) -> None:
         self._tasks: dict[tuple[str, str], Task] = {}
+        self._transfer = Transfer()
 
     def plan(self, recipe: Recipe, task: str, overrides: Sequence[Override]) -> Experiment:
         """Returns a checked experiment, or raises `InputError`. A user's method is rehearsed too."""
-        experiment = _assemble(recipe, task, overrides, self.make_task)
+        assemble = partial(_assemble, recipe, task, make_task=self.make_task)
+        experiment = self._transfer.plan(assemble, recipe, task_name(task), overrides)
         check_limits(experiment)
         if recipe.sources:
             rehearse(experiment)

@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 
+from echelon.actors.behaviours import WithPretrained
 from echelon.core.errors import InputError, match, unknown
 from echelon.core.storage import expanded
 from echelon.envs.registry import kind_of
 from echelon.envs.task import Task
+from echelon.learners.initial_weights import initial_weights
 from echelon.methods.method import Method
 from echelon.methods.registry import METHODS, VARIANTS
 from echelon.methods.settings import RunSettings
@@ -58,6 +60,7 @@ class Recipe:
 
     def for_workers(self, method: Method, settings: RunSettings) -> Method:
         """Returns the method as it is to be run: a user's with its global generators seeded."""
+        method = _telling_of_pretrained(method)
         return seeded_method(method, settings.threads, settings.seed) if self.sources else method
 
     def ship_by_value(self, cloudpickle: ModuleType) -> None:
@@ -70,6 +73,14 @@ class Recipe:
             module = sys.modules.get(Path(file).stem)
             if module and Path(module.__file__ or "").parent == self.folder:  # and not a library of the same name
                 cloudpickle.register_pickle_by_value(module)
+
+
+def _telling_of_pretrained(method: Method) -> Method:
+    pretrained = frozenset(name for name, network in method.networks.items() if initial_weights(network.settings))
+    if not pretrained:
+        return method
+    behaviours = {table: WithPretrained(behaviour, pretrained) for table, behaviour in method.behaviours.items()}
+    return replace(method, behaviours=behaviours)
 
 
 def built_in_recipe(typed: str) -> Recipe:

@@ -105,6 +105,7 @@ def _files(run: RunFolder, episodes: bool) -> list[Location]:
     files = [run.path / CONFIG, run.path / MARKER]
     files += [*run.path.glob("attempts/*/attempt.json"), *run.path.glob("attempts/*/status.json")]
     files += [*run.path.glob("attempts/*/error.txt"), *run.path.glob("*.parquet"), *run.path.glob("*/*.parquet")]
+    files += run.path.glob("*/*.safetensors")  # the weights that it began with
     files += [run.path / PRUNED]
     needs = Checkpoint.files if episodes and not run.is_pruned() else _all_but_episodes
     try:

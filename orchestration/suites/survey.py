@@ -72,6 +72,8 @@ class Survey:
                 self._without_folder.append(run)
             elif run.is_done(folder):
                 self.done.add(run.name)
+            elif run.missing_copies(folder):  # a crash came between two files
+                self._without_folder.append(run)
         except InputError as error:
             self.refusals[run.name] = str(error)
         except OSError:
@@ -81,8 +83,7 @@ class Survey:
         folder = self.folder_of(run)
         for tries_left in reversed(range(_TRIES)):
             try:
-                if not run.stored_config(folder):  # another job may have made it
-                    folder.create(run.config())
+                run.create(folder)  # unless another job has
                 return
             except (InputError, OSError) as error:
                 if not (tries_left and may_pass(error.__cause__ or error)):

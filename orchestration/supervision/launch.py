@@ -6,7 +6,9 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
+from echelon.core.data_file import given_files
 from echelon.core.errors import InputError
+from echelon.core.storage import Location, names, write
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.naming import differences
 from echelon.orchestration.config.needs import WORKER_BYTES, worker_needs
@@ -43,6 +45,24 @@ class PlannedRun:
         """Returns what its run.json records."""
         config = self.configuration.config()
         return config | {"settings": config["settings"] | self.per_seed}
+
+    def missing_copies(self, folder: RunFolder) -> dict[Location, bytes]:
+        """Returns what the folder lacks of its copies of the files that the settings name."""
+        copies = {}
+        for key, content in given_files(self.configuration.settings).items():
+            there = names(folder.path / key)
+            copies |= {folder.path / key / name: part for name, part in content.files().items() if name not in there}
+        return copies
+
+    def create(self, folder: RunFolder) -> None:
+        """Writes run.json and the copies of the settings' files, as far as the folder lacks them."""
+        if not self.stored_config(folder):
+            folder.create(self.config())
+        try:
+            for path, content in self.missing_copies(folder).items():
+                write(path, content, inside=folder.path)
+        except OSError as error:
+            raise InputError(f"cannot write to {folder.path}: {error.strerror or error}") from error
 
     def stored_config(self, folder: RunFolder) -> dict[str, Any] | None:
         """Returns the config in the run's folder, or None if the folder is free. Another experiment is refused."""
