@@ -17,6 +17,7 @@ from echelon.learners.interfaces import Algorithm
 from echelon.policies.mlp import Arrays
 from echelon.runs.checkpoints import deserialise, serialise
 
+ONLY_AS_A_SETTING = "Give `init` as a setting of the run, as in --set low.init=RUN, and not in the method's code"
 _INDEX = "echelon.index"  # the group that holds a JSON text. No network's name has a dot
 _COUNTERS = ("mixer", "echelon.newest_update")  # which Echelon stores beside an algorithm's state
 _ONLINE = ".online."  # in a state's key, between the name of a part and that of its weights
@@ -63,8 +64,15 @@ class InitialWeights(FileContent):
             algorithm.restore({**algorithm.state(), **networks[taken[network]].state})
 
 
+def _validated(given: Any) -> InitialWeights:
+    try:
+        return InitialWeights.of(given)
+    except ValueError as error:
+        raise ValueError(f"{error}. {ONLY_AS_A_SETTING}") from error
+
+
 # The type of the setting `init`. Planning reads the run that a user names, and puts the weights in its place.
-FromRun = Annotated[InitialWeights, PlainValidator(InitialWeights.of), PlainSerializer(lambda file: file.digest)]
+FromRun = Annotated[InitialWeights, PlainValidator(_validated), PlainSerializer(lambda file: file.digest)]
 
 
 def initial_weights(settings: object) -> InitialWeights | None:

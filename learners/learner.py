@@ -137,7 +137,8 @@ class Learner:
         return self._algorithms[burst.network].update(batches, burst.updates.start, rng)
 
     def _publish(self) -> Weights:
-        return {name: self._frozen_weights.get(name) or algorithm.publish() for name, algorithm in self._algorithms.items()}
+        frozen = self._frozen_weights
+        return {name: frozen.get(name) or algorithm.publish() for name, algorithm in self._algorithms.items()}
 
     def _updates_done(self) -> dict[str, int]:
         return {name: mixer.batches for name, mixer in self._mixers.items()}

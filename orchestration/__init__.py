@@ -1,5 +1,6 @@
 """Training and reading runs, running suites and jobs, and declaring methods."""
 
+from echelon.core.data_file import OwnFile
 from echelon.core.errors import InputError, RunError
 from echelon.core.own_metrics import log_metric
 from echelon.core.signals import Interrupted
@@ -28,6 +29,7 @@ __all__ = [
     "LanguageSettings",
     "LiveEvaluation",
     "Method",
+    "OwnFile",
     "PPOMethodSettings",
     "RoomsSettings",
     "Run",

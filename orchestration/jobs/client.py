@@ -52,10 +52,9 @@ class Jobs:
     ) -> str:
         """Starts `suite` on the cluster, and returns the job's id."""
         declared = read_suite(str(suite), as_pairs(settings, keys))
-        if not pip:
-            plan_suite(declared)
+        planned = [] if pip else [launch.configuration for launch in plan_suite(declared)]
         lasting_location(out)
-        with new_parcel(ship) as parcel:
+        with new_parcel(ship, planned) as parcel:
             packed = parcel.add_suite(declared).model_dump(mode="json")
             request = {"suite": packed, "out": out, "in_process": in_process, "redis": redis, "wandb": wandb}
             return self._submit(parcel, request, declared.name, {"out": str(out)}, pip)
@@ -80,9 +79,10 @@ class Jobs:
         """Starts `train` on the cluster, and returns the job's id."""
         overrides = given(config, as_pairs(settings, keys))
         collectors, shards = checked_workers(collectors, shards)
-        name = Path(str(out)).name if pip else default_name(plan(method, task, overrides))
+        planned = [] if pip else [plan(method, task, overrides)]
+        name = default_name(planned[0]) if planned else Path(str(out)).name
         lasting_location(out)
-        with new_parcel(ship) as parcel:
+        with new_parcel(ship, planned) as parcel:
             parcel.add_task(task)
             winners = {override.identity: override for override in parcel.add_data_files(overrides, [method])}
             arguments = {

@@ -9,21 +9,30 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from pydantic.fields import FieldInfo
+
 import echelon
 import echelon.core
-from echelon.core.data_file import file_keys, found_from
-from echelon.core.errors import InputError
-from echelon.core.storage import expanded
-from echelon.methods.registry import METHODS
+from echelon.core.data_file import found_from, given_files, is_file
+from echelon.core.errors import InputError, match
+from echelon.core.settings import fields
+from echelon.core.storage import expanded, write
+from echelon.learners.initial_weights import InitialWeights
+from echelon.methods.registry import METHODS, VARIANTS
+from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.overrides import Override
 from echelon.orchestration.config.recipes import find_recipe
+from echelon.orchestration.config.transfer.source import read_networks, split_network
 from echelon.orchestration.config.user_files import sources_of
 from echelon.orchestration.suites.reading import Grid, Suite
+
+FileSettings = dict[str, FieldInfo]  # by key, in lower case
 
 REQUEST = "echelon-job.json"
 _SCRIPT = "echelon-job.sh"
@@ -42,10 +51,14 @@ _START = 'exec "${python:-python}" -m echelon.orchestration.jobs.entry\n'
 
 
 class Parcel:
-    """A job's working folder, while it is being filled. It begins with a copy of Echelon."""
+    """A job's working folder, while it is being filled. It begins with a copy of Echelon.
 
-    def __init__(self, folder: Path) -> None:
+    `planned` has the job's experiments, unless they can be planned only on the cluster.
+    """
+
+    def __init__(self, folder: Path, planned: Sequence[Experiment] = ()) -> None:
         self.folder = folder
+        self._taken = _taken_networks(planned)
         self._bytes = 0
         self._methods: dict[Path, str] = {}  # where each file of methods lies in the parcel
         self._copy(Path(echelon.__file__), Path("echelon", "__init__.py"))
@@ -109,12 +122,14 @@ class Parcel:
         """Packs the data files that these methods' settings name, and returns the overrides with their paths here."""
         return self._with_packed_files(overrides, _file_settings(methods))
 
-    def _with_packed_files(self, overrides: Sequence[Override], file_settings: set[str]) -> list[Override]:
+    def _with_packed_files(self, overrides: Sequence[Override], file_settings: FileSettings) -> list[Override]:
         packed = []
         for override in overrides:
             if override.identity in file_settings and override.value:
                 file = str(found_from(override.folder, override.value))
-                override = override._replace(value=self._add_data_file(file), folder="")
+                names_a_run = is_file(file_settings[override.identity], InitialWeights)
+                packed_at = self._add_weights(file) if names_a_run else self._add_data_file(file)
+                override = override._replace(value=packed_at, folder="")
             packed.append(override)
         return packed
 
@@ -126,6 +141,24 @@ class Parcel:
         if not (self.folder / packed_at).exists():
             self._copy(path, packed_at)
         return str(packed_at)
+
+    def _add_weights(self, given: str) -> str:
+        """Packs the networks that the job takes from the run RUN or RUN:NETWORK, and nothing else of that run."""
+        run, named = split_network(given)
+        if not expanded(run).exists():  # it is in a store, or on the cluster
+            return given
+        networks = read_networks(run)
+        if named:
+            networks = {name: network for name, network in networks.items() if match(named, [name])}
+        elif run in self._taken:
+            networks = {name: networks[name] for name in self._taken[run]}
+        weights = InitialWeights.packed(run, networks, taken={})
+        packed_at = Path("echelon-weights", weights.digest[-8:], expanded(run).resolve().name)
+        if not (self.folder / packed_at).exists():
+            for name, content in weights.files().items():
+                self._count(len(content), run)
+                write(self.folder / packed_at / name, content, durable=False)
+        return f"{packed_at}:{named}" if named else str(packed_at)
 
     def seal(self, request: Mapping[str, Any], own_packages: bool) -> None:
         """Writes what the job is to do, and the script that starts it."""
@@ -139,11 +172,14 @@ class Parcel:
                 if inner.name not in _LEFT_OUT:
                     self._copy(inner, to / inner.name)
         elif path.is_file():
-            self._bytes += path.stat().st_size
-            if self._bytes > _MOST_BYTES:
-                raise InputError(f"with {path}, the job is past Ray's limit of 100 MiB; put large files on the cluster")
+            self._count(path.stat().st_size, path)
             (self.folder / to).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, self.folder / to)
+
+    def _count(self, size: int, path: Path | str) -> None:
+        self._bytes += size
+        if self._bytes > _MOST_BYTES:
+            raise InputError(f"with {path}, the job is past Ray's limit of 100 MiB; put large files on the cluster")
 
     def _write(self, to: Path, text: str) -> None:
         (self.folder / to).parent.mkdir(parents=True, exist_ok=True)
@@ -160,22 +196,37 @@ def _is_installed(module: Path) -> bool:
     return bool({"site-packages", "dist-packages"} & set(module.parts)) or module.is_relative_to(sys.base_prefix)
 
 
-def _file_settings(methods: Iterable[str]) -> set[str]:
-    """Returns the keys of these methods' settings that are data files, in lower case."""
-    keys: set[str] = set()
+def _file_settings(methods: Iterable[str]) -> FileSettings:
+    """Returns these methods' settings that name files."""
+    settings: FileSettings = {}
     for method in methods:
         try:
-            keys |= {key.lower() for key in file_keys(find_recipe(method).settings)}
+            recipe = find_recipe(method)
         except InputError:  # it needs a package that only the cluster will have, and may extend a built-in method
-            keys |= _file_settings(METHODS)
-    return keys
+            settings |= _file_settings(METHODS)
+            continue
+        variants = [replace(recipe, function=each) for (name, _), each in VARIANTS.items() if name == recipe.name]
+        for each in (recipe, *variants):
+            settings |= {key.lower(): info for key, info in fields(each.settings).items() if is_file(info)}
+    return settings
+
+
+def _taken_networks(experiments: Iterable[Experiment]) -> dict[str, set[str]]:
+    """Returns the names of the networks that these experiments start from, by the run that has them."""
+    taken: dict[str, set[str]] = {}
+    for experiment in experiments:
+        for file in given_files(experiment.settings).values():
+            if isinstance(file, InitialWeights):
+                networks, _ = file.unpacked()
+                taken.setdefault(file.name, set()).update(networks)
+    return taken
 
 
 @contextmanager
-def new_parcel(ship: Sequence[str | PathLike[str]] = ()) -> Iterator[Parcel]:
+def new_parcel(ship: Sequence[str | PathLike[str]] = (), planned: Sequence[Experiment] = ()) -> Iterator[Parcel]:
     """Gives a parcel with these files and folders in it, which is deleted when the block ends."""
     with tempfile.TemporaryDirectory(prefix="echelon-job-") as folder:
-        parcel = Parcel(Path(folder))
+        parcel = Parcel(Path(folder), planned)
         for path in ship:
             parcel.add(Path(path))
         yield parcel

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from echelon.core.data_file import given_files
 from echelon.core.errors import InputError, described
 from echelon.core.randomness import keyed
 from echelon.core.settings import flatten
-from echelon.learners.initial_weights import initial_weights, is_of_a_part, learned
+from echelon.learners.initial_weights import ONLY_AS_A_SETTING, initial_weights, is_of_a_part, learned
 from echelon.learners.interfaces import Algorithm
 from echelon.learners.network import Setup
 from echelon.learners.traits import subgoal_spaces
@@ -32,8 +33,10 @@ def new_algorithms(experiment: Experiment, networks: Collection[str]) -> Iterato
     try:
         with contained():
             for learner in method.learners.values():
+                if learner.keys().isdisjoint(networks):
+                    continue
                 shared: dict[Any, Any] = {}
-                for name, network in learner.items() if learner.keys() & networks else ():
+                for name, network in learner.items():
                     algorithms[name] = network.algorithm(network, Setup(keyed(0, "transfer", name), "cpu", shared))
             yield algorithms
     except InputError:
@@ -94,6 +97,15 @@ def check_learned_spaces(method: Method, pairings: Sequence[Pairing]) -> None:
                     f"{pairing.key}: the subgoals of {pairing.network} lie in the space that network {space.network} "
                     "learns, so give that an init too"
                 )
+
+
+def check_recorded(experiment: Experiment) -> None:
+    """Refuses initial weights that are no setting's, since the run would neither record nor keep them."""
+    recorded = {file.digest for file in given_files(experiment.settings).values()}
+    for name, network in experiment.method.networks.items():
+        init = initial_weights(network.settings)
+        if init and init.digest not in recorded:
+            raise InputError(f"the run cannot record the initial weights of network {name}. {ONLY_AS_A_SETTING}")
 
 
 def check_frozen(experiment: Experiment) -> None:

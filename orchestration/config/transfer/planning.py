@@ -47,6 +47,7 @@ class Transfer:
             experiment = _Plan(assemble, given, sources).experiment()
         else:
             experiment = assemble(others)
+        checks.check_recorded(experiment)
         checks.check_frozen(experiment)
         return experiment
 
