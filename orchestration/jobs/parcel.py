@@ -22,7 +22,7 @@ import echelon.core
 from echelon.core.data_file import found_from, given_files, is_file
 from echelon.core.errors import InputError, match
 from echelon.core.settings import fields
-from echelon.core.storage import expanded, write
+from echelon.core.storage import expanded, locate, write
 from echelon.learners.initial_weights import InitialWeights
 from echelon.methods.registry import METHODS, VARIANTS
 from echelon.orchestration.config.experiment import Experiment
@@ -145,7 +145,8 @@ class Parcel:
     def _add_weights(self, given: str) -> str:
         """Packs the networks that the job takes from the run RUN or RUN:NETWORK, and nothing else of that run."""
         run, named = split_network(given)
-        if not expanded(run).exists():  # it is in a store, or on the cluster
+        path = locate(run)
+        if not (isinstance(path, Path) and path.exists()):  # it is in a store, or on the cluster
             return given
         networks = read_networks(run)
         if named:
@@ -153,7 +154,7 @@ class Parcel:
         elif run in self._taken:
             networks = {name: networks[name] for name in self._taken[run]}
         weights = InitialWeights.packed(run, networks, taken={})
-        packed_at = Path("echelon-weights", weights.digest[-8:], expanded(run).resolve().name)
+        packed_at = Path("echelon-weights", weights.digest[-8:], path.resolve().name)
         if not (self.folder / packed_at).exists():
             for name, content in weights.files().items():
                 self._count(len(content), run)

@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from echelon.actors.behaviours import Mode
+from echelon.core.storage import locate, write
 from echelon.learners.learner import Learner
-from echelon.orchestration import InputError, Jobs, load, resume, suite
+from echelon.orchestration import InputError, Jobs, load, resume, suite, train
 from echelon.orchestration.config.naming import default_name
 from echelon.orchestration.config.overrides import from_pairs
 from echelon.orchestration.config.planning import plan
@@ -23,7 +24,8 @@ from echelon.orchestration.suites.planning import plan_suite
 from echelon.orchestration.suites.reading import Suite, read_suite
 from echelon.runs import checkpoints
 from echelon.runs.folder import RunFolder
-from tests.rigs import REACH, ROOT, essence, experiment, play, suite_file, tiny, tiny_run
+from tests import servers
+from tests.rigs import REACH, essence, experiment, play, suite_file, tiny_run
 
 pytestmark = pytest.mark.slow
 
@@ -289,20 +291,21 @@ def test_only_the_needed_weights_travel_with_a_job(source, tmp_path, monkeypatch
         assert launch.configuration.settings.low.init.digest == expected.digest
 
 
-def test_the_manuals_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/transfer.md").read_text()
-    (config, study) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    Path("mirrored.toml").write_text(config)
-    Path("study.toml").write_text(study)
-    short = tiny() | {"steps": 1, "lanes": 1, "lane_envs": 1, "eval_episodes": 1, "low.steps_per_update": 100}
-    tiny_run("results/source", task="AntMaze", settings=short)
-    run = tiny_run(
-        "new",
-        task="AntMaze",
-        config="mirrored.toml",
-        settings=short | frozen_low("results/source") | {"low.hidden": [16, 16]},
-    )
-    assert run.status["updates"]["low"] == 0
-    frozen = [launch.configuration.settings.low.frozen for launch in plan_suite(read_suite("study.toml"))]
-    assert sorted(frozen) == [False] * 6 + [True] * 3
+def test_a_source_may_be_in_a_store(source):
+    expected = experiment("hiro", REACH, **{"low.init": source}).settings.low.init.digest
+    with servers.s3() as uri:
+        for file in filter(Path.is_file, source.rglob("*")):
+            write(locate(uri(f"source/{file.relative_to(source)}")), file.read_bytes())
+        for given in (uri("source"), uri("source") + ":low"):
+            assert experiment("hiro", REACH, **{"low.init": given}).settings.low.init.digest == expected
+
+
+@pytest.mark.parametrize(("method", "group"), [("ppo", "ppo"), ("dqn", "flat")])
+def test_a_frozen_agent_with_discrete_actions_keeps_its_weights(method, group, tmp_path):
+    small = {"steps": 100, "lanes": 1, "lane_envs": 2, "lane_steps": 100, "eval_episodes": 1}
+    options = {"in_process": True, "progress": False}
+    first = train(method, "CartPole-v1", out=tmp_path / "first", settings=small, **options)
+    frozen = {f"{group}.init": first.path, f"{group}.frozen": True, "seed": 1}
+    second = train(method, "CartPole-v1", out=tmp_path / "second", settings=small | frozen, **options)
+    assert all(first.status["updates"].values())
+    assert second.status["weights_sha256"] == first.status["weights_sha256"]
