@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-_ADDED_TO_RUNS = {
+_ADDED_TO_RUNS: dict[str, Any] = {
     "own_limit": 1000,  # where the episodes of a task without a time limit were cut
     "goal_doubt": None,
     "task_sources": None,

@@ -48,7 +48,7 @@ class PlannedRun:
 
     def missing_copies(self, folder: RunFolder) -> dict[Location, bytes]:
         """Returns what the folder lacks of its copies of the files that the settings name."""
-        copies = {}
+        copies: dict[Location, bytes] = {}
         for key, content in given_files(self.configuration.settings).items():
             there = names(folder.path / key)
             copies |= {folder.path / key / name: part for name, part in content.files().items() if name not in there}
