@@ -82,7 +82,7 @@ def test_the_migration_gives_exactly_todays_keys_and_changes_no_stored_value(nam
     stored = dict(flatten(json.loads(Path(name, "run.json").read_text())))
     config = load(name).config
     migrated = dict(flatten(config))
-    today = dict(flatten(reopen(config, allow_import=True).config()))
+    today = dict(flatten(reopen(config, allow_import=True).config() | {"networks": {}}))  # a record, and no setting
     assert migrated.keys() - {"format"} == today.keys()
     assert {key: migrated[key] for key in stored} == stored
 

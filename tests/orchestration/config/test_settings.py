@@ -28,6 +28,8 @@ OTHER |= {"lanes": 2, "lane_envs": 3, "target_noise_clip": 0.01, "hidden": [16, 
 OTHER_IN_ROOMS = {"reward": "dense", "demonstrations": 3, "lane_steps": 4000, "steps": 9000, "hold": 9, "c_plan": 1}
 OTHER_IN_ROOMS |= {"controller.clip": 0.001}
 ELSEWHERE = {"demonstrations_file", "corrections_file", "corrections_after"}  # in tests/methods/language
+GROUPS = ("flat", "low", "high", "ppo", "controller", "generator", "imitation")
+TRANSFER = {f"{group}.{key}" for group in GROUPS for key in ("init", "frozen")}  # in test_transfer.py
 # Progress is off for a Gymnasium task, and `distance_cost` is part of it.
 BASE = {"steps": 540, "replay_steps": 900}
 
@@ -69,7 +71,7 @@ def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_no
         return tiny_run(tmp_path / name, method, "Rooms4", base | changes).status["weights_sha256"]
 
     others = OTHER_IN_ROOMS | NEUTRAL | {"eval_episodes": 2}
-    keys = {"reward"} if method == "ppo" else values.keys() - ONLY_ROUNDING - ELSEWHERE
+    keys = {"reward"} if method == "ppo" else values.keys() - ONLY_ROUNDING - ELSEWHERE - TRANSFER
     usual = weights("usual", {})
     same = {
         key for key in keys if weights(key, {key: others[key] if key in others else other(key, values[key])}) == usual
@@ -89,7 +91,7 @@ def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path
         return tiny_run(tmp_path / name, method, settings=base | changes).status["weights_sha256"]
 
     usual, wrong = weights("usual", {}), []
-    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING:
+    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING - TRANSFER:
         changes = (
             {"mix.shadow": 0.5, "mix.hrl": 0.5}
             if key.startswith("mix.")
