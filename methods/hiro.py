@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from echelon.core.settings import Count, PositiveShare
+from echelon.envs.kind import Defaults
 from echelon.envs.task import Task
 from echelon.learners.settings import HighSettings, LowSettings
 from echelon.methods.hierarchies import hierarchy
@@ -12,6 +13,8 @@ from echelon.methods.levels import Level
 from echelon.methods.method import Method
 from echelon.methods.settings import Settings
 from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_inputs
+
+_MORE_UPDATES_IF_FROZEN = 3  # on the ant, as many updates as both levels do together
 
 
 class HiroSettings(Settings):
@@ -25,6 +28,12 @@ class HiroSettings(Settings):
     """One trunk with several heads, in place of separate networks."""
     low: LowSettings = LowSettings()
     high: HighSettings = HighSettings()
+
+    def implied_defaults(self) -> Defaults:
+        """Over a frozen low level, the high level's old episodes never go stale, and it has the learner to itself."""
+        if self.preset != "fast" or not self.low.frozen or self.high.frozen:
+            return {}
+        return {"high": {"steps_per_update": self.high.steps_per_update / _MORE_UPDATES_IF_FROZEN}}
 
 
 class HindsightSettings(HiroSettings):

@@ -60,6 +60,10 @@ class RunSettings(LaneSettings):
         """Returns what a preset changes for this method, as layers in which the later ones win."""
         return []
 
+    def implied_defaults(self) -> Defaults:
+        """Returns other defaults that follow from these values. What a user gives wins over them."""
+        return {}
+
     @classmethod
     def check_task(cls, method: str, task: Task) -> None:
         """Raises `InputError` if a method with these settings cannot be trained on the task."""

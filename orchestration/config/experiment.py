@@ -80,6 +80,8 @@ def layered_settings(recipe: Recipe, task: Task, overrides: Sequence[Override]) 
     for_task = [*kind.defaults(task), *recipe.settings.task_defaults(task)]
     for_preset = [*recipe.settings.preset_defaults(preset), kind.preset_changes(task, preset)]
     settings = resolve(recipe.settings, [*for_task, *for_preset], overrides)
+    if implied := settings.implied_defaults():
+        settings = resolve(recipe.settings, [*for_task, *for_preset, implied], overrides)
     return settings.model_copy(update={"device": "cpu"}) if settings.device == "auto" else settings
 
 

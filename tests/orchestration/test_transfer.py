@@ -135,6 +135,15 @@ def test_settings_that_the_weights_depend_on_come_along(source):
     assert experiment("hiro", REACH, **{"high.init": source}, action_range=0.5).settings.action_range == 0.5
 
 
+def test_the_high_level_gets_more_updates_over_a_frozen_low_level_unless_the_user_says_otherwise(source):
+    def steps_per_update(**settings):
+        return experiment("hiro", REACH, **{"low.init": source}, **settings).settings.high.steps_per_update
+
+    assert steps_per_update(**{"low.frozen": True}) == steps_per_update() / 3
+    assert steps_per_update(**{"low.frozen": True, "high.steps_per_update": 9}) == 9
+    assert steps_per_update(**{"low.frozen": True}, preset="paper") == steps_per_update(preset="paper")
+
+
 def test_the_algorithm_and_the_subgoals_entries_come_along(tmp_path):
     settings = {"steps": 1, "task.position": [0], "low.algorithm": "sac", "lanes": 1, "eval_episodes": 1}
     run = tiny_run(tmp_path, task="Pendulum-v1", settings=settings | {"lane_envs": 1, "low.steps_per_update": 100})
