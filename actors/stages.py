@@ -29,5 +29,6 @@ class Playing:
     behaviour: Behaviour
 
     def __call__(self, start: Start) -> Played:
+        """Plays one episode for each number in `start.episodes`."""
         envs = self.task.make(len(start.episodes))
         return play_lane(self.task, envs, self.behaviour, start, quota=1)

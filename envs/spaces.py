@@ -36,9 +36,11 @@ class ContinuousActions:
         return (actions.reshape(len(actions), -1) - (low + high) / 2) / half_width
 
     def for_environment(self, action: Array) -> Array:
+        """Maps one action of an agent onto the environment's bounds and shape."""
         return to_bounds(action, self.low, self.high)
 
     def each_for_environment(self, actions: Array) -> Iterable[Array]:
+        """Does `for_environment` for n actions at once."""
         shape = (len(actions), *self.low.shape)
         return to_bounds(actions, np.broadcast_to(self.low, shape), np.broadcast_to(self.high, shape))
 
@@ -60,6 +62,7 @@ class DiscreteActions:
 
     @property
     def size(self) -> int:
+        """The numbers in one action, which is 1."""
         return 1
 
     @property
@@ -72,9 +75,11 @@ class DiscreteActions:
         return actions.reshape(len(actions)).astype(np.int64) - self.start
 
     def for_environment(self, action: Array) -> Any:
+        """Returns the environment's number for one action of an agent."""
         return self.start + int(action)
 
     def each_for_environment(self, actions: Array) -> Iterable[Any]:
+        """Does `for_environment` for n actions at once."""
         return map(self.for_environment, actions)
 
     def random(self, rng: np.random.Generator, rows: int) -> Array:

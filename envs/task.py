@@ -112,6 +112,7 @@ class Task:
 
     @property
     def action_size(self) -> int:
+        """The numbers in one action, which for a discrete one is 1."""
         return self.actions.size
 
     def blank(self) -> State:

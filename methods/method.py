@@ -89,6 +89,7 @@ class Method:
 
     @property
     def tables(self) -> list[str]:
+        """Returns the names of all tables: those of the behaviours, the stages and the datasets."""
         return [*self.behaviours, *self.stages, *self.datasets]
 
     @property

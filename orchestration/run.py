@@ -67,6 +67,7 @@ class Run:
 
     @property
     def path(self) -> Location:
+        """The run's folder."""
         return self._folder.path
 
     @cached_property

@@ -43,6 +43,7 @@ class Model(ABC):
         self._statistics = [np.array(arrays[key]) for key in ("input_mean", "input_scale") if key in arrays]
 
     def __call__(self, inputs: Array) -> Array:
+        """Returns the first member's outputs [n, out] for inputs [n, in]."""
         return self.outputs(inputs)[0]
 
     def outputs(self, inputs: Array) -> Array:

@@ -37,6 +37,12 @@ def test_the_settings_page_is_current():
     assert (ROOT / "docs/settings.md").read_text() == page, "run python docs/make_settings.py"
 
 
+def test_the_api_page_is_current_and_every_public_name_has_a_docstring():
+    generator = runpy.run_path(ROOT / "docs/make_api.py")
+    assert generator["undocumented"]() == []
+    assert (ROOT / "docs/api.md").read_text() == generator["page"](), "run python docs/make_api.py"
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

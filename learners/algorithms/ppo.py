@@ -52,9 +52,11 @@ class Categorical:
         self._log_probs = logits.T.contiguous().log_softmax(dim=0)  # torch is slow along a short last axis
 
     def log_prob(self, action: Tensor) -> Tensor:
+        """Returns the log-probabilities [n] of actions [n]."""
         return self._log_probs.gather(0, action[None])[0]
 
     def entropy(self) -> Tensor:
+        """Returns the entropy in each state [n]."""
         return -(self._log_probs.exp() * self._log_probs).sum(dim=0)
 
 
@@ -65,10 +67,12 @@ class Gaussian(NamedTuple):
     log_std: Tensor  # [size]
 
     def log_prob(self, action: Tensor) -> Tensor:
+        """Returns the log-densities [n] of actions [n, size]."""
         deviations = (action - self.mean) / self.log_std.exp()
         return -(deviations.square() / 2 + self.log_std + _LOG_ROOT_TWO_PI).sum(dim=1)
 
     def entropy(self) -> Tensor:
+        """Returns the entropy in each state [n]."""
         return (self.log_std + _LOG_ROOT_TWO_PI + 0.5).sum().expand(len(self.mean))
 
 
@@ -125,16 +129,20 @@ class PPO(TorchAlgorithm):
         return Prediction(policy, self.critic(states)[:, 0])
 
     def policy_loss(self, batch: PPOBatch, prediction: Prediction) -> Tensor:
+        """Returns minus the clipped objective."""
         log_ratio = prediction.policy.log_prob(batch.action) - batch.log_prob
         return clipped_loss(log_ratio, batch.advantage, self.settings.clip)
 
     def entropy_loss(self, batch: PPOBatch, prediction: Prediction) -> Tensor:
+        """Returns minus the policy's mean entropy, times the setting `entropy`."""
         return -self.settings.entropy * prediction.policy.entropy().mean()
 
     def value_loss(self, batch: PPOBatch, prediction: Prediction) -> Tensor:
+        """Returns the value's mean squared error, times the setting `value_weight`."""
         return self.settings.value_weight * (prediction.value - batch.returns).square().mean()
 
     def loss(self, batch: PPOBatch) -> Tensor:
+        """Returns the sum of the three losses, and of the auxiliary prediction's cross-entropy if there is one."""
         prediction = self.predict(batch.inputs)
         loss = self.policy_loss(batch, prediction) + self.entropy_loss(batch, prediction)
         loss = loss + self.value_loss(batch, prediction)

@@ -34,6 +34,7 @@ class Part:
         self._adam_steps = torch.zeros((), dtype=torch.float32, device=device)
 
     def __call__(self, *inputs: Any) -> Any:
+        """Returns the module's outputs."""
         if torch.is_grad_enabled() or not self.module.training:
             return self.module(*inputs)
         with _in_mode(self.module, training=False):

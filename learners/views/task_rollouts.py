@@ -35,6 +35,7 @@ class TaskRollouts:
 
     @property
     def continuous(self) -> bool:
+        """Whether the task's actions are continuous, so that PPO's policy is Gaussian."""
         return isinstance(self.task.actions, ContinuousActions)
 
     @property
