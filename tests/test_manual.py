@@ -61,12 +61,14 @@ def test_the_manuals_config_files_are_valid(tmp_path):
             assert plan("hiro", "AntMaze", from_file(tmp_path / "a.toml")).config() != plan("hiro", "AntMaze").config()
 
 
-def test_the_manual_shows_the_example_as_it_is():
-    assert (ROOT / "examples/count_explorer.py").read_text() in blocks("python")
+@pytest.mark.parametrize("page, example", [("README.md", "smooth_subgoals"), ("docs/own-method.md", "count_explorer")])
+def test_the_manual_shows_the_example_as_it_is(page, example):
+    assert (ROOT / f"examples/{example}.py").read_text() in (ROOT / page).read_text()
 
 
 def test_the_readmes_python_runs(tmp_path):
-    program = blocks("python")[0].replace('"200k"', '"5k", eval_episodes=2, in_process=True')
+    (block,) = [block for block in blocks("python") if 'out="results/point"' in block]
+    program = block.replace('"200k"', '"5k", eval_episodes=2, in_process=True')
     result = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, timeout=180)
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "results/point/run.json").exists()
