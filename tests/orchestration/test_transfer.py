@@ -280,6 +280,16 @@ def test_a_suite_finds_its_source_from_its_own_folder_and_each_run_keeps_a_copy(
     assert all(same(stored(run, "weights")["low"], stored(source, "weights")["low"]) for run in runs)
 
 
+def test_a_population_trains_its_high_levels_over_one_frozen_low_level(tmp_path):
+    short = {"steps": 1, "lanes": 1, "lane_envs": 1, "eval_episodes": 1, "low.steps_per_update": 100}
+    source = tiny_run(tmp_path / "source", task="PointMaze", settings=short).path
+    keys = short | {"low.init": "source", "low.frozen": True, "tasks": "PointMaze", "seeds": 2, "population": True}
+    suite(suite_file(tmp_path / "suite.toml", **keys), out=tmp_path / "out", in_process=True, progress=False)
+    one, other = [stored(copy.parent, "weights") for copy in (tmp_path / "out").glob("*/low.init")]
+    assert same(one["low"], stored(source, "weights")["low"]) and same(other["low"], one["low"])
+    assert not same(one["high"], other["high"])
+
+
 def test_only_the_needed_weights_travel_with_a_job(source, tmp_path, monkeypatch):
     parcels = iter([tmp_path / "train", tmp_path / "suite"])
     monkeypatch.setattr(Dashboard, "submit", lambda self, parcel, *_: str(shutil.copytree(parcel, next(parcels))))

@@ -75,16 +75,20 @@ def _networks_of_run(folder: RunFolder) -> dict[str, StoredNetwork]:
     networks = {}
     for learner in (name for name in checkpoint.arrays if name.startswith(_LEARNER)):
         for name, state in checkpoint.load(folder, learner).items():
-            own = config["networks"].get(name) or _unrecorded_traits(name, config["settings"])
+            own = config["networks"].get(name) or _unrecorded_traits(name, config)
             shapes = {key: list(array.shape) for key, array in published.get(name, {}).items()}
             networks[name] = StoredNetwork(learned(state), own | of_run | {PUBLISHED: shapes})
     return {name: network for name, network in sorted(networks.items()) if network.state}
 
 
-def _unrecorded_traits(network: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Finds a network's settings by its name, such as generator-50. One with no group of its own is a flat agent."""
+def _unrecorded_traits(network: str, config: Mapping[str, Any]) -> dict[str, Any]:
+    """Finds a network's settings by its name, such as generator-50. One with no group of its own is a flat agent.
+
+    In such a run, all subgoals have the task's reach.
+    """
+    reaches = dict.fromkeys(("given_reach", "set_reach"), config["reach"]) if config["reach"] else {}
     for name in (network, network.partition("-")[0], _GROUPS.get(network, "flat")):
-        group = settings.get(name)
+        group = config["settings"].get(name)
         if isinstance(group, dict):
-            return {key: group[key] for key in SHAPING_KEYS if key in group}
-    return {}
+            return reaches | {key: group[key] for key in SHAPING_KEYS if key in group}
+    return reaches
