@@ -111,7 +111,7 @@ def _dataset(given: Any) -> Dataset:
 def _open(name: str) -> Source:
     if name.startswith(_MINARI_PREFIX):
         return _open_folder(folder_of_id(name.removeprefix(_MINARI_PREFIX)))
-    if of_table := re.fullmatch(r"(.+):([\w-]+)", name):
+    if of_table := re.fullmatch(r"(.+):(?!\d+$)([\w-]+)", name):  # a number there is the port of a store
         run = absolute(locate(of_table[1]))
         if (run / CONFIG).is_file():
             return RunLog.open(RunFolder(run), table=of_table[2])

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import gymnasium
 import h5py
@@ -13,9 +14,11 @@ from gymnasium.wrappers import RescaleAction
 from minari.data_collector import EpisodeBuffer
 
 import echelon.envs  # noqa: F401, which registers the mazes
+from echelon.core.storage import locate, write
 from echelon.orchestration import InputError
 from echelon.replay.episodes import Episodes
 from tests.rigs import REACH, experiment, tiny_run
+from tests.servers import s3
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # Minari asks for an author and the like
 
@@ -133,3 +136,15 @@ def test_a_missing_dataset_or_extra_is_named(record, monkeypatch):
     monkeypatch.setitem(sys.modules, "minari", None)
     with pytest.raises(InputError, match=r"pip install 'echelon-rl\[minari\]'"):
         experiment("td3", REACH, data=folder)
+
+
+@pytest.mark.slow
+def test_a_dataset_in_a_store_is_the_same_data(record):
+    folder, _ = record(REACH, data_format="arrow")
+    here = experiment("td3", REACH, data=folder)
+    with s3() as uri:
+        for file in filter(Path.is_file, folder.rglob("*")):
+            write(locate(uri("toy")) / str(file.relative_to(folder)), file.read_bytes())
+        there = experiment("td3", REACH, data=uri("toy"))
+    assert there.config() == here.config()
+    assert there.settings.data.summary(there.task) == here.settings.data.summary(here.task)
