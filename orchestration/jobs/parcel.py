@@ -19,7 +19,7 @@ from pydantic.fields import FieldInfo
 
 import echelon
 import echelon.core
-from echelon.core.data_file import found_from, given_files, is_file
+from echelon.core.data_file import found_from, given_files, is_file, is_read_in_place
 from echelon.core.errors import InputError, match
 from echelon.core.settings import fields
 from echelon.core.storage import expanded, locate, write
@@ -126,12 +126,19 @@ class Parcel:
         packed = []
         for override in overrides:
             if override.identity in file_settings and override.value:
-                file = str(found_from(override.folder, override.value))
-                names_a_run = is_file(file_settings[override.identity], InitialWeights)
-                packed_at = self._add_weights(file) if names_a_run else self._add_data_file(file)
-                override = override._replace(value=packed_at, folder="")
+                override = override._replace(
+                    value=self._add_file(override, file_settings[override.identity]), folder=""
+                )
             packed.append(override)
         return packed
+
+    def _add_file(self, override: Override, setting: FieldInfo) -> str:
+        """Returns the setting's value for the job, which runs in another folder. What can travel is packed."""
+        if is_read_in_place(setting):
+            where = getattr(override.value, "path", override.value)  # of a `Run`
+            return str(found_from(str(Path(override.folder).absolute()), where))
+        file = str(found_from(override.folder, override.value))
+        return self._add_weights(file) if is_file(setting, InitialWeights) else self._add_data_file(file)
 
     def _add_data_file(self, file: str) -> str:
         path = expanded(file).resolve()
@@ -208,7 +215,8 @@ def _file_settings(methods: Iterable[str]) -> FileSettings:
             continue
         variants = [replace(recipe, function=each) for (name, _), each in VARIANTS.items() if name == recipe.name]
         for each in (recipe, *variants):
-            settings |= {key.lower(): info for key, info in fields(each.settings).items() if is_file(info)}
+            known = fields(each.settings).items()
+            settings |= {key.lower(): info for key, info in known if is_file(info) or is_read_in_place(info)}
     return settings
 
 

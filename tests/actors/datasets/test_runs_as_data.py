@@ -11,8 +11,10 @@ import pytest
 
 from echelon.actors.collector import Collector
 from echelon.methods import Dataset, DataSettings
-from echelon.orchestration import InputError, RunError, load, prune, resume, suite, train
+from echelon.orchestration import InputError, Jobs, RunError, load, prune, resume, suite, train
 from echelon.orchestration.config.naming import default_name
+from echelon.orchestration.jobs.dashboard import Dashboard
+from echelon.orchestration.jobs.parcel import REQUEST
 from echelon.replay.episodes import Episodes
 from echelon.replay.log import read_log
 from echelon.reports import report
@@ -146,6 +148,13 @@ def test_a_mismatch_is_named_before_anything_is_written(source, tmp_path, method
     with pytest.raises(InputError, match=message):
         train(method, task, out=tmp_path / "run", settings=settings)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_job_reads_its_data_where_it_lies(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(source.parent)
+    monkeypatch.setattr(Dashboard, "submit", lambda self, parcel, *_: (Path(parcel) / REQUEST).read_text())
+    request = Jobs("127.0.0.1:1").submit_train("td3", REACH, data=f"{source.name}:flat", out="/runs")
+    assert json.loads(request)["train"]["settings"] == [["data", f"{source}:flat"]]
 
 
 def test_a_share_needs_data():

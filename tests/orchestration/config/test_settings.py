@@ -6,6 +6,7 @@ import pytest
 from echelon.core.settings import fields, flatten
 from echelon.envs.mazes.maze import MAZES
 from echelon.learners.settings import SACSettings
+from echelon.methods import DataSettings, Settings
 from echelon.methods.registry import METHODS
 from echelon.orchestration import InputError, train
 from echelon.orchestration.config.overrides import from_file, from_pairs
@@ -30,6 +31,7 @@ OTHER_IN_ROOMS |= {"controller.clip": 0.001}
 ELSEWHERE = {"demonstrations_file", "corrections_file", "corrections_after"}  # in tests/methods/language
 GROUPS = ("flat", "low", "high", "ppo", "controller", "generator", "imitation")
 TRANSFER = {f"{group}.{key}" for group in GROUPS for key in ("init", "frozen")}  # in test_transfer.py
+DATA = fields(DataSettings).keys()  # in tests/actors/datasets
 # Progress is off for a Gymnasium task, and `distance_cost` is part of it.
 BASE = {"steps": 540, "replay_steps": 900}
 
@@ -56,7 +58,7 @@ def own_keys(method):
     return sorted(key for key in keys if key not in seen or (method == "options" and key.startswith("high.")))
 
 
-SHARED = fields(find_recipe("td3").settings.__mro__[2]).keys()
+SHARED = fields(Settings).keys()
 
 
 @pytest.mark.parametrize("method", ["language", "ppo"])
@@ -91,7 +93,7 @@ def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path
         return tiny_run(tmp_path / name, method, settings=base | changes).status["weights_sha256"]
 
     usual, wrong = weights("usual", {}), []
-    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING - TRANSFER:
+    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING - TRANSFER - DATA:
         changes = (
             {"mix.shadow": 0.5, "mix.hrl": 0.5}
             if key.startswith("mix.")
