@@ -42,8 +42,8 @@ class TorchAlgorithm(ABC):
                 self.minimise(self.actor_loss, batch, self.actor)
 
     A batch is what the network's view returns, with tensors on the learner's device in place of arrays. The parts are
-    saved and restored with their targets and optimisers, so keep all that changes in them. The first part is the one
-    that is published, for behaviours and views to run with `load_model`.
+    saved and restored with their targets and optimisers, so keep all that changes in them. One part is published, for
+    behaviours and views to run with `load_model`: the one called "actor", or else the first.
     """
 
     def __init__(self, network: NetworkSpec, setup: Setup) -> None:
@@ -106,6 +106,7 @@ class TorchAlgorithm(ABC):
         Returns the loss, which is also logged under the function's name. A gradient that is longer than
         `max_grad_norm` is shortened to that.
         """
+        _check_loss_and_parts(loss, parts)
         name = getattr(loss, "__name__", "")
         name = name.lstrip("_") if name.isidentifier() else "loss"
         parameters = [weight for part in parts for weight in part.parameters]
@@ -113,8 +114,7 @@ class TorchAlgorithm(ABC):
             raise InputError(f"minimise needs a part with parameters to train, after {name} and the batch")
         with torch.enable_grad(), training(parts, among=list(self.parts.values())):
             value = loss(batch)
-            if not (isinstance(value, Tensor) and value.numel() == 1 and value.requires_grad):
-                raise InputError(f"{name} must return a tensor of one number that depends on the parts that it trains")
+            _check_value(name, value)
             # A mean over all rows would give each member only its share of the gradient of its own loss.
             total = value if self.members == 1 else self.members * value
             grads = torch.autograd.grad(total, parameters, materialize_grads=True)
@@ -159,8 +159,9 @@ class TorchAlgorithm(ABC):
 
     @property
     def published_module(self) -> nn.Module | None:
-        """The module that behaviours and views run, which is the first part's."""
-        return next((part.module for part in self.parts.values()), None)
+        """The module that behaviours and views run, which is that of the part "actor", or else the first part's."""
+        part = self.parts.get("actor") or next(iter(self.parts.values()), None)
+        return None if part is None else part.module
 
     def publish(self) -> Arrays:
         """Returns the weights of `published_module`."""
@@ -192,6 +193,32 @@ class TorchAlgorithm(ABC):
         for name in model if isinstance(model, Mapping) else ():
             if name not in self._model_names:
                 raise InputError(f"the `model` for {type(self).__name__}: {unknown('part', name, self._model_names)}")
+
+
+def _check_loss_and_parts(loss: object, parts: Sequence[object]) -> None:
+    if not callable(loss):
+        raise InputError(
+            "minimise calls the loss itself, so give it the function and not its result, "
+            "as in minimise(self.actor_loss, batch, self.actor)"
+        )
+    for part in parts:
+        if not isinstance(part, Part):
+            raise InputError(
+                f"minimise trains parts, which add_model and add_module return, and was given a {type(part).__name__}"
+            )
+
+
+def _check_value(name: str, value: object) -> None:
+    """Refuses what a loss has returned, unless it has a gradient to follow."""
+    if not isinstance(value, Tensor):
+        raise InputError(f"{name} must return a tensor of one number, not {type(value).__name__}")
+    if value.numel() != 1:
+        raise InputError(f"{name} must return one number, not a tensor of the shape {list(value.shape)}; take the mean")
+    if not value.requires_grad:
+        raise InputError(
+            f"{name} has no gradient for the parts that minimise was given; name the parts that the loss uses, "
+            "and do not detach it"
+        )
 
 
 def _select(columns: B, rows: Tensor | slice) -> B:

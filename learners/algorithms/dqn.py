@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from echelon.learners.algorithms.off_policy import Batch, OffPolicy, td_loss
 from echelon.learners.settings import DQNSettings
@@ -28,6 +28,11 @@ class DoubleDQN(OffPolicy):
         self.q = self.add_model(
             "q", self.inputs, self.outputs, settings.critic_lr, target=True, layer_norm=settings.layer_norm
         )
+
+    @property
+    def published_module(self) -> nn.Module:
+        """The module of `q`, whatever other parts a subclass adds."""
+        return self.q.module
 
     def critic_target(self, batch: Batch) -> Tensor:
         """Returns the values [n] that the chosen actions learn. It is called without gradients."""

@@ -6,7 +6,16 @@ import torch
 from torch import nn
 
 from echelon.core.errors import InputError
-from echelon.learners import NetworkSettings, TorchAlgorithm, load_model
+from echelon.learners import (
+    SAC,
+    TD3,
+    DiscreteSettings,
+    DoubleDQN,
+    FlatSettings,
+    NetworkSettings,
+    TorchAlgorithm,
+    load_model,
+)
 from echelon.learners.models.published import TorchModel
 from tests.learners.rigs import ACTIONS, BATCH, INPUTS, UPDATES, make_agent, transitions
 
@@ -98,3 +107,37 @@ def test_a_module_is_in_training_mode_only_where_its_gradient_is_found():
 def test_a_model_that_does_not_fit_is_refused(options, complaint):
     with pytest.raises(InputError, match=complaint):
         cloning(**options)
+
+
+@pytest.mark.parametrize(
+    ("base", "settings", "acting"),
+    [
+        (TD3, FlatSettings(), "actor"),
+        (SAC, FlatSettings.model_validate({"algorithm": "sac"}), "actor"),
+        (DoubleDQN, DiscreteSettings(), "q"),
+    ],
+)
+def test_a_part_that_is_added_earlier_does_not_act_in_the_policys_place(base, settings, acting):
+    class Extended(base):
+        def build(self):
+            self.add_model("extra", self.inputs, self.outputs, lr=1e-3)
+            super().build()
+
+    algorithm = make_agent(settings, algorithm=Extended)
+    np.testing.assert_equal(algorithm.publish()["w0"], algorithm.parts[acting].module.publish()["w0"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (lambda part, x: (part(x).mean(), x, part), "the function and not its result"),
+        (lambda part, x: (lambda x: part(x).mean(), x, part.module), "was given a MLPModule"),
+        (lambda part, x: (lambda x: None, x, part), "not NoneType"),
+        (lambda part, x: (part, x, part), r"shape \[16, 3\]; take the mean"),
+        (lambda part, x: (lambda x: part(x).mean().detach(), x, part), "has no gradient"),
+    ],
+)
+def test_a_mistake_in_a_call_of_minimise_is_named(arguments, complaint):
+    algorithm = cloning()
+    with pytest.raises(InputError, match=complaint):
+        algorithm.minimise(*arguments(algorithm.actor, torch.zeros(BATCH, INPUTS)))
