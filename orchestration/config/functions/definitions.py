@@ -36,6 +36,22 @@ def function_source(function: FunctionType) -> str:
     return f"({ast.get_source_segment(text, lambdas[0])})"
 
 
+def signature_variables(function: FunctionType) -> dict[str, Any]:
+    """Returns the variables that a signature names as annotations or defaults, with their values at the definition.
+
+    A closure does not hold them, as when a factory writes `def method(settings: settings_class, task, k=k)`.
+    """
+    signature = next(node for node in _nodes(function_source(function)) if isinstance(node, ast.arguments))
+    parameters = [*signature.posonlyargs, *signature.args, *signature.kwonlyargs]
+    annotations = {name: each for name, each in function.__annotations__.items() if not isinstance(each, str)}
+    written = [
+        *((each.annotation, annotations[each.arg]) for each in parameters if each.arg in annotations),
+        *zip(signature.defaults, function.__defaults__ or (), strict=False),
+        *zip(filter(None, signature.kw_defaults), (function.__kwdefaults__ or {}).values(), strict=False),
+    ]
+    return {node.id: value for node, value in written if isinstance(node, ast.Name)}
+
+
 def class_source(cls: type) -> str:
     """Returns a class's definition. Of several with its name, that is the one round its methods, or else the newest."""
     methods = [method.__code__ for method in methods_of(cls)]

@@ -23,7 +23,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from echelon.orchestration.config.functions.definitions import NotStorable, class_source, function_source, methods_of
+from echelon.orchestration.config.functions.definitions import (
+    NotStorable,
+    class_source,
+    function_source,
+    methods_of,
+    signature_variables,
+)
 from echelon.orchestration.config.functions.references import (
     closure_of,
     is_own,
@@ -211,6 +217,7 @@ def _scope(value: type | FunctionType) -> Mapping[str, Any]:
     else:
         functions = [value]
         named = list(value.__annotations__.values())
+    signature = {} if isinstance(value, type) else signature_variables(value)
     classes = {each.__name__: each for each in named if isinstance(each, type)}
     module = functions[0].__globals__ if functions else vars(sys.modules.get(value.__module__, SimpleNamespace()))
-    return ChainMap(*map(closure_of, functions), classes, module)
+    return ChainMap(*map(closure_of, functions), signature, classes, module)

@@ -105,6 +105,9 @@ def short_run(method, task=REACH, **options):
 STORABLE = {
     "a global": "K = 2\ndef f(): return K * 3",
     "a closure": "def make(k):\n    def f(): return sum(k for _ in range(3))\n    return f\nf = make(2)",
+    "a default that is gone": "k = 2\ndef f(k=k): return k * 3\nk = 1",
+    "a factory's default": "def make(k):\n    def f(a=k, *, b=k): return a + b + a\n    return f\nf = make(2)",
+    "a factory's annotation": "def make(T):\n    def f(a: T = 2): return a * 3\n    return f\nf = make(int)",
     "a lambda beside another": "g, f = (lambda: 0), (lambda: 2 * 3)",
     "a partial": "from functools import partial\ndef g(a, b): return a * b\nf = partial(g, 2, b=3)",
     "an array": "import numpy as np\nA = np.array([2, 3], np.float32)\ndef f(): return A.prod()",
@@ -124,7 +127,6 @@ STORABLE = {
 NOT_STORABLE = {
     "a tensor": "import torch\nT = torch.tensor([2, 3])\ndef f(): return int(T.prod())",
     "a class that was changed": "class C:\n    k = 1\nC.k = 2\ndef f(): return C.k * 3",
-    "a default that is gone": "k = 2\ndef f(k=k): return k * 3\nk = 1",
     "no source": "exec('def f(): return 3 * abs(2)')",
 }
 
