@@ -3,8 +3,7 @@
 from torch import nn
 
 from echelon.learners import HighSettings, LowSettings, Network, NetworkSettings, ObservationPairs, TorchAlgorithm
-from echelon.methods import Level, hierarchy
-from echelon.orchestration import Method, Settings
+from echelon.methods import Level, Method, Settings, hierarchy
 
 
 class LearnedSpaceSettings(Settings):

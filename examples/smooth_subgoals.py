@@ -14,7 +14,7 @@ def smooth_hiro(settings: SmoothSettings, task) -> Method:
             subgoal = self.actor(batch.inputs).tanh()
             next_subgoal = self.actor(batch.next_inputs).tanh()
             change = (next_subgoal - subgoal).square().mean()
-            self.log("change", change)  # the metric high/change
+            self.log("change", change)  # the metric learn/high/change
             return super().actor_loss(batch) + settings.smoothness * change
 
     return hiro(settings, task).with_network("high", algorithm=SmoothTD3)

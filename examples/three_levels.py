@@ -1,8 +1,7 @@
 """A hierarchy of three levels: echelon train three_levels.py:three_levels PointMaze"""
 
 from echelon.learners import HighSettings, LowSettings
-from echelon.methods import Level, MiddleSettings, hierarchy
-from echelon.orchestration import Method, Settings
+from echelon.methods import Level, Method, MiddleSettings, Settings, hierarchy
 
 
 class ThreeLevelSettings(Settings):

@@ -1,1 +1,1 @@
-"""The run folder, and the errors, settings types and random numbers that all packages share."""
+"""The run folder: checkpoints, status, metrics, and migrations of older runs."""

@@ -1,7 +1,10 @@
 """The built-in off-policy algorithms, by the class of a role's `algorithm` settings.
 
 A new one needs a settings class in `learners/settings.py`, a subclass of `OffPolicy` in this folder, and an entry in
-`built_in_class`. They are imported only when a learner makes one, since that loads torch.
+`built_in_class`. For `--set flat.algorithm=NAME` to pick it, give the settings class that name as its `choice`, and add
+it to the `algorithm` field of `FlatSettings`, `LowSettings` and `HighSettings`.
+
+The algorithms are imported only when a learner makes one, since that loads torch.
 """
 
 from __future__ import annotations

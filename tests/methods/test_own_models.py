@@ -80,3 +80,18 @@ def test_the_manuals_new_algorithm_learns_to_reach_a_goal(tmp_path):
     (tmp_path / "ddpg.py").write_text(block)
     run = train(f"{tmp_path}/ddpg.py:ddpg", REACH, out=tmp_path / "run", steps=1800, **QUIET)
     assert run.status["success"] >= 0.8
+
+
+def test_the_example_of_an_intrinsic_reward_finds_familiar_places_less_novel(tmp_path):
+    settings = {"flat.hidden": [16, 16], "flat.steps_per_update": 10, "warmup_steps": 200, "eval_episodes": 1}
+    example = f"{ROOT}/examples/random_distillation.py:rnd_sac"
+    run = train(example, "Pendulum-v1", out=tmp_path, steps=2000, settings=settings, **QUIET)
+    novelty = [row["value"] for row in run.metrics.to_pylist() if row["name"] == "learn/flat/own/novelty"]
+    assert novelty[-1] < novelty[0] / 5
+
+
+def test_the_example_of_quantiles_learns_to_balance_a_pole(tmp_path):
+    settings = {"flat.steps_per_update": 4, "eval_episodes": 3}
+    example = f"{ROOT}/examples/quantile_dqn.py:qr_dqn"
+    run = train(example, "CartPole-v1", out=tmp_path, steps=5000, settings=settings, **QUIET)
+    assert run.status["return"] > 50  # acting at random gives about 22
