@@ -30,7 +30,7 @@ class Rooms(TaskKind[RoomsTaskSettings]):
     def register_with_gymnasium(self) -> None:
         for name in self.summaries:
             args = {"name": name}
-            gymnasium.register(f"echelon/{name}-v0", f"{__package__}.real:RoomsEnv", kwargs=args)
+            gymnasium.register(f"echelon/{name}-v0", f"{__package__}.minigrid_env:RoomsEnv", kwargs=args)
             gymnasium.register(f"echelon/{name}Subgoals-v0", f"{__package__}.subgoal_env:SubgoalEnv", kwargs=args)
 
     def defaults(self, task: Task) -> list[Defaults]:
