@@ -38,7 +38,8 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> str:
 def described(error: BaseException) -> str:
     """Returns one line about an exception in other people's code, with the place that raised it."""
     summary = f"{type(error).__name__}: {error}".removesuffix(": ")
-    frames = traceback.extract_tb(error.__traceback__)
+    # A setting that is missing from a user's class is raised inside pydantic, which tells them nothing.
+    frames = [each for each in traceback.extract_tb(error.__traceback__) if "pydantic" not in Path(each.filename).parts]
     if not frames:
         return summary
     return f"{summary} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from echelon.learners.algorithms.normalised import normalised_if_set
 from echelon.learners.algorithms.registry import built_in_class, make_tuned_td3
-from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.algorithms.tuned_td3_spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, View
 from echelon.learners.settings import RoleSettings, Schedule, TD3Settings
 from echelon.learners.spec import MakeModule

@@ -22,7 +22,7 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.learners.algorithms.normalised import normalised_if_set
 from echelon.learners.algorithms.registry import make_tuned_td3
-from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.algorithms.tuned_td3_spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, Transitions
 from echelon.learners.network import Network, Setup, agent_spec, takes_tuned_td3
 from echelon.policies.mlp import Arrays

@@ -130,6 +130,8 @@ def _check_numbers(level: Level) -> None:
 
 
 def _check_role(level: Level, top: bool, lowest: bool) -> None:
+    if isinstance(level.settings, type):
+        raise InputError(f"level {level.name} needs settings, such as `settings.high`, and not their class")
     if not isinstance(getattr(level.settings, "view", None), DecisionsSettings if top else SubgoalStepsSettings):
         raise InputError(
             f"level {level.name} cannot have {type(level.settings).__name__} in its place. The levels go from the "

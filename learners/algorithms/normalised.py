@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.algorithms.tuned_td3_spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, Transitions
 from echelon.policies.mlp import Arrays
 from echelon.policies.model import standardised

@@ -12,7 +12,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from echelon.core.errors import InputError
-from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.algorithms.tuned_td3_spec import AgentSpec
 from echelon.learners.settings import Schedule
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from torch import Tensor
 from echelon.core.arrays import Array
 from echelon.learners.algorithms.cuda_graphs import CudaGraphs
 from echelon.learners.algorithms.off_policy import td_loss, td_target
-from echelon.learners.algorithms.spec import AgentSpec
+from echelon.learners.algorithms.tuned_td3_spec import AgentSpec
 from echelon.learners.interfaces import Transitions
 from echelon.learners.models.mlp import MLPShape
 from echelon.learners.models.tensors import to_tensors

@@ -11,10 +11,13 @@ import numpy as np
 
 from echelon.actors.behaviours import Mode, Start
 from echelon.actors.lane import play_lane
-from echelon.core.errors import InputError, unknown
+from echelon.core.arrays import Array
+from echelon.core.errors import InputError, several, unknown
 from echelon.core.randomness import keyed
 from echelon.core.remote import overdue
 from echelon.core.signals import deadline
+from echelon.envs.spaces import DiscreteActions
+from echelon.envs.task import Envs, State, Step, Task
 from echelon.learners.interfaces import Algorithm, Round
 from echelon.learners.network import Network, Setup
 from echelon.methods.method import Method
@@ -107,6 +110,7 @@ def _rehearsal(experiment: Experiment, disturbed: bool) -> _Rehearsal:
         for name, network in method.networks.items():
             _update(network, algorithms[name], rehearsal.tables, weights, number=1)
             rehearsal.record(f"network {name} after a resume", _UNSAVED, algorithms[name].publish())
+            rehearsal.record(f"the state of network {name} after a resume", _UNSAVED, algorithms[name].state())
     return rehearsal
 
 
@@ -145,7 +149,34 @@ def _episode(experiment: Experiment, method: Method, table: str, weights: Weight
     if table in method.datasets:
         return next(method.datasets[table].blocks(task))
     with closing(task.make(1)) as envs:
-        return play_lane(task, envs, method.behaviours[table], start, 1).episodes
+        return play_lane(task, _CheckedActions(envs, task, table), method.behaviours[table], start, 1).episodes
+
+
+@dataclass(frozen=True)
+class _CheckedActions(Envs):
+    """Refuses an action that the task does not have, which an environment might take without a word."""
+
+    envs: Envs
+    task: Task
+    table: str
+
+    def reset(self, rng: np.random.Generator, evaluation: bool) -> State:
+        return self.envs.reset(rng, evaluation)
+
+    def step(self, action: Array, playing: Array) -> Step:
+        space = self.task.actions
+        if isinstance(space, DiscreteActions):
+            if action.min() < 0 or action.max() >= space.count:
+                self._refuse(f"the action {action.tolist()}", f"the actions 0 to {space.count - 1}", space.count)
+        elif action.size != len(playing) * space.size:
+            self._refuse(f"actions of size {action.size // len(playing)}", f"actions of size {space.size}", space.size)
+        return self.envs.step(action, playing)
+
+    def _refuse(self, given: str, wanted: str, outputs: int) -> None:
+        raise InputError(
+            f"the behaviour of table {self.table} gave {given}, but {self.task.name} has {wanted}. "
+            f"The part of a network that acts must have {several(outputs, 'output')}"
+        )
 
 
 def _update(

@@ -3,6 +3,7 @@
 import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -12,6 +13,8 @@ import torch
 from threadpoolctl import threadpool_info
 
 from echelon.core.errors import unknown
+from echelon.learners import TD3
+from echelon.methods import PPOMethodSettings, Td3Settings, ppo, td3
 from echelon.methods.registry import METHODS
 from echelon.methods.user_code import holds_own_code
 from echelon.orchestration import InputError, load, train
@@ -92,7 +95,7 @@ def test_a_method_made_of_built_in_parts_passes_the_whole_rehearsal(method):
     planned = experiment(method, task_for(method), **tiny(method))
     rehearsal.rehearse(planned)
     reached = [result for result in rehearsal._rehearsal(planned, disturbed=True).results if "a resume" in result]
-    assert len(reached) == len(planned.method.networks)
+    assert len(reached) == 2 * len(planned.method.networks)  # what it publishes, and its state
 
 
 def test_only_the_parts_with_a_users_code_are_wrapped():
@@ -162,3 +165,35 @@ def test_only_a_near_miss_gets_a_guess(typed, hint):
 
 def test_many_choices_and_no_near_one_give_no_hint():
     assert unknown("key", "alpha", [f"key{i}" for i in range(50)]) == 'unknown key "alpha"'
+
+
+def test_state_that_only_the_critics_depend_on_must_be_saved_too(tmp_path):
+    class WithCounter(TD3):
+        calls = 0
+
+        def critic_loss(self, batch):
+            self.calls += 1
+            return super().critic_loss(batch) * (-1) ** self.calls
+
+    def mine(settings: Td3Settings, task):
+        return td3(settings, task).with_network("flat", algorithm=WithCounter)
+
+    with pytest.raises(InputError, match=r"does not repeat: .*after a resume"):
+        train(mine, REACH, out=tmp_path, settings=tiny("td3", **{"flat.policy_delay": 4}), in_process=True)
+
+
+@pytest.mark.parametrize(
+    ("task", "action", "message"),
+    [("CartPole-v1", [3], "the actions 0 to 1"), ("Pendulum-v1", [[0.0, 0.0]], "size 2, but .* size 1")],
+)
+def test_an_action_that_the_task_does_not_have_is_refused(tmp_path, task, action, message):
+    class Constant:
+        def begin(self, start):
+            return lambda step, state: {"action": np.array(action)}
+
+    def mine(settings: PPOMethodSettings, task):
+        method = ppo(settings, task)
+        return replace(method, behaviours=dict.fromkeys(method.behaviours, Constant()))
+
+    with pytest.raises(InputError, match=message):
+        train(mine, task, out=tmp_path, in_process=True)
