@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from echelon.learners.algorithms.normalised import normalised_if_set
-from echelon.learners.algorithms.registry import built_in_class, make_tuned_td3
+from echelon.learners.algorithms.registry import built_in_class, graphed_class, make_tuned_td3
 from echelon.learners.algorithms.tuned_td3_spec import AgentSpec
 from echelon.learners.interfaces import Algorithm, View
 from echelon.learners.settings import RoleSettings, Schedule, TD3Settings
@@ -16,10 +16,12 @@ from echelon.learners.spec import Setup as Setup
 
 def default_algorithm(network: Network, setup: Setup) -> Algorithm:
     """Makes the algorithm that the network's settings name: TD3, SAC or double DQN."""
-    if not takes_tuned_td3(network):
-        return built_in_class(network.settings)(network, setup)
-    spec = agent_spec(network, setup)
-    return normalised_if_set(make_tuned_td3(spec), spec)
+    if takes_tuned_td3(network):
+        spec = agent_spec(network, setup)
+        return normalised_if_set(make_tuned_td3(spec), spec)
+    if setup.device == "cuda" and network.model is None:
+        return graphed_class(network.settings)(network, setup)
+    return built_in_class(network.settings)(network, setup)
 
 
 def takes_tuned_td3(network: Network) -> bool:

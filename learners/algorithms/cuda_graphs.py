@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -11,16 +10,17 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from echelon.core.randomness import GLOBAL_GENERATORS
 from echelon.learners.torch_kernels import copy_each
 
 Step = Callable[[], Sequence[Tensor]]
-_CAPTURING = threading.Lock()  # other learners may be threads of this process, and torch captures on one stream
 
 
 def capture_graph(step: Step) -> Step:
     """Returns a function that launches the kernels of `step` again, on the same memory. Capturing them runs nothing."""
     graph = torch.cuda.CUDAGraph()
-    with _CAPTURING, _no_garbage_collection(), torch.cuda.graph(graph, capture_error_mode="thread_local"):
+    # Other learners may be threads of this process. Torch captures on one stream, and takes over its generator for it.
+    with GLOBAL_GENERATORS, _no_garbage_collection(), torch.cuda.graph(graph, capture_error_mode="thread_local"):
         outputs = step()
 
     def replay() -> Sequence[Tensor]:
@@ -50,16 +50,15 @@ class CudaGraphs:
 
     def __init__(self, capture: Callable[[Step], Step] = capture_graph) -> None:
         self._capture = capture
-        self._batch: list[Tensor] = []  # the memory that every graph reads its batch from
-        self._graphs: dict[Hashable, Step] = {}
+        self._graphs: dict[Hashable, tuple[Step, list[Tensor]]] = {}  # each with the memory that holds its batch
 
     def run(self, step: Callable[..., Sequence[Tensor]], phase: Hashable, batch: Sequence[Tensor]) -> Sequence[Tensor]:
         """Returns the outputs of `step(*batch)`, from the phase's graph if it has one."""
-        if not self._batch:
-            self._batch = [torch.empty_like(column) for column in batch]
-        copy_each(self._batch, list(batch))
         if phase in self._graphs:
-            return [output.clone() for output in self._graphs[phase]()]
-        outputs = step(*self._batch)  # without a graph, since libraries set themselves up at first use
-        self._graphs[phase] = self._capture(partial(step, *self._batch))
+            replay, inputs = self._graphs[phase]
+            copy_each(inputs, list(batch))
+            return [output.clone() for output in replay()]
+        inputs = [column.clone() for column in batch]
+        outputs = step(*inputs)  # without a graph, since libraries set themselves up at first use
+        self._graphs[phase] = self._capture(partial(step, *inputs)), inputs
         return outputs

@@ -35,6 +35,13 @@ def built_in_class(settings: Schedule) -> type[OffPolicy]:
     )
 
 
+def graphed_class(settings: Schedule) -> type[OffPolicy]:
+    """Returns `built_in_class` in the form that suits a GPU."""
+    from echelon.learners.algorithms.graphed import graphed
+
+    return graphed(built_in_class(settings))
+
+
 def make_tuned_td3(spec: AgentSpec) -> TunedTD3:
     from echelon.learners.algorithms.tuned_td3 import TunedTD3
 

@@ -9,8 +9,11 @@ import pytest
 import torch
 
 from echelon.learners.algorithms.cuda_graphs import CudaGraphs, capture_graph
+from echelon.learners.algorithms.dqn import DoubleDQN
+from echelon.learners.algorithms.graphed import graphed
+from echelon.learners.algorithms.sac import SAC
 from echelon.learners.algorithms.tuned_td3 import TunedTD3
-from echelon.learners.settings import FlatSettings
+from echelon.learners.settings import DiscreteSettings, FlatSettings
 from tests.learners.rigs import BATCH, DEVICES, make_agent, transitions
 from tests.rigs import tiny_run
 
@@ -73,5 +76,22 @@ def test_replaying_one_update_of_each_phase_gives_the_same_weights(device):
     agents[0].graphs = None
     agents[1].graphs = CudaGraphs(capture_graph if device == "cuda" else lambda step: step)
     metrics = [[a.update(transitions(1), i, np.random.default_rng(i)) for i in (0, 6, 12)] for a in agents]
+    assert metrics[0] == metrics[1]
+    np.testing.assert_equal(agents[0].state(), agents[1].state())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("members", [1, 3])
+@pytest.mark.parametrize(
+    ("algorithm", "role", "keys"),
+    [(SAC, FlatSettings, {"algorithm": "sac", "policy_delay": 3}), (DoubleDQN, DiscreteSettings, {})],
+)
+def test_an_algorithm_in_graphs_learns_and_logs_the_same(device, members, algorithm, role, keys):
+    settings = role(batch=BATCH, steps_per_update=1, refine_after=14, **keys)
+    agents = [make_agent(settings, device, algorithm=each, members=members) for each in (algorithm, graphed(algorithm))]
+    if device == "cpu":
+        agents[1].graphs = CudaGraphs(lambda step: step)
+    rows = transitions(members, choices=algorithm is DoubleDQN)
+    metrics = [[agent.update(rows, i, np.random.default_rng(i)) for i in range(0, 30, 6)] for agent in agents]
     assert metrics[0] == metrics[1]
     np.testing.assert_equal(agents[0].state(), agents[1].state())
