@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echelon.actors.behaviours import Act, Aim, Behaviour, Start
+from echelon.actors.behaviours import Act, Aim, Behaviour, Mode, Start
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError
 from echelon.envs.task import State, Subgoals
@@ -57,23 +57,15 @@ class Hierarchical:
     name: str = "high"
     own_columns: bool = False
 
-    def __post_init__(self) -> None:
-        if isinstance(self.high, Hierarchical):
-            raise InputError(
-                f"the `high` of a Hierarchical cannot be another, whose subgoals would be lost. {_USE_LEVELS}"
-            )
-        below = self.low
-        while isinstance(below, Hierarchical):
-            if below.name == self.name or below.columns == self.columns:
-                raise self._mixed_subgoals()
-            below = below.low
-
     @property
     def columns(self) -> LevelColumns:
         """The columns in which it stores its subgoals and decisions."""
         return LevelColumns.of(self.name) if self.own_columns else LevelColumns()
 
     def begin(self, start: Start) -> Act:
+        is_stored = start.mode is not Mode.EVALUATE  # any nesting can act, so a run that has one still evaluates
+        if is_stored:
+            self._check_nesting()
         high = self.high.begin(start)
         low = self.low.begin(start)
         held = HeldSubgoal(self.space, start.weights)
@@ -88,11 +80,22 @@ class Hierarchical:
                 start.aims[self.name] = held.aim(state)
             subgoal = held.offset_from(state)
             low_columns = low(step, State(state.observation, subgoal))
-            if subgoal_column in low_columns:  # a behaviour of another class may set subgoals too
+            if is_stored and subgoal_column in low_columns:  # a behaviour of another class may set subgoals too
                 raise self._mixed_subgoals()
             return {**low_columns, subgoal_column: subgoal, decision_column: marks[decides]}
 
         return act
+
+    def _check_nesting(self) -> None:
+        if isinstance(self.high, Hierarchical):
+            raise InputError(
+                f"the `high` of a Hierarchical cannot be another, whose subgoals would be lost. {_USE_LEVELS}"
+            )
+        below = self.low
+        while isinstance(below, Hierarchical):
+            if below.name == self.name or below.columns == self.columns:
+                raise self._mixed_subgoals()
+            below = below.low
 
     def _mixed_subgoals(self) -> InputError:
         return InputError(

@@ -17,13 +17,15 @@ _recorded: ContextVar[dict[str, list[float]] | None] = ContextVar("recorded", de
 
 
 def log_metric(name: str, value: ArrayLike) -> None:
-    """Logs a number, or the mean of an array, from your own behaviour or view.
+    """Logs a number, or the mean of an array or a tensor, from your own behaviour or view.
 
     The run stores the mean of each round's calls, as `collect/TABLE/own/NAME` or `learn/LEARNER/own/NAME`, and that
     of each evaluation's calls as `eval/AGENT/own/NAME`. An empty array is skipped, and a value that is not finite
     stops the run. Outside training and evaluation, as in a policy that you call yourself, nothing is logged.
     """
     recorded = _recorded.get()
+    if hasattr(value, "detach"):  # a tensor, which may have a gradient or lie on a GPU
+        value = value.detach().cpu()
     values = np.asarray(value, np.float64)
     if recorded is None or not values.size:
         return

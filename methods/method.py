@@ -125,6 +125,11 @@ class Method:
         self._check_stages()
         self._check_datasets()
         for name, network in self.networks.items():
+            if not callable(network.algorithm):
+                raise InputError(
+                    f"the algorithm of network {name} must be a class, such as TD3, and not {network.algorithm!r}. "
+                    "A setting picks a built-in one by name, as in --set flat.algorithm=sac"
+                )
             if network.members < 1:
                 raise InputError(f"network {name} needs at least 1 member, not {network.members}")
             if network.settings.on_policy and len(network.mix) > 1:

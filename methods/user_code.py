@@ -212,16 +212,22 @@ def _has_own_algorithm(network: Network) -> bool:
     return network.model is not None or holds_own_code(network.algorithm)
 
 
+def module_of(algorithm: Algorithm) -> Any:
+    """Returns the torch module that an algorithm publishes, or None. The algorithm may be a `seeded_method`'s."""
+    own = algorithm.algorithm if isinstance(algorithm, _SeededAlgorithm) else algorithm
+    return getattr(own, "published_module", None)
+
+
 def _published_module(method: Method, seed: int, name: str) -> Any:
     """Makes a network's module as its learner does, after the networks that it may share something with."""
     networks = next(networks for networks in method.learners.values() if name in networks)
     shared: dict[Any, Any] = {}
     with contained():
         algorithms = {
-            each: _SeededAlgorithm(network, Setup(keyed(seed, "initial", each), "cpu", shared), threads=1).algorithm
+            each: _SeededAlgorithm(network, Setup(keyed(seed, "initial", each), "cpu", shared), threads=1)
             for each, network in networks.items()
         }
-    module = getattr(algorithms[name], "published_module", None)
+    module = module_of(algorithms[name])
     if module is None:
         raise InputError(f"the algorithm of network {name} publishes a torch module, but has no `published_module`")
     return module

@@ -127,7 +127,7 @@ class TorchAlgorithm(ABC):
         return value.detach()
 
     def log(self, name: str, value: Tensor | float) -> None:
-        """Records a metric. Its mean over each round is stored with the run's, as `network/name`."""
+        """Records a metric. Its mean over each round is stored with the run's, as `learn/NETWORK/name`."""
         self._logged[name].append(torch.as_tensor(value, dtype=torch.float32, device=self.device).detach().mean())
 
     def normal_like(self, tensor: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ def on_other_task(experiment: Experiment, typed: str | MakeEnv | None, overrides
     if typed is not None and not isinstance(typed, str):
         typed, _ = register_task(typed)
     name = task_name(typed) if typed else trained.name
-    own = from_pairs([("task", experiment.task_settings.model_dump(mode="json"))]) if name == trained.name else []
+    own = _kept_settings(experiment, overrides) if name == trained.name else []
     task_settings = resolve(kind_of(name).settings, [], [*own, *_of_task(overrides)], "task.")
     timeout = experiment.settings.timeout_seconds
     with deadline(timeout, overdue(name, timeout)):
@@ -40,6 +40,13 @@ def on_other_task(experiment: Experiment, typed: str | MakeEnv | None, overrides
     if method.tasks:  # which the method derives from the run's task
         method = replace(method, tasks=experiment.recipe.build(experiment.settings, task).tasks)
     return replace(experiment, task_settings=task_settings, task=task, method=method)
+
+
+def _kept_settings(experiment: Experiment, overrides: Sequence[Override]) -> list[Override]:
+    """Returns the run's `task.*` settings, without an evaluation argument that would hide an argument given now."""
+    hiding = {override.key.replace("task.args.", "task.eval_args.", 1) for override in overrides}
+    own = from_pairs([("task", experiment.task_settings.model_dump(mode="json"))])
+    return [each for each in own if not (each.key.startswith("task.eval_args.") and each.key in hiding)]
 
 
 def _of_task(overrides: Sequence[Override]) -> list[Override]:

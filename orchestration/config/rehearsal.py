@@ -18,8 +18,8 @@ from echelon.core.remote import overdue
 from echelon.core.signals import deadline
 from echelon.envs.spaces import DiscreteActions
 from echelon.envs.task import Envs, State, Step, Task
-from echelon.learners.interfaces import Algorithm, Round
-from echelon.learners.network import Network, Setup
+from echelon.learners.interfaces import Algorithm, Round, Transitions
+from echelon.learners.network import Network, Setup, default_algorithm
 from echelon.methods.method import Method
 from echelon.methods.user_code import contained
 from echelon.orchestration.config.experiment import Experiment
@@ -103,7 +103,8 @@ def _rehearsal(experiment: Experiment, disturbed: bool) -> _Rehearsal:
             rehearsal.tables[table] = _episode(experiment, method, table, weights)
             rehearsal.record(f"the first episode of table {table}", _UNSEEDED, rehearsal.tables[table].columns)
         for name, network in method.networks.items():
-            _update(network, algorithms[name], rehearsal.tables, weights, number=0)
+            batches = _update(network, algorithms[name], rehearsal.tables, weights, number=0)
+            _check_rows(name, experiment.method.networks[name], batches)
             rehearsal.record(f"the first update of network {name}", _UNSEEDED, algorithms[name].publish())
         if disturbed:
             algorithms = _resumed(method, algorithms)
@@ -181,8 +182,8 @@ class _CheckedActions(Envs):
 
 def _update(
     network: Network, algorithm: Algorithm, tables: Mapping[str, Episodes], weights: Weights, number: int
-) -> None:
-    """Makes one update, on a batch from the table with the largest share."""
+) -> Any:
+    """Makes one update, on a batch from the table with the largest share. Returns that batch."""
     episodes = tables[max(network.mix, key=network.mix.__getitem__)]
     rng = keyed(0, "rehearsal", number)
     cut = network.view.cut
@@ -194,6 +195,22 @@ def _update(
     if network.settings.on_policy:
         batches = Round(batches, rng.integers(len(rows), size=(1, batch)))
     algorithm.update(batches, number, rng)
+    return batches
+
+
+def _check_rows(name: str, network: Network, batches: Any) -> None:
+    """Refuses a view that adds or drops transitions, if its algorithm does an update for every `batch` of them."""
+    from echelon.learners.algorithms.base import TorchAlgorithm  # loads torch
+
+    cuts_batches = getattr(network.algorithm, "minibatches", None) is TorchAlgorithm.minibatches
+    if not (isinstance(batches, Transitions) and (cuts_batches or network.algorithm is default_algorithm)):
+        return
+    windows = network.settings.batch * network.members
+    if len(batches.reward) != windows:
+        raise InputError(
+            f"the view of network {name} made {len(batches.reward)} transitions from {windows} windows, which would "
+            "change the number of updates. Return one for each window, and replace some where you would add others"
+        )
 
 
 def _same(one: Arrays, other: Arrays) -> bool:

@@ -212,7 +212,7 @@ def test_nesting_that_would_mix_up_subgoals_is_refused():
     space = planned.task.subgoals
     for high, low, options in [(two.high, two, {}), (two.high, two, {"name": "top"}), (two, two.low, {})]:
         with pytest.raises(InputError, match="hierarchy"):
-            Hierarchical(high, low, space, 20, **options)
+            play(planned, Hierarchical(high, low, space, 20, **options))
 
     class Wrapped:
         begin = two.begin
@@ -221,6 +221,15 @@ def test_nesting_that_would_mix_up_subgoals_is_refused():
         play(planned, Hierarchical(two.high, Wrapped(), space, 20))
     columns = play(planned, Hierarchical(two.high, two, space, 20, "top", own_columns=True)).episodes.columns
     assert columns["decision"].sum() == 2 * columns["decision.top"].sum()
+
+
+def test_nesting_that_is_refused_for_training_still_acts_as_a_stored_run_needs():
+    planned = experiment("hiro", "PointMaze")
+    two = planned.method.behaviours["hrl"]
+    mixed = Hierarchical(two.high, two, planned.task.subgoals, 20)
+    apart = Hierarchical(two.high, two, planned.task.subgoals, 20, "top", own_columns=True)
+    played = [play(planned, each, mode=Mode.EVALUATE, envs=1) for each in (mixed, apart)]
+    np.testing.assert_array_equal(*[each.episodes.columns["action"] for each in played])
 
 
 @pytest.mark.parametrize(

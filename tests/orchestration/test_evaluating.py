@@ -67,6 +67,12 @@ def test_the_task_settings_that_are_not_given_stay_those_of_the_run():
     assert (moved.task_settings.args, moved.task.episode_steps) == ({"scale": 2, "sparse": True}, 9)
 
 
+def test_an_argument_that_is_given_to_an_evaluation_wins_over_the_runs_own_evaluation_argument():
+    trained = experiment("td3", REACH, task={"eval_args": {"scale": 2, "sparse": True}})
+    moved = on_other_task(trained, None, from_pairs([("task.args.scale", 3)]))
+    assert moved.task_settings.args | moved.task_settings.eval_args == {"scale": 3, "sparse": True}
+
+
 def test_on_another_maze_the_networks_see_what_they_would_have_seen_in_their_own():
     trained = experiment("td3", "PointMaze", flat={"hidden": [8]})
     rebuilt = experiment("td3", "PointMaze", flat={"hidden": [8]}, task={"layout": MIRRORED})

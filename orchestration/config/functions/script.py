@@ -167,8 +167,23 @@ class _Script:
         return f"{self._expression(function)}({', '.join(arguments)})"
 
     def _named(self, name: str, value: Any) -> str:
+        known = ChainMap(self._values, {each: used for each, used, _ in self._later})
+        if _is_definition(value) and known.get(name, value) is not value:
+            self._bind(name, known[name])
+            return self._renamed(name, value)
         self._bind(name, value)
         return name
+
+    def _renamed(self, name: str, value: Any) -> str:
+        """Defines a function or a class whose name is taken, as by the module `polar` that holds `polar.polar`."""
+        other = f"{name}_"
+        while self._values.get(other, value) is not value:
+            other += "_"
+        if other not in self._values:
+            self._values[other] = value
+            source = self._source(value)
+            self.statements += [f"{other} = {name}", source, f"{name}, {other} = {other}, {name}"]
+        return other
 
 
 def _is_plain(value: Any) -> bool:

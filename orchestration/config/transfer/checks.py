@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import permutations
 from typing import Any
 
@@ -18,15 +18,18 @@ from echelon.learners.interfaces import Algorithm
 from echelon.learners.network import Setup
 from echelon.learners.traits import subgoal_spaces
 from echelon.methods.method import Method
-from echelon.methods.user_code import contained
+from echelon.methods.user_code import contained, module_of, seeded
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.transfer.matching import Pairing
 from echelon.orchestration.config.transfer.source import PUBLISHED
+from echelon.policies.model import MODULE_MEMBERS
 from echelon.policies.subgoals import LearnedSpace
+
+_TRIAL_ROWS = 8
 
 
 @contextmanager
-def new_algorithms(experiment: Experiment, networks: Collection[str]) -> Iterator[dict[str, Algorithm]]:
+def new_algorithms(experiment: Experiment, networks: Collection[str], seed: int = 0) -> Iterator[dict[str, Algorithm]]:
     """Gives the untrained algorithms of every learner that has one of these networks. This loads torch."""
     method = experiment.recipe.for_workers(experiment.method, experiment.settings)
     algorithms = {}
@@ -37,7 +40,7 @@ def new_algorithms(experiment: Experiment, networks: Collection[str]) -> Iterato
                     continue
                 shared: dict[Any, Any] = {}
                 for name, network in learner.items():
-                    algorithms[name] = network.algorithm(network, Setup(keyed(0, "transfer", name), "cpu", shared))
+                    algorithms[name] = network.algorithm(network, Setup(keyed(seed, "transfer", name), "cpu", shared))
             yield algorithms
     except InputError:
         raise
@@ -85,6 +88,28 @@ def check_shared_weights(method: Method, algorithms: Mapping[str, Algorithm], pa
                 f"{by_network[name].key}: networks {name} and {other} share a trunk, so both must start from the "
                 "same run, in which they shared it too"
             )
+
+
+def check_modules_saved(experiment: Experiment, algorithm: Algorithm, pairing: Pairing) -> None:
+    """Refuses a user's module that has random numbers outside its weights, since the new run would draw others."""
+    from echelon.learners.models.published import TorchModel  # loads torch
+
+    name = pairing.network
+    arrays = algorithm.publish()
+    if MODULE_MEMBERS not in arrays:
+        return
+    size, _ = experiment.method.networks[name].view.sizes
+    inputs = keyed(0, "transfer", "inputs").standard_normal((_TRIAL_ROWS, size), np.float32)
+    outputs = []
+    with new_algorithms(experiment, [name], seed=1) as others, suppress(Exception):  # it may need other inputs
+        for each in (algorithm, others[name]):
+            with seeded("transfer"):
+                outputs.append(TorchModel(module_of(each), arrays).outputs(inputs))
+    if len(outputs) == 2 and not np.allclose(outputs[0], outputs[1], rtol=1e-4, atol=1e-6, equal_nan=True):
+        raise pairing.refusal(
+            "its module draws random numbers that are neither parameters nor buffers, so they were not saved. Keep "
+            "them with `register_buffer`, and train the source again"
+        )
 
 
 def check_learned_spaces(method: Method, pairings: Sequence[Pairing]) -> None:

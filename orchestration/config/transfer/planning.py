@@ -54,10 +54,11 @@ class Transfer:
     def _source(self, key: str, override: Override) -> _Source:
         if is_digest(override.value):
             raise InputError(f"{key} takes a run, and not a hash. The run that recorded it has a copy in RUN/{key}")
-        if not isinstance(override.value, str | PathLike | StorePath):
+        where = getattr(override.value, "path", override.value)  # of a `Run`
+        if not isinstance(where, str | PathLike | StorePath):
             raise InputError(f"{key} = {override.value!r}: it should be the path or the URI of a run")
         try:
-            run, typed = split_network(found_from(override.folder, str(override.value)))
+            run, typed = split_network(found_from(override.folder, str(where)))
             networks = self._read_networks(run)
             named = match(typed, networks) if typed else None
             if typed and not named:
@@ -113,6 +114,8 @@ class _Plan:
             for pairing in pairings:
                 checks.check_shapes(algorithms[pairing.network], pairing)
             checks.check_shared_weights(experiment.method, algorithms, pairings)
+            for pairing in pairings:
+                checks.check_modules_saved(experiment, algorithms[pairing.network], pairing)
         checks.check_learned_spaces(experiment.method, pairings)
         return experiment
 

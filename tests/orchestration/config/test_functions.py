@@ -146,6 +146,9 @@ def test_an_edit_changes_a_functions_record_and_a_comment_does_not(script, case)
     "text",
     [
         "import helper\ndef f(): return helper.g() * 3",
+        "import helper\ndef f(): return helper.helper() * 3",
+        "import helper\ndef g(): return 3\ndef f(): return g() * helper.g()",
+        "import helper\ndef g(): return 3\ndef f(): return helper.g() * g()",
         "from helper import g\ndef f(): return g() * 3",
         "def f():\n    from helper import g\n    return g() * 3",
     ],
@@ -153,7 +156,7 @@ def test_an_edit_changes_a_functions_record_and_a_comment_does_not(script, case)
 def test_what_a_function_takes_from_the_users_other_files_is_recorded(script, text):
     records = []
     for k in (2, 3):
-        Path("helper.py").write_text(f"K = {k}\ndef g(): return K" + "\n" * k)
+        Path("helper.py").write_text(f"K = {k}\ndef g(): return K\ndef helper(): return K" + "\n" * k)
         sys.modules.pop("helper", None)
         sys.path_importer_cache.clear()
         records.append(record(script(text)["f"], "f"))
