@@ -16,6 +16,7 @@ check: lint
 
 test:
 	$(MAKE) --no-print-directory -j 2 lint programs
+	$(BIN)/python -m compileall -q api $(PACKAGES) tests  # once, and not in each of the processes that tests start
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The peers get an environment of their own, since what they install would slow Echelon's start.

@@ -6,6 +6,7 @@ import platform
 import time
 import traceback
 from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.metadata import distributions
 from itertools import count
 from pathlib import Path
@@ -223,6 +224,12 @@ def _machine() -> dict[str, object]:
         "cpu_features": np.show_config("dicts")["SIMD Extensions"].get("found", []),
         "blas_kernels": blas_kernels(),
         "cores": cores(),
-        "versions": {"python": platform.python_version()}
-        | {name: found.version for name in _PACKAGES for found in distributions(name=name)},
+        "versions": _versions(),
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """Those of Python and the libraries, which are slow to look up."""
+    libraries = {name: found.version for name in _PACKAGES for found in distributions(name=name)}
+    return {"python": platform.python_version()} | libraries

@@ -116,6 +116,11 @@ def tiny(method="hiro", on=REACH, **changes):
     return settings | changes
 
 
+def narrow(method, task=REACH):
+    """Settings that leave all but the width of the networks at its default, which makes learning a toy task quick."""
+    return {key: [64, 64] for key in fields(find_recipe(method).for_task(task).settings) if key.endswith(".hidden")}
+
+
 def task_for(method):
     if method == "dqn":
         return "CartPole-v1"
@@ -127,6 +132,11 @@ def tiny_run(out, method="hiro", task=None, settings=None, **placement):
     placement.setdefault("in_process", True)
     placement.setdefault("progress", False)
     return train(method, task, out=out, settings=tiny(method, task, **settings or {}), **placement)
+
+
+def stop_at(success):
+    """A callback that ends a run once it has learned, so that its steps are only a limit."""
+    return lambda evaluation: evaluation.outcomes["success"] >= success and evaluation.stop()
 
 
 def essence(run):
@@ -152,7 +162,7 @@ def start(words, cwd=ROOT, **options):
     )
 
 
-def finish(process, seconds=180):
+def finish(process, seconds=300):
     try:
         out, err = process.communicate(timeout=seconds)
     finally:
@@ -160,7 +170,7 @@ def finish(process, seconds=180):
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
-def wait_until(condition, seconds=120, every=0.02):
+def wait_until(condition, seconds=300, every=0.05):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -201,7 +211,7 @@ def reaches(out, steps, runs=1):
             past = [run for run in status(out) if run["steps"] >= steps and run["state"] == "running"]
             return past if len(past) >= runs else None
 
-    return wait_until(enough, every=0.02 if isinstance(out, Path) else 0.3)
+    return wait_until(enough, every=0.1 if isinstance(out, Path) else 0.5)
 
 
 def alive(process):

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pyarrow.fs
@@ -70,6 +71,7 @@ class Nodes:
         from ray.cluster_utils import Cluster
 
         self.temporary, self.cluster, self.family = private, Cluster(), {}
+        Path(private, "ray").mkdir()  # where Ray notes the cluster's address
         port = free_port()
         self.head = self.add(cpus, temp_dir=private, dashboard_port=port, dashboard_host="127.0.0.1", **options)
         self.address, self.dashboard = self.cluster.address, f"http://127.0.0.1:{port}"
@@ -105,7 +107,7 @@ def ray_cluster(cpus, **options):
     quick = {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
     with (
         kept_local() as private,
-        environment(quick | {"RAY_metrics_report_interval_ms": "1000"}),
+        environment(quick | {"RAY_metrics_report_interval_ms": "1000", "RAY_TMPDIR": private}),
         closing(Nodes(private, cpus, **options)) as nodes,
     ):
         yield nodes

@@ -247,5 +247,6 @@ def test_slurm_gives_up_on_a_missing_node(sbatch, tmp_path, variables, message):
     assert not (tmp_path / "suite").exists()
 
 
+@pytest.mark.slow
 def test_the_slurm_script_passes_shellcheck():
     subprocess.run(["shellcheck", DEPLOY / "slurm.sh"], check=True)

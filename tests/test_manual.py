@@ -66,6 +66,7 @@ def test_the_manual_shows_the_example_as_it_is(page, example):
     assert (ROOT / f"examples/{example}.py").read_text() in (ROOT / page).read_text()
 
 
+@pytest.mark.slow
 def test_the_readmes_python_runs(tmp_path):
     (block,) = [block for block in blocks("python") if 'out="results/point"' in block]
     program = block.replace('"200k"', '"5k", eval_episodes=2, in_process=True')
@@ -83,6 +84,7 @@ gymnasium.register("Arm-v0", lambda joints: Reach(), max_episode_steps=30)
 BRIEF = {"steps": 1, "lanes": 1, "lane_envs": 1, "lane_steps": 1, "eval_episodes": 1, "generator": {"updates": 1}}
 
 
+@pytest.mark.slow
 def test_the_manuals_commands_run(tmp_path, monkeypatch):
     """Each run is cut to one episode, without Ray. Shipped suites are dry runs, and `submit` has tests of its own."""
     monkeypatch.chdir(tmp_path)

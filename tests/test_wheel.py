@@ -3,8 +3,11 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from tests.rigs import ROOT
 
+pytestmark = pytest.mark.slow
 PACKAGES = [path.parent.name for path in ROOT.glob("*/__init__.py")]
 
 

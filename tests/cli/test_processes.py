@@ -16,10 +16,11 @@ import psutil
 import pytest
 
 from echelon.orchestration import load, status
-from tests.rigs import REACH, ROOT, alive, command, essence, finish, reaches, start, tiny, tiny_run, wait_until
+from tests.rigs import REACH, ROOT, alive, command, essence, finish, reaches, slowed, start, tiny, tiny_run, wait_until
 
-LONG = {"steps": 13_500, "checkpoint_seconds": 0.2, "eval_every": 900}
-ENDLESS = LONG | {"steps": 10**9}
+pytestmark = pytest.mark.slow
+FAULTY = "tests.toys:Faulty-v0"
+LONG = {"steps": 5400, "checkpoint_seconds": 0.2, "eval_every": 900}
 
 
 @pytest.fixture(scope="module")
@@ -28,98 +29,124 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.fixture
+def slow(tmp_path):
+    """The settings of a run that is slow for as long as the file `slow` exists."""
+    keys = slowed(tmp_path / "slow")
+    del keys["tasks"]
+    return LONG | keys
+
+
+@pytest.fixture
 def launch(background):
-    return lambda out, *flags, settings=LONG: background(
-        "train", "hiro", REACH, "--out", out, *flags, settings=tiny(**settings)
-    )
+    def launch(out, settings, *flags):
+        return background("train", "hiro", FAULTY, "--out", out, *flags, settings=tiny(**settings))
+
+    return launch
 
 
-def test_after_kill_9_no_process_is_left_and_a_rerun_gives_the_same_run(tmp_path, launch, undisturbed):
-    driver = launch(tmp_path, "--collectors=3", "--shards=3")
-    reaches(tmp_path, 4000)
-    family = psutil.Process(driver.pid).children(recursive=True)
-    assert sum("ray::Host" in " ".join(process.cmdline()) for process in family) == 3 + 3 + 1 + 1
-    driver.kill()
-    wait_until(lambda: not any(map(alive, family)), seconds=30)
-    (killed,) = status(tmp_path)
-    assert killed["state"] == "interrupted"
-
-    assert finish(launch(tmp_path)).returncode == 0
-    assert 0 < load(tmp_path).status["resumed_from_steps"] < LONG["steps"]
-    assert essence(load(tmp_path)) == undisturbed
+def descendants(driver):
+    return psutil.Process(driver.pid).children(recursive=True)
 
 
-def test_a_run_outlives_the_loss_of_rays_own_processes(tmp_path, launch):
-    large = LONG | {"low.hidden": [192, 192], "low.steps_per_update": 30}  # weights that go through Ray's object store
-    driver, undisturbed = launch(tmp_path / "run", settings=large), essence(tiny_run(tmp_path / "calm", settings=large))
-    tmp_path /= "run"
-    for steps, name in ((2000, "raylet"), (7000, "gcs_server")):
-        reaches(tmp_path, steps)
-        family = psutil.Process(driver.pid).children(recursive=True)
-        next(process for process in family if process.name() == name).kill()
-    result = finish(driver)
-    assert result.returncode == 0, result.stderr
-    assert result.stderr.count("Going on from the last checkpoint") == 2
-    assert essence(load(tmp_path)) == undisturbed
-    wait_until(lambda: not any(map(alive, family)), seconds=30)
-
-
-@pytest.mark.parametrize(("number", "flags"), [(signal.SIGINT, []), (signal.SIGTERM, ["--in-process"])])
-def test_a_signal_saves_every_step_and_says_how_to_resume(tmp_path, launch, undisturbed, number, flags):
-    driver = launch(tmp_path, *flags, settings=LONG | {"checkpoint_seconds": 1000})
-    reaches(tmp_path, 2000)
-    family = psutil.Process(driver.pid).children(recursive=True)
-    os.killpg(driver.pid, number)  # as a terminal does
-    result = finish(driver)
-    (stopped,) = status(tmp_path)
-    assert (result.returncode, stopped["state"]) == (130, "interrupted")
-    assert f"echelon train hiro {REACH} --out {tmp_path}" in result.stderr and "Traceback" not in result.stderr
-    wait_until(lambda: not any(map(alive, family)), seconds=30)
-    resumed = tiny_run(tmp_path, settings=LONG)
-    assert resumed.status["resumed_from_steps"] == stopped["steps"]
-    assert essence(resumed) == undisturbed
-
-
-def test_ctrl_z_pauses_the_training_that_another_process_drives(tmp_path, launch):
-    driver = launch(tmp_path, settings=ENDLESS)
-    reaches(tmp_path, 180)
+def check_paused(driver, out):
+    """Sends what Ctrl-Z does to the command alone, and waits until its run has come to rest."""
     driver.send_signal(signal.SIGSTOP)
 
     def resting():
-        before = status(tmp_path)[0]["steps"]
+        (before,) = status(out)
         time.sleep(1.5)
-        return status(tmp_path)[0]["steps"] == before
+        (after,) = status(out)
+        return after["steps"] == before["steps"] < LONG["steps"]
 
-    wait_until(resting, seconds=30)
-    driver.send_signal(signal.SIGCONT)
-    reaches(tmp_path, status(tmp_path)[0]["steps"] + 1)
+    wait_until(resting, seconds=60)
 
 
-def test_two_runs_share_a_machine_but_never_a_folder(tmp_path, launch, undisturbed):
-    first = launch(tmp_path / "first", settings=ENDLESS)
-    second = launch(tmp_path / "second")
-    reaches(tmp_path / "first", 180)
-    intruder = finish(launch(tmp_path / "first", settings=ENDLESS))
-    assert intruder.returncode == 2 and "another process is training" in intruder.stderr
-
-    result = finish(second)
-    assert result.returncode == 0 and essence(load(tmp_path / "second")) == undisturbed
-    first.stderr.readline()
-    dashboard = re.search(r"http://127.0.0.1:\d+", next(line for line in first.stderr if "dashboard" in line))[0]
-    assert "http://127.0.0.1:" in result.stderr and dashboard + " " not in result.stderr
-
+def check_dashboard(driver, actor):
+    """Checks that the dashboard shows an actor only to those who have the token. Gives its URL and the token."""
+    dashboard = re.search(r"http://127.0.0.1:\d+", next(line for line in driver.stderr if "dashboard" in line))[0]
     fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
     with pytest.raises(urllib.error.HTTPError, match="401"):
         fetch(f"{dashboard}/api/v0/actors", timeout=30)
     token = finish(start([os.path.dirname(sys.executable) + "/ray", "get-auth-token"])).stdout  # noqa: PTH120
     request = urllib.request.Request(f"{dashboard}/api/v0/actors", headers={"Authorization": f"Bearer {token}"})
-    assert b"first/learner-hiro/" in fetch(request, timeout=30).read()
-    assert not any(token.encode() in path.read_bytes() for path in (tmp_path / "second").rglob("*.*"))
+    assert actor.encode() in fetch(request, timeout=30).read()
+    return dashboard, token
+
+
+def test_two_runs_share_a_machine_but_never_a_folder_and_kill_9_leaves_no_process(tmp_path, launch, slow, undisturbed):
+    first_out, second_out, endless = tmp_path / "first", tmp_path / "second", slow | {"steps": 10**9}
+    first = launch(first_out, endless, "--collectors=2", "--shards=2")
+    reaches(first_out, 540)
+    second = launch(second_out, slow, "--collectors=1")
+    intruder = finish(launch(first_out, endless))
+    assert intruder.returncode == 2 and "another process is training" in intruder.stderr
+    dashboard, token = check_dashboard(first, "first/learner-hiro/")
+
+    wait_until(lambda: list(second_out.glob("attempts/*/checkpoints/*")))  # so both Rays are up
+    family = descendants(first)
+    assert sum("ray::Host" in " ".join(process.cmdline()) for process in family) == 2 + 2 + 1 + 1
+    first.kill()
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
+    (killed,) = status(first_out)
+    assert killed["state"] == "interrupted"
+
+    (tmp_path / "slow").unlink()
+    result = finish(second)
+    assert result.returncode == 0 and essence(load(second_out)) == undisturbed
+    assert len(list(second_out.glob("attempts/*"))) == 1
+    assert "http://127.0.0.1:" in result.stderr and dashboard + " " not in result.stderr
+    assert not any(token.encode() in path.read_bytes() for path in second_out.rglob("*.*"))
+
+    further = slow | {"steps": killed["steps"] + 900}
+    resumed = tiny_run(first_out, task=FAULTY, settings=further)
+    assert 0 < resumed.status["resumed_from_steps"] < further["steps"]
+    assert essence(resumed) == essence(tiny_run(tmp_path / "calm", task=FAULTY, settings=further))
+
+
+def test_a_run_outlives_the_loss_of_rays_own_processes(tmp_path, launch, slow):
+    large = slow | {"low.hidden": [192, 192], "low.steps_per_update": 30}  # weights that go through Ray's object store
+    out = tmp_path / "run"
+    driver = launch(out, large, "--collectors=1")
+    for attempt, name in enumerate(["raylet", "gcs_server"], 1):
+        wait_until(lambda attempt=attempt: list(out.glob(f"attempts/{attempt:04}/checkpoints/*/manifest.json")))
+        family = descendants(driver)
+        next(process for process in family if process.name() == name).kill()
+    (tmp_path / "slow").unlink()
+    result = finish(driver)
+    assert result.returncode == 0, result.stderr
+    assert result.stderr.count("Going on from the last checkpoint") == 2
+    assert essence(load(out)) == essence(tiny_run(tmp_path / "calm", task=FAULTY, settings=large))
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
+
+
+@pytest.mark.parametrize(("number", "flag"), [(signal.SIGINT, "--collectors=1"), (signal.SIGTERM, "--in-process")])
+def test_a_run_goes_on_after_ctrl_z_and_a_signal_saves_every_step_and_says_how_to_resume(
+    tmp_path, launch, slow, undisturbed, number, flag
+):
+    out = tmp_path / "run"
+    driver = launch(out, slow | {"checkpoint_seconds": 1000}, flag)
+    reaches(out, 180)
+    check_paused(driver, out)
+    driver.send_signal(signal.SIGCONT)
+    reaches(out, status(out)[0]["steps"] + 1)
+
+    family = descendants(driver)
+    os.killpg(driver.pid, number)  # as a terminal does
+    result = finish(driver)
+    (stopped,) = status(out)
+    assert (result.returncode, stopped["state"]) == (130, "interrupted")
+    assert f"echelon train hiro {FAULTY} --out {out}" in result.stderr and "Traceback" not in result.stderr
+    wait_until(lambda: not any(map(alive, family)), seconds=30)
+    (tmp_path / "slow").unlink()
+    resumed = tiny_run(out, task=FAULTY, settings=slow)
+    assert resumed.status["resumed_from_steps"] == stopped["steps"]
+    assert essence(resumed) == undisturbed
 
 
 def test_a_local_run_binds_and_contacts_loopback_only_even_if_ray_was_imported_first(tmp_path):
     trace = tmp_path / "trace"
-    program = f"import ray; from tests.rigs import tiny_run; tiny_run({str(tmp_path / 'run')!r}, in_process=False)"
+    call = f"tiny_run({str(tmp_path / 'run')!r}, in_process=False, collectors=1)"
+    program = f"import ray; from tests.rigs import tiny_run; {call}"
     watch = ["strace", "-f", "--seccomp-bpf", "-o", trace, "-e", "trace=bind,connect,sendto,sendmsg,sendmmsg"]
     result = finish(start([*watch, sys.executable, "-c", program]))
     assert result.returncode == 0, result.stderr

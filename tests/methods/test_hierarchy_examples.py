@@ -39,7 +39,7 @@ def test_any_depth_and_space_gives_the_same_weights_after_a_resume_and_on_any_pl
     assert essence(spread) == essence(whole)
 
     tiny_run(tmp_path / "resumed", EVERYTHING, settings={"steps": 720}, shards=3)
-    resumed = tiny_run(tmp_path / "resumed", EVERYTHING, in_process=False, collectors=1, shards=2)
+    resumed = tiny_run(tmp_path / "resumed", EVERYTHING, collectors=1, shards=2)
     assert resumed.status["weights_sha256"] == whole.status["weights_sha256"]
 
     policy = load(tmp_path / "resumed", allow_import=True).policy()

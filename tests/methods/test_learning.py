@@ -1,12 +1,13 @@
-"""Real learning, with default settings, in a few seconds each."""
+"""Real learning, with default settings. On the toy task most methods have narrower networks."""
 
 import gymnasium
 import pytest
 
 from echelon.methods.registry import METHODS
 from echelon.orchestration import train
-from tests.rigs import REACH, ROOT, task_for
+from tests.rigs import REACH, ROOT, narrow, stop_at, task_for
 
+pytestmark = pytest.mark.slow
 QUIET = {"in_process": True, "progress": False}
 EXPLORER = f"{ROOT}/examples/count_explorer.py:explorer"
 HIERARCHICAL = ("hiro", "hiro-hindsight")
@@ -18,7 +19,7 @@ def successes(run):
 
 
 def test_hiro_learns_to_go_round_the_wall_of_pointmaze(tmp_path):
-    run = train("hiro", "PointMaze", out=tmp_path, eval_episodes=10, **QUIET)
+    run = train("hiro", "PointMaze", out=tmp_path, eval_episodes=10, callback=stop_at(1), **QUIET)
     assert successes(run)[0] == 0
     assert run.status["solved_at_steps"] and run.evaluate(episodes=25)["success"] >= 0.8
 
@@ -36,12 +37,12 @@ def test_hiro_learns_to_go_round_the_wall_of_pointmaze(tmp_path):
 )
 def test_every_method_learns_to_reach_a_goal(tmp_path, method):
     """The goal lies in any direction and well away, so an untrained agent scores 0."""
-    run = train(method, REACH, out=tmp_path, steps=9000 if method in HIERARCHICAL else 2400, **QUIET)
+    settings = {"steps": 9000} if method in HIERARCHICAL else {"steps": 2400} | narrow(method)
+    run = train(method, REACH, out=tmp_path, settings=settings, callback=stop_at(0.8), **QUIET)
     assert successes(run)[-1] >= 0.8
 
 
 def test_a_sparse_reward_in_small_units_is_learned(tmp_path):
-    run = train(
-        "td3", REACH, out=tmp_path, steps=6000, settings={"task.args": {"sparse": True, "scale": 0.01}}, **QUIET
-    )
+    settings = narrow("td3") | {"task.args": {"sparse": True, "scale": 0.01}, "eval_every": 1500}
+    run = train("td3", REACH, out=tmp_path, steps=6000, settings=settings, callback=stop_at(0.8), **QUIET)
     assert successes(run)[-1] >= 0.8

@@ -10,7 +10,7 @@ import pytest
 from echelon.core.randomness import keyed
 from echelon.learners import Setup, load_model
 from echelon.orchestration import InputError, load, train
-from tests.rigs import REACH, ROOT, essence, experiment, tiny, tiny_run
+from tests.rigs import REACH, ROOT, essence, experiment, stop_at, tiny, tiny_run
 
 pytestmark = pytest.mark.slow
 AWKWARD = f"{Path(__file__).with_name('own_models.py')}:awkward"
@@ -27,11 +27,6 @@ def undisturbed(tmp_path_factory):
 def test_a_resume_with_more_collectors_changes_no_weight(tmp_path, undisturbed):
     tiny_run(tmp_path, AWKWARD, settings=SETTINGS | {"steps": 360})
     assert essence(tiny_run(tmp_path, AWKWARD, settings=SETTINGS, collectors=3)) == essence(undisturbed)
-
-
-def test_ray_changes_no_weight(tmp_path, undisturbed):
-    on_ray = tiny_run(tmp_path, AWKWARD, settings=SETTINGS, in_process=False, collectors=1)
-    assert essence(on_ray) == essence(undisturbed)
 
 
 def test_a_stored_run_acts_without_dropout(undisturbed):
@@ -70,7 +65,7 @@ def test_what_does_not_fit_is_refused_before_anything_is_written(tmp_path, chang
 )
 def test_an_example_is_in_the_manual_and_learns_to_reach_a_goal(tmp_path, example, steps, metric):
     assert (ROOT / "examples" / example.partition(":")[0]).read_text() in MANUAL
-    run = train(f"{ROOT}/examples/{example}", REACH, out=tmp_path, steps=steps, **QUIET)
+    run = train(f"{ROOT}/examples/{example}", REACH, out=tmp_path, steps=steps, callback=stop_at(0.8), **QUIET)
     assert run.status["success"] >= 0.8
     assert any(name.endswith(metric) for name in run.metrics["name"].to_pylist())
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 
-from echelon.envs.registry import task_name
 from echelon.learners.algorithms.ppo import Categorical, Gaussian
 from echelon.learners.interfaces import Round
 from echelon.learners.network import Setup
@@ -92,34 +91,3 @@ def test_ppo_learns_to_balance_a_pole(tmp_path):
 def test_ppo_learns_continuous_actions(tmp_path):
     run = train("ppo", REACH, out=tmp_path, steps=8000, ppo={"reward": "progress"}, in_process=True, progress=False)
     assert run.status["success"] >= 0.8
-
-
-OWN_PPO = """
-from torch import nn
-
-from echelon.learners import PPO
-from echelon.orchestration import PPOMethodSettings, ppo
-
-
-class SmallValues(PPO):
-    def value_loss(self, batch, prediction):
-        return super().value_loss(batch, prediction) + 0.01 * prediction.value.square().mean()
-
-
-def tanh_network(inputs, outputs):
-    return nn.Sequential(nn.Linear(inputs, 64), nn.Tanh(), nn.Linear(64, outputs))
-
-
-def my_ppo(settings: PPOMethodSettings, task):
-    return ppo(settings, task).with_network("ppo", algorithm=SmallValues, model=tanh_network)
-"""
-
-
-@pytest.mark.slow
-def test_an_own_loss_and_model_on_a_lambda_learn_the_same_when_extended_on_ray(tmp_path):
-    (tmp_path / "mine.py").write_text(OWN_PPO)
-    method = f"{tmp_path}/mine.py:my_ppo"
-    task = task_name(lambda: gymnasium.make("Pendulum-v1", max_episode_steps=30))
-    alone = essence(tiny_run(tmp_path / "alone", method, task))
-    tiny_run(tmp_path / "moved", method, task, {"steps": 720})
-    assert essence(tiny_run(tmp_path / "moved", method, task, in_process=False, collectors=1)) == alone

@@ -58,12 +58,6 @@ def test_global_generators_repeat_on_several_threads_under_any_torch_settings(tm
     assert again.evaluate() == undisturbed.evaluate()
 
 
-def test_global_generators_repeat_across_a_resume_and_on_ray(tmp_path, undisturbed):
-    tiny_run(tmp_path, OWN, settings={"steps": 360})
-    resumed = tiny_run(tmp_path, OWN, settings={"steps": 720}, in_process=False, collectors=1)
-    assert resumed.status["weights_sha256"] == undisturbed.status["weights_sha256"]
-
-
 def test_global_generators_follow_the_seed():
     offsets = [experiment(OWN, REACH, seed=seed).method.behaviours["steps"].offset for seed in (0, 0, 1)]
     assert offsets[0] == offsets[1] != offsets[2]
@@ -73,7 +67,7 @@ def test_global_generators_follow_the_seed():
 def test_the_callers_process_is_left_as_it_was(tmp_path, unusual_torch, method):
     observation, _ = gymnasium.make(REACH).reset(seed=0)
     before = process_state()
-    settings = tiny(method, steps=360)
+    settings = tiny(method, steps=360, **{"task.args.scale": 2})  # a Reach that has not been tried yet
     train(method, REACH, out=tmp_path, settings=settings, in_process=True, progress=False)
     assert process_state() == before
     run = load(tmp_path, allow_import=True)

@@ -16,6 +16,7 @@ from echelon.runs.folder import RunFolder
 from tests import toys
 from tests.rigs import REACH, ROOT, command, essence, finish, power_cut, snapshot, start, tiny, tiny_run
 
+pytestmark = pytest.mark.slow
 EVERY_ROUND = {"checkpoint_seconds": 1e-6}
 
 

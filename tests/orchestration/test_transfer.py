@@ -104,11 +104,9 @@ def test_a_frozen_network_never_changes_and_its_run_resumes_without_the_source(s
     assert same(stored(whole.path, "weights")["low"], stored(source, "weights")["low"])
 
 
-def test_a_network_that_is_not_frozen_learns_on_and_has_the_same_weights_on_ray(source, tmp_path):
+def test_a_network_that_is_not_frozen_learns_on(source, tmp_path):
     settings = frozen_low(source) | SHORT | {"low.frozen": False}
     here = tiny_run(tmp_path / "here", settings=settings)
-    on_ray = tiny_run(tmp_path / "ray", settings=settings, in_process=False, collectors=1)
-    assert essence(on_ray) == essence(here)
     assert here.status["updates"]["low"] == 360 // 8
     assert not same(stored(here.path, "weights")["low"], stored(source, "weights")["low"])
 

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from echelon.reports import report
 from tests.reports.invented import invent, seeds
 
+pytestmark = pytest.mark.slow
 SCRIPT, FORMULA = "<script>", "=1+1"
 METHOD = "<img src=x onerror=alert(1)> $\\nope{$ " + "long" * 30
 ERROR = "</td><script>alert(1)</script>"

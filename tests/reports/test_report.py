@@ -12,6 +12,7 @@ from tests.reports.invented import contents, invent
 from tests.rigs import ROOT
 
 
+@pytest.mark.slow
 def test_a_real_run_gives_the_same_bytes_from_a_store_as_from_a_disk(tmp_path):
     shutil.copytree(ROOT / "tests/format-1", tmp_path / "run")
     before = contents(tmp_path / "run")

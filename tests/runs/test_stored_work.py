@@ -24,6 +24,7 @@ from echelon.runs.folder import RunFolder
 from echelon.runs.progress import Evaluation, Progress
 from tests.rigs import ROOT, essence, numbered, snapshot, tiny_run
 
+pytestmark = pytest.mark.slow
 EVERY_ROUND = {"checkpoint_seconds": 1e-6}
 SMALLEST = {"lanes": 1, "lane_envs": 1, "lane_steps": 30, "replay_steps": 60, "warmup_steps": 30, "eval_episodes": 1}
 SMALLEST |= {"eval_every": 60, **EVERY_ROUND}

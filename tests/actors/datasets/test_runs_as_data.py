@@ -83,7 +83,7 @@ def test_shards_crashes_and_extending_change_nothing_and_need_no_source(source, 
 @pytest.mark.slow
 def test_a_suite_on_ray_finds_data_beside_its_file_and_learns_the_same(source, tmp_path):
     shutil.copytree(source, tmp_path / "beside")
-    file = suite_file(tmp_path / "study.toml", "td3", data="beside", data_share=1, shards=2, **SHORT)
+    file = suite_file(tmp_path / "study.toml", "td3", data="beside", data_share=1, shards=2, collectors=1, **SHORT)
     suite(file, out=tmp_path / "out", progress=False)
     (on_ray,) = (tmp_path / "out").glob("td3-*")
     here = tiny_run(tmp_path / "here", "td3", settings=SHORT | {"data": source, "data_share": 1})

@@ -8,7 +8,6 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 
 from echelon.envs.gym.features import encoded
-from echelon.envs.registry import task_name
 from echelon.orchestration import InputError
 from tests.rigs import experiment
 
@@ -30,7 +29,7 @@ class Echo(gymnasium.Env):
 
 
 def task_of(function, **settings):
-    return experiment("ppo", task_name(function), **settings).task
+    return experiment("ppo", function, **settings).task
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,7 @@ def guide_command(run, *words, lines):
     return finish(process)
 
 
+@pytest.mark.slow
 def test_the_agent_learns_the_task_and_the_overseer_makes_up_for_too_few_demonstrations(run):
     assert run.status["success"] >= 0.9 and run.status["agents"]["controller"]["success"] >= 0.9
     alone, helped = (run.evaluate(f"{kind}-1", 100) for kind in ("language", "overseen"))
@@ -49,6 +50,7 @@ def test_the_agent_learns_the_task_and_the_overseer_makes_up_for_too_few_demonst
             run.policy(agent)(wrong)
 
 
+@pytest.mark.slow
 def test_the_generator_is_asked_every_ten_steps_or_when_the_controller_has_finished(run):
     planned, weights, floor = experiment("language", "Rooms4"), run._weights(), FLOORS["Rooms4"]
 
@@ -74,6 +76,7 @@ def test_the_generator_is_asked_every_ten_steps_or_when_the_controller_has_finis
     assert finished.sum() > 50 and learned["decision"][1:][finished].mean() > 0.95
 
 
+@pytest.mark.slow
 def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(run, tmp_path):
     first = to_states(gymnasium.make("echelon/Rooms4-v0").reset(seed=1)[0])
     locked, absent = COLOURS[first[4]], COLOURS[first[-6:].tolist().index(3)]
@@ -106,6 +109,7 @@ def test_a_person_steers_it_from_a_pipe_and_their_corrections_train_a_generator(
     assert retrained.guide(seed=1).proposal == "pick up the key" != run.guide(seed=1).proposal
 
 
+@pytest.mark.slow
 def test_the_terminal_shows_the_grid_the_proposal_and_what_was_understood(run):
     result = guide_command(run, lines="Yes\nquit\nnever read\n")
     assert result.returncode == 0 and result.stdout.count("#" * 38) == 4 and "locked" in result.stdout
@@ -118,6 +122,7 @@ def test_guide_refuses_a_run_without_a_generator(tmp_path):
         tiny_run(tmp_path, "ppo", "Rooms4").guide()
 
 
+@pytest.mark.slow
 def test_the_controller_is_the_same_whatever_generators_are_beside_it(tmp_path):
     one, other = (
         tiny_run(tmp_path / str(i), "language", settings=settings)._weights()
@@ -126,6 +131,7 @@ def test_the_controller_is_the_same_whatever_generators_are_beside_it(tmp_path):
     assert checkpoints.serialise(one) == checkpoints.serialise({name: other[name] for name in one})
 
 
+@pytest.mark.slow
 def test_stages_are_played_once_and_survive_a_crash_at_any_write(tmp_path):
     whole_run = tiny_run(tmp_path / "whole", "language", settings=EVERYTHING)
     assert whole_run.status["updates"] == {

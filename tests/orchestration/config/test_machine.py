@@ -145,11 +145,13 @@ def of_workers(allocation, launch):
     return allocation.for_workers(launch.runs[0])()
 
 
+@pytest.mark.slow
 def test_without_ray_each_driver_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
     waiting = launches(tmp_path, seeds=2, device="cuda")
     assert devices_seen(ThisMachine(on_ray=False), waiting, of_driver) == ["3", "5"]
 
 
+@pytest.mark.slow
 def test_on_ray_each_learner_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
     pool, waiting = ThisMachine(on_ray=True), launches(tmp_path, seeds=2, device="cuda")
     with local_ray():
@@ -157,6 +159,7 @@ def test_on_ray_each_learner_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
         assert devices_seen(pool, waiting[1:], of_workers) == ["5"]
 
 
+@pytest.mark.slow
 def test_windows_is_refused_with_the_cure():
     program = "import sys; sys.platform = 'win32'; sys.modules['fcntl'] = None\n"
     result = finish(start([sys.executable, "-c", program + "from echelon.orchestration import load"]))

@@ -41,6 +41,7 @@ def test_a_run_on_another_node_is_running_for_as_long_as_its_heartbeat_lasts(tmp
     assert status(tmp_path)[0]["state"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_a_holder_keeps_its_lease_however_long_a_start_or_a_round_takes(tmp_path, running):
     with folder_leases(seconds=3) as leases:
         lease = leases.claim(RunFolder(tmp_path))
@@ -57,6 +58,7 @@ def test_a_heartbeat_that_a_copy_left_behind_does_not_keep_a_run_from_being_prun
     assert prune(tmp_path)[0]["bytes"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("age", [-3600, 3600], ids=["ahead", "behind"])
 def test_a_holder_whose_clock_is_wrong_keeps_its_run_until_it_falls_silent(tmp_path, running, age):
     folder, leases, silent = RunFolder(tmp_path), FolderLeases(30), threading.Event()
@@ -99,6 +101,7 @@ def slow_run(tmp_path, **changes):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [os.pipe, pty.openpty], ids=["pipe", "terminal"])
 def test_a_run_whose_output_is_lost_trains_to_its_end(tmp_path, kind):
     ours, theirs = kind()
@@ -116,6 +119,7 @@ def test_a_run_whose_output_is_lost_trains_to_its_end(tmp_path, kind):
     assert load(tmp_path / "run").status["state"] == "done"
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_suspension_and_is_saved_at_a_hangup(tmp_path, background):
     process = background(*slow_run(tmp_path, timeout_seconds=10)[1:])
     (before,) = reaches(tmp_path, 180)

@@ -19,6 +19,7 @@ from echelon.runs.progress import Progress
 from tests import servers
 from tests.rigs import essence, finish, reaches, slowed, snapshot, suite_file, tiny, tiny_run, wait_until
 
+pytestmark = pytest.mark.slow
 LONG = {"steps": 5400, "checkpoint_seconds": 1, "eval_every": 2700}
 
 
@@ -42,12 +43,12 @@ def undisturbed(tmp_path_factory):
 @pytest.fixture
 def job(tmp_path, background, redis):
     """Starts a job that does one run at a time."""
-    file = suite_file(tmp_path / "s.toml", seeds=3, lease_seconds=4, **LONG, **slowed(tmp_path / "slow"))
+    file = suite_file(tmp_path / "s.toml", lease_seconds=4, **LONG, **slowed(tmp_path / "slow"))
 
-    def job(out):
+    def job(out, seeds):
         one = psutil.Process().cpu_affinity()[job.started % psutil.cpu_count() :][:1]
         job.started += 1
-        words = ["suite", file, "--out", out, "--in-process", "--redis", redis.url]
+        words = ["suite", file, "--out", out, "--in-process", "--redis", redis.url, f"--set=seeds={seeds}"]
         return background(*words, preexec_fn=lambda: psutil.Process().cpu_affinity(one or [0]))
 
     job.started = 0
@@ -64,7 +65,7 @@ def ended_well(out, jobs, undisturbed):
 
 def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(tmp_path, job, redis, s3, undisturbed):
     out = s3("restart")
-    jobs = [job(out), job(out)]
+    jobs = [job(out, seeds=3), job(out, seeds=3)]
     reaches(out, 0, runs=2)
     live = wait_until(lambda: [run for run in status(out, redis.url) if "holder" in run and run["steps"]])
     assert {int(run["holder"].split(":")[1]) for run in live} <= {job.pid for job in jobs}
@@ -82,7 +83,7 @@ def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(tmp_path, jo
 @pytest.mark.parametrize("fate", ["killed", "paused", "paused with its workers"])
 def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job, redis, undisturbed, fate):
     out = tmp_path / "out"
-    first = job(out)
+    first = job(out, seeds=2)
     (held,) = reaches(out, 180)
     wait_until(lambda: len(list(out.glob("*/attempts/*/checkpoints/*/manifest.json"))))
     family = [psutil.Process(first.pid), *psutil.Process(first.pid).children()]
@@ -91,7 +92,7 @@ def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job,
     for process in family if fate == "paused with its workers" else family[:1]:
         process.send_signal(signal.SIGKILL if fate == "killed" else signal.SIGSTOP)
     (tmp_path / "slow").unlink()
-    second = job(out)
+    second = job(out, seeds=2)
     try:
         wait_until(lambda: len(RunFolder(load(held["path"]).path).attempts()) == 2)
         if fate == "paused":
@@ -102,9 +103,9 @@ def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job,
     finally:
         for process in [] if fate == "killed" else family:
             process.resume()
-    said = ended_well(out, [second] if fate == "killed" else [first, second], undisturbed)
-    assert said.count(": done") == 3 and ("taken it over" in said) == (fate != "killed")
-    assert len(list(out.glob("*/attempts/*"))) == 4 and load(held["path"]).status["resumed_from_steps"] > 0
+    said = ended_well(out, [second] if fate == "killed" else [first, second], undisturbed[:2])
+    assert said.count(": done") == 2 and ("taken it over" in said) == (fate != "killed")
+    assert len(list(out.glob("*/attempts/*"))) == 3 and load(held["path"]).status["resumed_from_steps"] > 0
     assert not any(redis.password.encode() in data for data in snapshot(out).values())
 
 

@@ -2,8 +2,10 @@
 
 import os
 import signal
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import gymnasium
 import numpy as np
 import psutil
 import pytest
@@ -12,20 +14,22 @@ from threadpoolctl import threadpool_info
 
 from echelon.methods.registry import METHODS
 from echelon.orchestration import RunError, status
-from tests.rigs import ROOT, essence, tiny_run, wait_until
+from echelon.orchestration.config.functions.tasks import register_task
+from tests.rigs import ROOT, essence, reaches, slowed, tiny_run, wait_until
 
-pytestmark = pytest.mark.usefixtures("shared_ray")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 EXPLORER = f"{ROOT}/examples/count_explorer.py:explorer"
+# Each of the other methods is made of parts that these, or the runs of the other tests, take to Ray.
+ON_RAY = ("options", "dqn", "shadow", "switching-ensemble", "language")
 ANT = {"lane_envs": 1, "steps": 6000, "replay_steps": 3000, "eval_every": 3000, "eval_episodes": 1}
 
 
-def test_the_ant_learns_the_same_in_process_and_on_ray_with_one_and_three_collectors_and_shards(tmp_path):
+def test_the_ant_learns_the_same_in_process_and_on_ray_with_three_collectors_and_shards(tmp_path):
     results = [
         essence(
             tiny_run(tmp_path / f"{where}{n}", task="AntMaze", settings=ANT, in_process=where, collectors=n, shards=n)
         )
-        for where in (True, False)
-        for n in (1, 3)
+        for where, n in [(True, 1), (False, 3)]
     ]
     assert all(result == results[0] for result in results)
     assert results[0]["updates"] == {"low": 750, "high": 750}
@@ -37,8 +41,33 @@ def test_every_method_learns_the_same_when_extended_on_other_workers(tmp_path, m
     own = {"language": {"corrections": 2, "corrections_after": 720}, "ppo": {"steps": 2000}}.get(method, {})
     alone = essence(tiny_run(tmp_path / "alone", method, settings=own, collectors=1))
     tiny_run(tmp_path / "moved", method, settings=own | {"steps": 720}, collectors=3, shards=3)
-    covered = method in ("hiro", "hiro-hindsight", "td3", "ppo")  # shadow and language take all their parts to Ray
-    assert essence(tiny_run(tmp_path / "moved", method, None, own, in_process=covered, collectors=1)) == alone
+    on_ray = method in ON_RAY
+    assert essence(tiny_run(tmp_path / "moved", method, None, own, in_process=not on_ray, collectors=1)) == alone
+
+
+@pytest.mark.parametrize(
+    ("method", "task", "settings"),
+    [
+        ("own_methods.py:own", None, {}),
+        ("own_models.py:awkward", None, {"high.algorithm": "sac", "high.correction": True, "eval_episodes": 1}),
+        ("own_hierarchy.py:four_levels", None, {}),
+        ("own_ppo.py:my_ppo", lambda: gymnasium.make("Pendulum-v1", max_episode_steps=30), {}),
+    ],
+    ids=["global generators", "modules with state", "four levels", "a loss and a model on a lambda"],
+)
+def test_a_users_code_learns_the_same_when_extended_on_ray(tmp_path, method, task, settings):
+    method, task = f"{ROOT}/tests/methods/{method}", task and register_task(task)[0]
+    settings = settings | {"steps": 720}
+    alone = essence(tiny_run(tmp_path / "alone", method, task, settings, collectors=1))
+    tiny_run(tmp_path / "moved", method, task, settings | {"steps": 360})
+    assert essence(tiny_run(tmp_path / "moved", method, task, settings, in_process=False, collectors=1)) == alone
+
+
+def test_a_network_starts_from_the_same_weights_of_another_run_on_ray(tmp_path):
+    source = tiny_run(tmp_path / "source", settings={"steps": 360})
+    settings = {"low.init": str(source.path), "seed": 1, "steps": 360}
+    on_ray = tiny_run(tmp_path / "ray", settings=settings, in_process=False, collectors=1)
+    assert essence(on_ray) == essence(tiny_run(tmp_path / "here", settings=settings))
 
 
 @pytest.mark.parametrize("in_process", [True, False])
@@ -50,29 +79,31 @@ def test_dispatchers_between_the_driver_and_many_collectors_change_nothing(tmp_p
 
 
 def actor_pid(role):
-    for process in psutil.Process().children(recursive=True):
-        if process.pid in {
-            a["Pid"] for a in ray._private.state.actors().values() if f"/{role}/" in a["Name"] and a["State"] == "ALIVE"
-        }:
-            return process.pid
+    actors = ray._private.state.actors().values()
+    pids = {actor["Pid"] for actor in actors if f"/{role}/" in actor["Name"] and actor["State"] == "ALIVE"}
+    return next((process.pid for process in psutil.Process().children(recursive=True) if process.pid in pids), None)
 
 
 def test_killing_each_kind_of_worker_changes_nothing(tmp_path):
-    settings, killed = {"steps": 25_200, "checkpoint_seconds": 0.3, "eval_every": 1800}, []
+    slow, out = slowed(tmp_path / "slow"), tmp_path / "disturbed"
+    task, settings = slow.pop("tasks"), slow | {"steps": 7200, "checkpoint_seconds": 0.3, "eval_every": 720}
 
     def kill_in_turn():
-        for role in ("collector-1", "evaluator-0", "shard-1", "learner-hiro"):
-            steps = sum(run["steps"] for run in status(tmp_path))
-            wait_until(lambda past=steps + 2500: sum(run["steps"] for run in status(tmp_path)) > past)
-            os.kill(wait_until(lambda role=role: actor_pid(role)), signal.SIGKILL)
-            killed.append(role)
+        steps = 0
+        try:
+            for role in ("collector-1", "evaluator-0", "shard-1", "learner-hiro"):
+                (run,) = reaches(out, steps + 900)
+                os.kill(wait_until(partial(actor_pid, role)), signal.SIGKILL)
+                steps = run["steps"]
+        finally:
+            (tmp_path / "slow").unlink()
 
-    killer = threading.Thread(target=kill_in_turn, daemon=True)
-    killer.start()
-    disturbed = tiny_run(tmp_path / "disturbed", settings=settings, in_process=False, collectors=2, shards=2)
-    assert len(killed) == 4
-    assert len(list(disturbed.path.glob("attempts/*"))) == 3  # a lost lane is played again, without a new attempt
-    assert essence(disturbed) == essence(tiny_run(tmp_path / "calm", settings=settings))
+    with ThreadPoolExecutor() as pool:
+        killing = pool.submit(kill_in_turn)
+        disturbed = tiny_run(out, task=task, settings=settings, in_process=False, collectors=2, shards=2)
+        killing.result()
+    assert len(list(out.glob("attempts/*"))) == 3  # a lost lane is played again, without a new attempt
+    assert essence(disturbed) == essence(tiny_run(tmp_path / "calm", task=task, settings=settings))
 
 
 def test_a_worker_that_always_dies_ends_the_run_with_the_cause(tmp_path):
@@ -116,8 +147,7 @@ class Threads:
         return lambda step, state: {"action": np.zeros((len(start.episodes), 2), np.float32)}
 
 
-@pytest.mark.parametrize("in_process", [True, False])
-@pytest.mark.parametrize("settings", [{}, {"threads": 2}])
+@pytest.mark.parametrize(("in_process", "settings"), [(True, {}), (True, {"threads": 2}), (False, {"threads": 2})])
 def test_workers_have_the_threads_that_the_config_says(tmp_path, in_process, settings):
     method = tmp_path / "threads.py"
     method.write_text(

@@ -20,6 +20,8 @@ from echelon.orchestration.ray.reservation import Reservation, TooLarge
 from tests import servers
 from tests.rigs import REACH, ROOT, essence, tiny, tiny_run, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def nodes():

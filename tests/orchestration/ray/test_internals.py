@@ -57,6 +57,7 @@ def test_ray_still_reads_the_names_that_we_set():
     assert all(map(find_spec, ray_internals.UPLOAD_LOGGERS))
 
 
+@pytest.mark.slow
 def test_a_local_ray_is_as_its_private_names_say_and_leaves_no_folder(temporary):
     with local.local_ray("my title"):
         context, started = ray.get_runtime_context(), ray_internals.started_processes()
@@ -81,6 +82,7 @@ def test_the_address_of_a_ray_on_this_machine_is_found(temporary):
     assert ray_internals.address_on_this_machine() == "127.0.0.1:1234"
 
 
+@pytest.mark.slow
 def test_a_ray_that_listens_beyond_loopback_is_stopped(temporary, monkeypatch):
     """It only seems to: the sockets that psutil reports are made up."""
     seen = []
@@ -98,6 +100,7 @@ def test_a_ray_that_listens_beyond_loopback_is_stopped(temporary, monkeypatch):
     wait_until(lambda: not any(map(alive, seen)), seconds=30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moment", ["starting", "running"])
 def test_a_killed_program_leaves_no_folder_and_no_process_but_its_users_own(temporary, moment):
     program = "from echelon.orchestration.ray.local import local_ray\nwith local_ray(): print(flush=True); input()"

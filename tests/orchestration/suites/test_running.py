@@ -29,6 +29,7 @@ from tests.rigs import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
 LONG = {"steps": 3600, "checkpoint_seconds": 0.2, "eval_every": 1800}
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 2000, "replay_steps": 1500, "eval_every": 2000, "eval_episodes": 1}
 

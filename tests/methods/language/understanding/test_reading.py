@@ -16,6 +16,7 @@ from echelon.methods.language.understanding.intents import KINDS
 from echelon.methods.language.understanding.reading import DOORS, EXIT, KEY, Reading, prepare, understand
 from echelon.methods.language.understanding.wording import gist, masked, phrases, plain
 
+pytestmark = pytest.mark.slow
 UNDERSTOOD = {
     KEY: [
         "grab that key",
