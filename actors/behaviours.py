@@ -49,6 +49,10 @@ class Start:
         """Returns the mode in which one network acts. A pretrained one skips the warm-up, and explores as usual."""
         return Mode.EXPLORE if self.mode is Mode.WARM_UP and network in self.pretrained else self.mode
 
+    def period(self, exploring: int, evaluating: int | None) -> int:
+        """Returns the steps between decisions in this mode. Without a period for `evaluating`, it is the other."""
+        return evaluating if evaluating and self.mode is Mode.EVALUATE else exploring
+
     def playing(self) -> Array:
         """Returns the environments whose episodes go on, so that a behaviour can skip the work of the others."""
         return np.arange(len(self.episodes)) if self.live is None else np.flatnonzero(self.live)

@@ -12,6 +12,7 @@ from echelon.core.arrays import Array
 from echelon.envs.task import State
 from echelon.policies.inputs import Inputs
 from echelon.policies.loading import load_model
+from echelon.policies.symmetric import see
 
 WARMUP_NOISE = 1.0  # the standard deviation of action noise before learning starts
 
@@ -41,9 +42,10 @@ class Flat:
         samples = network.stochastic and mode is Mode.EXPLORE
 
         def actions(state: State, member: Array | int) -> Array:
-            inputs = self.inputs(*state)
+            seen = see(self.inputs, *state)
+            inputs = seen.inputs
             by_member = network.sample(inputs, start.rng) if samples else network.actions(inputs)  # [members, n, size]
-            action = by_member[member] if isinstance(member, int) else by_member[member, envs]
+            action = seen.to_robot(by_member[member] if isinstance(member, int) else by_member[member, envs])
             if noise and not samples:
                 action = action + noise * start.rng.standard_normal(action.shape, np.float32)
                 action = action.clip(-1, 1)

@@ -45,6 +45,8 @@ class HeldSubgoal:
 class Hierarchical:
     """Every `period` steps the action of `high` becomes the subgoal that `low` is given as its goal.
 
+    In an evaluation the period is `eval_period`, if that is given.
+
     It stores the columns `subgoal` and `decision`, or with `own_columns` `subgoal.NAME` and `decision.NAME`, where
     NAME is the `name` of the level that sets the subgoals. `low` may be another `Hierarchical`, if the two have
     different names and columns. `hierarchy` builds such a behaviour together with the networks that learn from it.
@@ -56,6 +58,7 @@ class Hierarchical:
     period: int
     name: str = "high"
     own_columns: bool = False
+    eval_period: int | None = None
 
     @property
     def columns(self) -> LevelColumns:
@@ -69,11 +72,12 @@ class Hierarchical:
         high = self.high.begin(start)
         low = self.low.begin(start)
         held = HeldSubgoal(self.space, start.weights)
+        period = start.period(self.period, self.eval_period)
         subgoal_column, decision_column = self.columns
         marks = {decides: np.full(len(start.episodes), decides) for decides in (False, True)}
 
         def act(step: int, state: State) -> dict[str, Array]:
-            decides = step % self.period == 0
+            decides = step % period == 0
             if decides:
                 held.set(self.space.reach * high(step, state)["action"], state)
             if start.aims is not None:

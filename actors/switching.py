@@ -22,20 +22,25 @@ _SUBGOAL_PERSISTENCE = 0.2  # the share of the explorer's subgoal that outlasts 
 
 @dataclass(frozen=True)
 class Switching:
-    """Every `period` steps the chooser picks which member of a population acts."""
+    """Every `period` steps the chooser picks which member of a population acts.
+
+    In an evaluation the period is `eval_period`, if that is given.
+    """
 
     population: Flat
     chooser: Callable[[Start], Choose]
     period: int
+    eval_period: int | None = None
 
     def begin(self, start: Start) -> Act:
         actions = self.population.members(start)
         choose = self.chooser(start)
+        period = start.period(self.period, self.eval_period)
         member = np.zeros(0, int)
 
         def act(step: int, state: State) -> dict[str, Array]:
             nonlocal member
-            decides = step % self.period == 0
+            decides = step % period == 0
             if decides:
                 member = choose(state)
             return {"action": actions(state, member), "member": member, "decision": np.full(len(member), decides)}

@@ -10,6 +10,7 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.envs.spaces import ActionSpace
+from echelon.envs.symmetry import Symmetries
 
 
 class State(NamedTuple):
@@ -46,6 +47,13 @@ class Envs(Protocol):
 
 class Body(Protocol):
     """How the world looks from a robot."""
+
+    @property
+    def symmetries(self) -> Symmetries | None:
+        """What a quarter turn or a mirror does to its senses and its action, if it looks the same after those."""
+
+    def lean(self, observation: Array) -> Array:
+        """Returns sin²(θ / 2) [n] for a tilt θ, which is 0 when the robot is upright and 1 when it is on its back."""
 
     def senses(self, observation: Array) -> tuple[Array, Array]:
         """Returns the robot's features and its frame.

@@ -13,12 +13,14 @@ from pydantic import PlainSerializer, PlainValidator
 
 from echelon.core.data_file import FileContent
 from echelon.core.errors import InputError
+from echelon.learners.averages import without_average
 from echelon.learners.interfaces import Algorithm
 from echelon.policies.mlp import Arrays
 from echelon.runs.checkpoints import deserialise, serialise
 
 ONLY_AS_A_SETTING = "Give `init` as a setting of the run, as in --set low.init=RUN, and not in the method's code"
 _INDEX = "echelon.index"  # the group that holds a JSON text. No network's name has a dot
+_AVERAGE = ".average"  # after a network's name, the group that holds its averaged weights
 _COUNTERS = ("mixer", "echelon.newest_update")  # which Echelon stores beside an algorithm's state
 _ONLINE = ".online."  # in a state's key, between the name of a part and that of its weights
 
@@ -28,6 +30,7 @@ class StoredNetwork(NamedTuple):
 
     state: Arrays  # without its optimisers and counters
     traits: Mapping[str, Any]  # what its weights depend on
+    average: Arrays  # of its published weights, or nothing if it kept none
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class InitialWeights(FileContent):
         index = {"taken": taken, "traits": {name: network.traits for name, network in networks.items()}}
         text = np.frombuffer(json.dumps(index, sort_keys=True).encode(), np.uint8)
         states = {name: network.state for name, network in networks.items()}
-        return InitialWeights.holding(name, (serialise({**states, _INDEX: {"json": text}}),))
+        averages = {name + _AVERAGE: network.average for name, network in networks.items() if network.average}
+        return InitialWeights.holding(name, (serialise({**states, **averages, _INDEX: {"json": text}}),))
 
     def unpacked(self) -> tuple[dict[str, StoredNetwork], dict[str, str]]:
         """Returns the `networks` and the `taken` that were packed."""
@@ -52,7 +56,10 @@ class InitialWeights(FileContent):
             (content,) = self.parts
             states = deserialise(content)
             index = json.loads(states[_INDEX]["json"].tobytes())
-            networks = {name: StoredNetwork(states[name], traits) for name, traits in index["traits"].items()}
+            networks = {
+                name: StoredNetwork(states[name], traits, states.get(name + _AVERAGE, {}))
+                for name, traits in index["traits"].items()
+            }
             return networks, index["taken"]
         except (SafetensorError, KeyError, ValueError) as error:
             raise InputError(f"{self.name} is neither a run nor a run's copy of its initial weights") from error
@@ -62,6 +69,11 @@ class InitialWeights(FileContent):
         networks, taken = self.unpacked()
         if network in taken:  # and not if it only trains another network's weights
             algorithm.restore({**algorithm.state(), **networks[taken[network]].state})
+
+    def average_for(self, network: str) -> Arrays:
+        """Returns the averaged weights that are for this network, which are empty if the other run kept none."""
+        networks, taken = self.unpacked()
+        return networks[taken[network]].average if network in taken else {}
 
 
 def _validated(given: Any) -> InitialWeights:
@@ -82,9 +94,10 @@ def initial_weights(settings: object) -> InitialWeights | None:
 
 
 def learned(state: Arrays) -> Arrays:
-    """Returns an algorithm's state without Echelon's counters, and without Adam's state for each of its parts."""
+    """Returns an algorithm's state without Echelon's counters and average, and without Adam's state for its parts."""
     parts = {key.partition(_ONLINE)[0] for key in state if _ONLINE in key}
     adam = [re.compile(rf"{re.escape(part)}\.(mean\..+|square\..+|steps)") for part in parts]
+    state = without_average(state)
     kept = [key for key in state if key not in _COUNTERS and not any(each.fullmatch(key) for each in adam)]
     return {key: state[key] for key in kept}
 

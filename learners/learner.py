@@ -14,12 +14,13 @@ import numpy as np
 from echelon.core.arrays import Array
 from echelon.core.randomness import keyed
 from echelon.core.remote import Remote
+from echelon.learners.averages import as_state, average_in, moved_average, without_average
 from echelon.learners.bursts import Burst, plan_bursts
 from echelon.learners.initial_weights import initial_weights
 from echelon.learners.interfaces import Algorithm, Round
 from echelon.learners.network import Network, Setup
 from echelon.learners.population import SeedSlot
-from echelon.policies.mlp import Weights
+from echelon.policies.mlp import Arrays, Weights
 from echelon.policies.model import BUFFER_PREFIX
 from echelon.replay.index import TableIndex
 from echelon.replay.mixing import Mixer
@@ -33,6 +34,7 @@ class LearnerReport:
     """What a learner reports after a round."""
 
     weights: Weights
+    averages: Weights  # of the networks that have one, which is evaluated and kept in place of their weights
     updates: dict[str, int]  # so far, by network
     rows_sampled: dict[str, dict[str, int]]  # so far, by network and table
     metrics: dict[str, float]  # means over this round's updates, as "network/metric"
@@ -71,11 +73,14 @@ class Learner:
         for name, network in networks.items():
             make_algorithm = slot.make_algorithm if slot else network.algorithm
             self._algorithms[name] = make_algorithm(network, Setup(keyed(seed, "initial", name), device, shared))
+        self._averages: dict[str, Arrays] = {name: {} for name in networks}
         for name, network in networks.items():
             if init := initial_weights(network.settings):
                 init.copy_into(self._algorithms[name], name)
+                if network.settings.frozen:  # it acts as it was evaluated in the other run
+                    self._averages[name] = init.average_for(name)
         frozen = [name for name, network in networks.items() if network.settings.frozen]
-        self._frozen_weights = {name: self._algorithms[name].publish() for name in frozen}
+        self._frozen_weights = {name: self._averages[name] or self._algorithms[name].publish() for name in frozen}
 
     def learn(self, tables: Mapping[str, TableIndex], steps: Mapping[str, int]) -> LearnerReport:
         """Does the updates that are owed now that each table has received so many `steps` in all."""
@@ -87,22 +92,25 @@ class Learner:
             windows = request.wait_for_windows()
             waited += time.perf_counter() - began
             metrics.add(request.burst, self._update(request.burst, windows, request.rng))
+            self._move_average(request.burst)
         weights = self._publish()
         _check_finite(weights)
-        return LearnerReport(weights, self._updates_done(), self._rows_sampled(), metrics.means(), waited)
+        averages = {name: average for name, average in self._averages.items() if average}
+        return LearnerReport(weights, averages, self._updates_done(), self._rows_sampled(), metrics.means(), waited)
 
     def state(self) -> Weights:
         """Returns everything that this learner carries from round to round, by network."""
         state = {}
         for name, mixer in self._mixers.items():
             counts = np.array([mixer.batches, *mixer.rows.values()])
-            state[name] = {**self._algorithms[name].state(), "mixer": counts}
+            state[name] = {**self._algorithms[name].state(), **as_state(self._averages[name]), "mixer": counts}
         return state
 
     def restore(self, state: Weights) -> None:
         """Goes on from what `state` returned."""
         for name, mixer in self._mixers.items():
-            self._algorithms[name].restore(state[name])
+            self._algorithms[name].restore(without_average(state[name]))
+            self._averages[name] = average_in(state[name])
             mixer.batches, *rows = state[name]["mixer"].tolist()
             mixer.rows = dict(zip(mixer.rows, rows, strict=True))
 
@@ -135,6 +143,12 @@ class Learner:
             minibatches = _shuffled_minibatches(len(windows.steps), len(burst.updates), network.settings.batch, rng)
             batches = Round(batches, minibatches)
         return self._algorithms[burst.network].update(batches, burst.updates.start, rng)
+
+    def _move_average(self, burst: Burst) -> None:
+        name = burst.network
+        if horizon := self._networks[name].settings.averaged_updates:
+            newest = self._algorithms[name].publish()
+            self._averages[name] = moved_average(self._averages[name], newest, burst.updates, horizon)
 
     def _publish(self) -> Weights:
         frozen = self._frozen_weights

@@ -36,6 +36,11 @@ class Schedule(Composed):
         """Environment steps between two updates, or 0 if they all come at once."""
         raise NotImplementedError
 
+    @property
+    def averaged_updates(self) -> float:
+        """The updates over which the weights that are evaluated and kept are averaged, or 0 for the newest ones."""
+        return 0
+
     def updates_due(self, steps: int) -> int:
         """Returns all the updates that are due once the network's first table has received so many steps."""
         return 0 if self.frozen else steps // self.steps_between_updates
@@ -46,10 +51,17 @@ class NetworkSettings(Schedule):
 
     steps_per_update: Positive = 12
     """Environment steps for each update."""
+    average_steps: Whole = 0
+    """The weights that are evaluated and kept are a running average over about this many environment steps, or at 0
+    the newest. Exploration uses the newest."""
 
     @property
     def steps_between_updates(self) -> Fraction:
         return Fraction(str(self.steps_per_update))
+
+    @property
+    def averaged_updates(self) -> float:
+        return self.average_steps / self.steps_per_update
 
 
 # Models
@@ -160,6 +172,11 @@ class SubgoalStepsSettings(RewardSettings):
 
     c_rew: Count = 3
     """Steps of reward in a target."""
+    symmetry: bool = False
+    """Show the lowest level an ant that is turned or mirrored so that its subgoal lies in one 45° wedge. One gait then
+    serves every direction. It does nothing for another robot, or with `raw` inputs."""
+    lean_cost: NonNegative = 0
+    """The cost of a window that leaves an ant tilted by 60° or more. Below that it falls about as the square."""
 
 
 class DecisionsSettings(RewardSettings):

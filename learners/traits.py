@@ -12,7 +12,7 @@ from echelon.policies.inputs import subgoals_of
 from echelon.policies.subgoals import SubgoalSpace, as_space
 
 # Keys of a network's own settings.
-SHAPING_KEYS = ("algorithm", "hidden", "layer_norm", "normalise", "action_in_second_layer")
+SHAPING_KEYS = ("algorithm", "hidden", "layer_norm", "normalise", "action_in_second_layer", "symmetry")
 # What follows from the task and the method's code, each with its words for a message.
 FACTS = {
     "input_size": "the number of inputs",

@@ -13,7 +13,7 @@ from echelon.core.arrays import Array
 from echelon.envs.task import Task
 from echelon.learners.interfaces import View
 from echelon.learners.network import Network
-from echelon.learners.settings import DecisionsSettings
+from echelon.learners.settings import DecisionsSettings, HighSettings, LowSettings
 from echelon.learners.views.choices import Choice, CorrectedSubgoal, LevelBelow, StoredSubgoal
 from echelon.learners.views.decisions import Decisions
 from echelon.learners.views.subgoal_steps import SubgoalSteps
@@ -22,6 +22,7 @@ from echelon.methods.method import Agent, Method
 from echelon.methods.settings import Settings
 from echelon.policies.inputs import Inputs, Parts, Style, low_inputs, middle_inputs, observed_inputs, task_inputs
 from echelon.policies.subgoals import EntrySpace, LevelColumns, SubgoalSpace
+from echelon.policies.symmetric import symmetric
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,13 @@ def _inputs(level: Level, space: SubgoalSpace | None, task: Task, style: Style, 
         return task_inputs(task, style, motor=False)
     if not isinstance(space, EntrySpace):
         return observed_inputs(task, style, space)
-    return low_inputs(task, style, space.reach) if lowest else middle_inputs(task, style, space)
+    return lowest_inputs(task, style, level.settings, space.reach) if lowest else middle_inputs(task, style, space)
+
+
+def lowest_inputs(task: Task, style: Style, settings: HighSettings | LowSettings, reach: float) -> Inputs:
+    """Returns what an agent sees that drives the motors to a subgoal on the task's position, within ±reach."""
+    inputs = low_inputs(task, style, reach)
+    return symmetric(inputs, task) if getattr(settings.view, "symmetry", False) else inputs
 
 
 def _one_part(function: Callable[[Array, Array], Array], observation: Array, goal: Array) -> Parts:
@@ -141,4 +148,4 @@ def _on_top_of(below: Behaviour, placed: _Placed) -> Hierarchical:
     level = placed.level
     policy = Flat(level.name, placed.inputs, level.settings.noise)
     own_columns = placed.sets.columns != LevelColumns()
-    return Hierarchical(policy, below, placed.sets.space, level.period, level.name, own_columns)
+    return Hierarchical(policy, below, placed.sets.space, level.period, level.name, own_columns, level.eval_period)

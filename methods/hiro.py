@@ -8,11 +8,11 @@ from echelon.core.settings import Count, PositiveShare
 from echelon.envs.kind import Defaults
 from echelon.envs.task import Task
 from echelon.learners.settings import HighSettings, LowSettings
-from echelon.methods.hierarchies import hierarchy
+from echelon.methods.hierarchies import hierarchy, lowest_inputs
 from echelon.methods.levels import Level
 from echelon.methods.method import Method
 from echelon.methods.settings import Settings
-from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_inputs
+from echelon.policies.inputs import aligned, subgoals_of, task_inputs
 
 _MORE_UPDATES_IF_FROZEN = 3  # on the ant, as many updates as both levels do together
 
@@ -23,7 +23,11 @@ class HiroSettings(Settings):
     c_train: Count = 10
     """Steps in a window that the high level learns from."""
     c_expl: Count = 10
-    """Steps between the high level's decisions."""
+    """Steps between the high level's decisions while it explores."""
+    c_eval: Count = 10
+    """Steps between its decisions in evaluations, and in the trained policy."""
+    subgoal_range: PositiveShare = 1
+    """The share of the task's range of subgoals that is used."""
     shared_network: bool = False
     """One trunk with several heads, in place of separate networks."""
     low: LowSettings = LowSettings()
@@ -45,7 +49,10 @@ class HindsightSettings(HiroSettings):
 
 def hiro(settings: HiroSettings, task: Task, hindsight: float = 0) -> Method:
     """A high level sets subgoals, and a low level walks to them."""
-    high = Level("high", settings.high, period=settings.c_expl, window=settings.c_train)
+    reach = settings.subgoal_range * subgoals_of(task).reach
+    high = Level(
+        "high", settings.high, settings.c_expl, reach=reach, window=settings.c_train, eval_period=settings.c_eval
+    )
     low = Level("low", settings.low, hindsight=hindsight)
     if settings.shared_network:
         return _with_one_trunk(settings, task, high, low)
@@ -58,7 +65,9 @@ def hiro_hindsight(settings: HindsightSettings, task: Task) -> Method:
 
 
 def _with_one_trunk(settings: HiroSettings, task: Task, high: Level, low: Level) -> Method:
-    low_in, high_in = aligned(low_inputs(task, settings.inputs), task_inputs(task, settings.inputs, motor=False))
+    assert high.reach
+    low_in = lowest_inputs(task, settings.inputs, settings.low, high.reach)
+    low_in, high_in = aligned(low_in, task_inputs(task, settings.inputs, motor=False))
     method = hierarchy(settings, task, [replace(high, inputs=high_in), replace(low, inputs=low_in)], name="hiro")
     # The shared critic takes an action and then a subgoal, so each level pads the other's place.
     paddings = {"low": (0, len(subgoals_of(task).position)), "high": (task.action_size, 0)}

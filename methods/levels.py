@@ -47,6 +47,7 @@ class Level:
         inputs: What its network sees, as a function from observations and their goals or subgoals to arrays [n, k].
         hindsight: The share of its rows whose subgoal becomes a position that was reached later in the episode.
         window: For the top level, the steps of the task's reward in a transition. By default that is its period.
+        eval_period: Its period in evaluations and in the trained policy. By default that is `period` too.
     """
 
     name: str
@@ -57,6 +58,7 @@ class Level:
     inputs: Callable[[Array, Array], Array] | None = None
     hindsight: float = 0
     window: int | None = None
+    eval_period: int | None = None
 
 
 def check_levels(levels: Sequence[Level], networks: Mapping[str, Network]) -> None:
@@ -120,7 +122,9 @@ def output_size(what: str, function: Callable[..., Array], *input_sizes: int) ->
 
 
 def _check_numbers(level: Level) -> None:
-    for key, steps in (("period", level.period), ("window", 1 if level.window is None else level.window)):
+    optional = {"window": level.window, "eval_period": level.eval_period}
+    given = {key: steps for key, steps in optional.items() if steps is not None}
+    for key, steps in {"period": level.period, **given}.items():
         if not (isinstance(steps, Integral) and steps >= 1):
             raise InputError(f"the {key} of level {level.name} must be a whole number of steps above 0, not {steps!r}")
     if level.reach is not None and not (isinstance(level.reach, Real) and 0 < level.reach < math.inf):
@@ -137,7 +141,7 @@ def _check_role(level: Level, top: bool, lowest: bool) -> None:
             f"level {level.name} cannot have {type(level.settings).__name__} in its place. The levels go from the "
             "top down, with HighSettings, then any MiddleSettings, and then LowSettings"
         )
-    if lowest and (level.period != 1 or level.space is not None or level.reach is not None):
+    if lowest and (level.period != 1 or level.eval_period or level.space is not None or level.reach is not None):
         raise InputError(
             f"level {level.name} is the lowest, so it acts at every step and sets no subgoals; give the period, "
             "space and reach to the level above it"

@@ -19,8 +19,8 @@ class PPOMethodSettings(RunSettings):
     """The settings of `ppo`, outside the rooms."""
 
     inputs: Style = "scaled"
-    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time. `raw` gives the
-    observation and the goal."""
+    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time, and `fine` the
+    robot's tilt and sines of the achieved goal. `raw` gives the observation and the goal."""
     action_range: PositiveShare = 0.6
     """The share of the task's range of continuous actions that the policy uses."""
     ppo: PPOAgentSettings = PPOAgentSettings()

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Literal
 
+from echelon.actors.behaviours import Behaviour
 from echelon.actors.datasets.dataset import Dataset
+from echelon.actors.restless import Restless
 from echelon.actors.settings import LaneSettings
 from echelon.core.errors import InputError
 from echelon.core.settings import Count, Positive, PositiveShare, Section, Share, Whole
@@ -78,13 +80,18 @@ class RunSettings(LaneSettings):
         """Returns whether a round that begins after so many steps acts almost at random."""
         return False
 
+    def exploring(self, behaviour: Behaviour, task: Task) -> Behaviour:
+        """Returns a behaviour as it is played for a table that only off-policy networks learn from."""
+        return behaviour
+
 
 class ReplaySettings(RunSettings):
     """The settings of a method that has a replay buffer."""
 
     inputs: Style = "scaled"
-    """`scaled` gives networks offsets and directions of unit size. In a maze, `timed` adds the time for
-    agents that pursue the task. `raw` gives the observation and the goal."""
+    """`scaled` gives networks offsets and directions of unit size. In a maze, agents that pursue the task also see the
+    time with `timed`, or with `fine` the robot's tilt and sines of the achieved goal. `raw` gives the observation and
+    the goal."""
     replay_steps: Count = 1_000_000
     """Steps that each table keeps."""
     warmup_steps: Whole = 10_000
@@ -103,6 +110,14 @@ class Settings(ReplaySettings):
 
     action_range: PositiveShare = 0.6
     """The share of the task's action range that policies use. At full torque the ant often flips."""
+    stall_steps: Whole = 0
+    """In a maze, an exploring robot that has hardly moved in so many steps turns to another of the training goals. At 0
+    it never does."""
+
+    def exploring(self, behaviour: Behaviour, task: Task) -> Behaviour:
+        if self.stall_steps and task.subgoals and task.goals and task.goals.bounds:
+            return Restless(behaviour, task.goals, task.subgoals, self.stall_steps)
+        return behaviour
 
     @classmethod
     def preset_defaults(cls, preset: str) -> list[Defaults]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from echelon.actors.flat import Flat
 from echelon.actors.switching import ExploreExploit, Greedy, Switching, Uniform
-from echelon.core.settings import Count, Share
+from echelon.core.settings import Count, PositiveShare, Share
 from echelon.envs.kind import Defaults
 from echelon.envs.task import Task
 from echelon.learners.network import Network
@@ -15,8 +15,10 @@ from echelon.learners.views.choices import StoredOption
 from echelon.learners.views.decisions import Decisions
 from echelon.learners.views.subgoal_steps import SubgoalSteps
 from echelon.methods.flat import FlatAgentSettings, flat_agent
+from echelon.methods.hierarchies import lowest_inputs
 from echelon.methods.method import Agent, Method
-from echelon.policies.inputs import aligned, low_inputs, subgoals_of, task_inputs
+from echelon.policies.inputs import aligned, subgoals_of, task_inputs
+from echelon.policies.subgoals import as_space
 
 
 class OptionsSettings(FlatAgentSettings):
@@ -27,7 +29,9 @@ class OptionsSettings(FlatAgentSettings):
     c_train: Count = 10
     """Steps in a window that the high level learns from."""
     c_expl: Count = 10
-    """Steps between the high level's decisions."""
+    """Steps between the high level's decisions while it explores."""
+    c_eval: Count = 10
+    """Steps between its decisions in evaluations, and in the trained policy."""
     high: ChooserSettings = ChooserSettings()
 
 
@@ -60,6 +64,8 @@ class ExploreExploitSettings(SwitchSettings):
 
     explore: Share = 0.2
     """The chance that the goal-reaching agent gets control at a switch."""
+    subgoal_range: PositiveShare = 1
+    """The share of the task's range of subgoals that is used."""
     low: LowSettings = LowSettings()
 
 
@@ -68,7 +74,7 @@ def options(settings: OptionsSettings, task: Task) -> Method:
     members, network = flat_agent(settings, task, "options", {"hrl": 1})
     inputs = task_inputs(task, settings.inputs, motor=False)
     view = Decisions(task, inputs, settings.high.view, settings.c_train, StoredOption(settings.members))
-    behaviour = Switching(members, Greedy("high", inputs, settings.high.epsilon), settings.c_expl)
+    behaviour = Switching(members, Greedy("high", inputs, settings.high.epsilon), settings.c_expl, settings.c_eval)
     return Method(
         behaviours={"hrl": behaviour},
         learners={
@@ -93,19 +99,23 @@ def switching_ensemble(settings: EnsembleSettings, task: Task) -> Method:
 
 def explore_exploit(settings: ExploreExploitSettings, task: Task) -> Method:
     """A flat agent takes turns with one that walks to random subgoals."""
-    explorer_inputs = low_inputs(task, settings.inputs)
+    subgoals = subgoals_of(task)
+    subgoals = replace(subgoals, reach=settings.subgoal_range * subgoals.reach)
+    explorer_inputs = lowest_inputs(task, settings.inputs, settings.low, subgoals.reach)
     exploiter_inputs = task_inputs(task, settings.inputs, motor=True)
     if settings.shared_network:
         explorer_inputs, exploiter_inputs = aligned(explorer_inputs, exploiter_inputs)
 
     exploiter, exploit = flat_agent(settings, task, "exploit", {"both": 1}, exploiter_inputs)
     explorer = Flat("explore", explorer_inputs, settings.low.noise, settings.action_range)
-    explorer_view = SubgoalSteps(task, explorer_inputs, settings.low.view, settings.action_range)
+    explorer_view = SubgoalSteps(
+        task, explorer_inputs, settings.low.view, settings.action_range, space=as_space(subgoals)
+    )
     explore = Network(settings.low, explorer_view, mix={"both": 1})
     if settings.shared_network:  # networks that share a trunk must be in one learner
         learners = {"both": {"exploit": replace(exploit, trunk="both"), "explore": replace(explore, trunk="both")}}
     else:
         learners = {"exploit": {"exploit": exploit}, "explore": {"explore": explore}}
 
-    behaviour = ExploreExploit(explorer, exploiter, subgoals_of(task), settings.c_switch, settings.explore)
+    behaviour = ExploreExploit(explorer, exploiter, subgoals, settings.c_switch, settings.explore)
     return Method(behaviours={"both": behaviour}, learners=learners, agents={"exploit": Agent(exploiter, "both")})

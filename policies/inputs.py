@@ -14,12 +14,14 @@ from echelon.core.errors import InputError
 from echelon.envs.task import Subgoals, Task
 from echelon.policies.subgoals import SubgoalSpace
 
-Style = Literal["raw", "scaled", "timed"]  # as observed; scaled and relative to the robot; those and the time
+# As observed; scaled and relative to the robot; those and the time; or those, the tilt and sines of the position.
+Style = Literal["raw", "scaled", "timed", "fine"]
 Parts = dict[str, Array]  # each [n, width]
 
 # An episode's clock is stretched and shifted, so that the time is about as large as the other inputs.
 _CLOCK_SCALE = 6
 _CLOCK_SHIFT = 1.5
+_WAVES = np.pi * np.array([1, 2, 4], np.float32)  # radians in one reach of the subgoals
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,10 @@ class Inputs:
 
     def __call__(self, observation: Array, goal: Array) -> Array:
         """Returns the inputs [n, size] for observations and their goals or subgoals."""
-        parts = self.parts(observation, goal)
-        rows = len(observation)
+        return self.joined(self.parts(observation, goal), len(observation))
+
+    def joined(self, parts: Parts, rows: int) -> Array:
+        """Returns the parts side by side [rows, size]."""
         columns = [parts[name] if name in parts else np.zeros((rows, width)) for name, width in self.widths.items()]
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
@@ -146,6 +150,9 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
         centre = np.add(*goals.bounds, dtype=np.float32) / 2
         seen = {"places": _centred(places, centre, reach), "offsets": _directions(offsets, reach)}
         seen |= _time(task, style, observation)
+        if style == "fine":
+            seen["waves"] = _waves(achieved, reach)
+            seen["lean"] = 2 * body.lean(observation)[:, None]
         if motor:
             senses, frame = body.senses(observation)
             seen["senses"] = senses
@@ -158,6 +165,12 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
 
 def _centred(places: list[Array], centre: Array, reach: float) -> Array:
     return np.concatenate([(place - centre) / reach for place in places], axis=1)
+
+
+def _waves(place: Array, reach: float) -> Array:
+    """Returns sines and cosines of a place [n, 2], with which a small network's values can change sharply at a wall."""
+    phases = ((place / reach)[:, :, None] * _WAVES).reshape(len(place), -1)
+    return np.concatenate([np.sin(phases), np.cos(phases)], axis=1) / 2
 
 
 def _time(task: Task, style: Style, observation: Array) -> Parts:

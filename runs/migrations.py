@@ -31,7 +31,29 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     """Returns the config as today's release would have written it. A current one is returned unchanged."""
     settings = _with_missing(config["settings"], _ADDED_TO_SETTINGS | _ADDED_TO_METHODS.get(config["method"], {}))
     settings = {key: _migrated_group(value) if isinstance(value, dict) else value for key, value in settings.items()}
-    return _with_missing(config, _ADDED_TO_RUNS) | {"settings": settings}
+    config = _with_missing(config, _ADDED_TO_RUNS)
+    networks = {name: _migrated_traits(traits) for name, traits in config["networks"].items()}
+    return config | {"settings": _with_missing(settings, _added_to_classes(settings)), "networks": networks}
+
+
+def _added_to_classes(settings: dict[str, Any]) -> dict[str, Any]:
+    """Tells Echelon's settings classes by their keys, so that a user's subclass of one is filled in too."""
+    keys = settings.keys()
+    is_hiro = keys >= {"c_train", "c_expl", "shared_network", "low", "high"}
+    is_options = keys >= {"c_train", "c_expl", "members", "flat", "high"}
+    is_explore_exploit = keys >= {"c_switch", "explore", "flat", "low"}
+    added: dict[str, Any] = {}
+    if keys >= {"replay_steps", "action_range"}:
+        added["stall_steps"] = 0
+    if is_hiro or is_options:
+        added["c_eval"] = settings["c_expl"]
+    if is_hiro or is_explore_exploit:
+        added["subgoal_range"] = 1.0
+    return added
+
+
+def _migrated_traits(traits: dict[str, Any]) -> dict[str, Any]:
+    return _with_missing(traits, {"symmetry": False}) if "given_reach" in traits else traits
 
 
 def _migrated_group(group: dict[str, Any]) -> dict[str, Any]:
@@ -40,6 +62,10 @@ def _migrated_group(group: dict[str, Any]) -> dict[str, Any]:
             group = _with_missing(group, added)
     if any(marks <= group.keys() for marks in _MARKS_OF_NETWORKS):
         group = _with_missing(group, _ADDED_TO_NETWORKS)
+    if {"batch", "steps_per_update"} <= group.keys():
+        group = _with_missing(group, {"average_steps": 0})
+    if {"c_rew", "distance_cost"} <= group.keys() and group.keys().isdisjoint({"discount_once", "gamma_steps"}):
+        group = _with_missing(group, {"symmetry": False, "lean_cost": 0.0})  # it has the view of a low level
     return group
 
 

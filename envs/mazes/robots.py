@@ -15,6 +15,7 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.envs.kind import Defaults
+from echelon.envs.symmetry import Symmetries
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Robot(ABC):
     gear: ClassVar[float]  # the force or torque of an action of 1
     step_seconds: ClassVar[float]  # the CPU time of one step, roughly, for a suite's estimate
     defaults: ClassVar[Defaults] = {}  # the settings that suit it in any maze
+    symmetries: ClassVar[Symmetries | None] = None  # as in `Body`
 
     @abstractmethod
     def xml(self) -> str:
@@ -38,6 +40,10 @@ class Robot(ABC):
     @abstractmethod
     def senses(self, observation: Array) -> tuple[Array, Array]:
         """Returns how the world looks from the robot: its features [n, k] and its frame [n, 2, 2], as in `Body`."""
+
+    def lean(self, observation: Array) -> Array:
+        """Returns how far the robot is tilted [n], as in `Body`."""
+        return np.zeros(len(observation), np.float32)
 
     def measures(self, observation: Array) -> dict[str, Array]:
         """Returns any measures [n] of its own, which an episode reports from its last observation."""
@@ -56,6 +62,29 @@ def _rotation_terms() -> Array:
     return np.array(rows, np.float32).reshape(9, 16).T.copy()
 
 
+def _on_ant_joints(plane: Array) -> Array:
+    """Returns the matrix [8, 8] by which a symmetry of the plane takes each leg's hip and ankle to another leg's."""
+    corners = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])  # that the legs point to
+    ankle_signs = np.array([1, -1, -1, 1])
+    legs = corners @ plane @ corners.T == 2  # [from, to]
+    matrix = np.zeros((8, 8), np.float32)
+    matrix[::2, ::2] = legs * np.linalg.det(plane)  # a mirror reverses the hips
+    matrix[1::2, 1::2] = legs * np.outer(ankle_signs, ankle_signs)
+    return matrix
+
+
+def _on_ant_motors(plane: Array) -> Array:
+    return np.roll(_on_ant_joints(plane), 2, axis=(0, 1))  # the motors begin with the last leg
+
+
+def _on_ant_senses(plane: Array) -> Array:
+    matrix = np.eye(27, dtype=np.float32)
+    matrix[2:4, 2:4] = matrix[13:15, 13:15] = matrix[16:18, 16:18] = plane  # up, velocity and spin
+    matrix[16:19, 16:19] *= np.linalg.det(plane)  # a mirror reverses spin
+    matrix[5:13, 5:13] = matrix[19:, 19:] = _on_ant_joints(plane)
+    return matrix
+
+
 @dataclass(frozen=True)
 class Ant(Robot):
     """Gymnasium's ant. Entries: xyz 0-2, quaternion 3-6, joints 7-14, velocity 15-17, spin 18-20, joints' 21-28."""
@@ -65,6 +94,7 @@ class Ant(Robot):
     motors = 8
     gear = 30.0
     step_seconds = 1.5e-4
+    symmetries = Symmetries.of(_on_ant_senses, _on_ant_motors)
     defaults: ClassVar[Defaults] = {
         "c_switch": 100,  # in 10 steps the ant hardly leaves the spot
         "flat": {
@@ -92,9 +122,12 @@ class Ant(Robot):
         senses[:, 13:16] = (observation[:, None, 15:18] @ rotation)[:, 0]  # the velocity, in the ant's frame
         return (senses - self._REST) * self._SCALE, rotation[:, :2, :2]
 
-    def measures(self, observation: Array) -> dict[str, Array]:
+    def lean(self, observation: Array) -> Array:
         # The torso's up axis has the height 1 − 2(x² + y²), for the quaternion's x and y.
-        return {"flipped": observation[:, 4] ** 2 + observation[:, 5] ** 2 > 0.5}
+        return observation[:, 4] ** 2 + observation[:, 5] ** 2
+
+    def measures(self, observation: Array) -> dict[str, Array]:
+        return {"flipped": self.lean(observation) > 0.5}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from echelon.policies.inputs import Inputs
 from echelon.policies.loading import load_model
 from echelon.policies.mlp import Weights
 from echelon.policies.subgoals import LevelColumns, SubgoalSpace, carry
+from echelon.policies.symmetric import see
 from echelon.replay.windows import Windows, WindowSpec
 
 
@@ -126,7 +127,8 @@ class CorrectedSubgoal:
         locate = space.locator(weights)
 
         def low_level(observation: Array, subgoal: Array) -> Array:
-            return below.action_range * network.actions(below.inputs(observation, subgoal))[0]
+            seen = see(below.inputs, observation, subgoal)
+            return below.action_range * seen.to_robot(network.actions(seen.inputs)[0])
 
         observations = windows.every["observation"][:, :: below.period]
         actions = windows.every[below.column][:, :: below.period]

@@ -15,7 +15,10 @@ from echelon.learners.views.rewards import discounted_sum, distance_rewards
 from echelon.policies.inputs import Inputs, subgoals_of
 from echelon.policies.mlp import Weights
 from echelon.policies.subgoals import SubgoalSpace, as_space, carry
+from echelon.policies.symmetric import see
 from echelon.replay.windows import Windows, WindowSpec
+
+_FULL_LEAN = 0.25  # a robot's `lean` at a tilt of 60°, from where the cost grows no more
 
 
 @dataclass(frozen=True)
@@ -64,10 +67,11 @@ class SubgoalSteps:
         subgoal = self._relabelled_subgoals(windows, start, weights, rng)
         next_subgoal = carry(subgoal, start, positions[:, -1])
         rewards = distance_rewards(positions, start + subgoal, settings)
+        seen = see(self.inputs, windows.first["observation"], subgoal)
         return Transitions(
-            inputs=self.inputs(windows.first["observation"], subgoal),
-            action=self._choice(windows, weights, rng),
-            reward=settings.reward_scale * discounted_sum(rewards, steps, settings.gamma),
+            inputs=seen.inputs,
+            action=seen.to_network(self._choice(windows, weights, rng)),
+            reward=settings.reward_scale * discounted_sum(rewards, steps, settings.gamma) - self._lean_cost(windows),
             discount=settings.gamma**steps * windows.discount,
             next_inputs=self.inputs(windows.last["observation"], next_subgoal),
         )
@@ -79,6 +83,12 @@ class SubgoalSteps:
     @property
     def _choice(self) -> Choice:
         return self.choice or StoredAction(self.task.action_size, self.action_range)
+
+    def _lean_cost(self, windows: Windows) -> Array | float:
+        if not (self.settings.lean_cost and self.task.body):
+            return 0
+        lean = self.task.body.lean(windows.last["observation"])
+        return self.settings.lean_cost * np.minimum(1, lean / _FULL_LEAN)
 
     def _relabelled_subgoals(self, windows: Windows, start: Array, weights: Weights, rng: np.random.Generator) -> Array:
         space = self._space

@@ -47,6 +47,7 @@ class Loop:
         lanes = evaluation_lanes(experiment.task, self._settings.eval_episodes)
         self._evaluations = Evaluations(attempt, lanes, ask)
         self._newest_weights: Weights = {}
+        self._kept_weights: Weights = {}  # those that are evaluated and stored: the newest, or else their averages
         self._acting_weights: Weights = {}  # those that the next round is played with
 
     def run(self, after_round: Callable[[], None], stop: Callable[[], bool]) -> State:
@@ -175,12 +176,13 @@ class Loop:
         for name, call in learning.items():
             learned = call.result()
             self._newest_weights = {**self._newest_weights, **learned.weights}
+            self._kept_weights = {**self._kept_weights, **learned.weights, **learned.averages}
             self._progress.updates |= learned.updates
             self._progress.rows_sampled |= learned.rows_sampled
             if learned.metrics:
                 self._log({f"learn/{metric}": value for metric, value in learned.metrics.items()})
                 self._log({f"wait/{name}": learned.waited})
-        self._progress.weights_sha256 = hashlib.sha256(serialise(self._newest_weights)).hexdigest()
+        self._progress.weights_sha256 = hashlib.sha256(serialise(self._kept_weights)).hexdigest()
 
     def _learn_now(self) -> None:
         self._wait_for_learners(self._start_learning())
@@ -189,7 +191,7 @@ class Loop:
         for name, agent in self._method.agents.items():
             steps = self._progress.steps[agent.table]
             if steps // every > self._evaluations.latest_steps(name) // every:
-                self._evaluations.start(name, steps, self._newest_weights, workers)
+                self._evaluations.start(name, steps, self._kept_weights, workers)
 
     def _log(self, metrics: Mapping[str, float]) -> None:
         self._attempt.log(self._progress.main_steps, metrics)
@@ -210,7 +212,7 @@ class Loop:
         keep_all = self._settings.keep_episodes
         self._attempt.commit(
             arrays={
-                "weights": self._newest_weights,
+                "weights": self._kept_weights,
                 "acting": self._acting_weights,
                 "tables": self._tables.state(),
                 **{f"learner.{name}": call.result() for name, call in states.items()},
@@ -222,7 +224,7 @@ class Loop:
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         folder = self._attempt.folder
-        self._newest_weights = checkpoint.load(folder, "weights")
+        self._kept_weights = checkpoint.load(folder, "weights")  # the learners will report the newest ones again
         self._acting_weights = checkpoint.load(folder, "acting")
         self._tables.restore(checkpoint.load(folder, "tables"))
         calls = [

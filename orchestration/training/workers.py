@@ -80,7 +80,11 @@ def start_workers(
 
 def make_collector(experiment: Experiment, shards: Sequence[Remote[Shard]]) -> Collector:
     method = experiment.recipe.for_workers(experiment.method, experiment.settings)
-    behaviours = {name: Role(behaviour, experiment.task_of(name)) for name, behaviour in method.behaviours.items()}
+    behaviours = {}
+    for table, behaviour in method.behaviours.items():
+        task = experiment.task_of(table)
+        played = behaviour if table in method.on_policy else experiment.settings.exploring(behaviour, task)
+        behaviours[table] = Role(played, task)
     agents = {name: Role(agent.behaviour, experiment.task_of(name)) for name, agent in method.agents.items()}
     return RecordingCollector(behaviours, agents, method.stages, experiment.settings, shards)
 

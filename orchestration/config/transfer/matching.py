@@ -11,7 +11,7 @@ from echelon.core.settings import flatten
 from echelon.learners.initial_weights import StoredNetwork
 from echelon.learners.network import Network
 from echelon.learners.settings import ChooserSettings, HighSettings, LowSettings
-from echelon.learners.traits import FACTS, SHAPING_KEYS, network_traits
+from echelon.learners.traits import FACTS, SHAPING_KEYS, network_traits, subgoal_spaces
 from echelon.orchestration.config.experiment import Experiment
 from echelon.orchestration.config.overrides import Override
 from echelon.orchestration.config.transfer.source import RUN_KEYS
@@ -87,6 +87,8 @@ def _matters(network: Network, key: str, there: Any, here: Any) -> bool:
     """Returns whether two values of a run's setting differ for this network."""
     if key == "action_range" and isinstance(network.settings, HighSettings | ChooserSettings):
         return False  # it does not drive the motors
-    if key == "inputs" and type(network.settings) is LowSettings and {there, here} == {"scaled", "timed"}:
-        return False  # a goal-reaching agent never sees the time
+    if key == "inputs" and type(network.settings) is LowSettings and "raw" not in (there, here):
+        return False  # the other styles differ only for agents that pursue the task
+    if key == "subgoal_range" and not subgoal_spaces(network):
+        return False
     return bool(there != here)

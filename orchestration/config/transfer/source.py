@@ -9,6 +9,7 @@ from typing import Any
 from echelon.core.errors import InputError, RunError
 from echelon.core.settings import flatten
 from echelon.core.storage import Location, locate, names
+from echelon.learners.averages import average_in
 from echelon.learners.initial_weights import InitialWeights, StoredNetwork, learned
 from echelon.learners.traits import SHAPING_KEYS
 from echelon.runs import checkpoints
@@ -16,7 +17,16 @@ from echelon.runs.checkpoints import Checkpoint, File
 from echelon.runs.folder import CONFIG, RunFolder, find_runs
 
 # Settings of a whole run that its networks' weights depend on.
-RUN_KEYS = ("inputs", "action_range", "members", "shared_network", "learned_end", "task.position", "task.reach")
+RUN_KEYS = (
+    "inputs",
+    "action_range",
+    "subgoal_range",
+    "members",
+    "shared_network",
+    "learned_end",
+    "task.position",
+    "task.reach",
+)
 PUBLISHED = "published"  # the trait that has the shape of each published array
 
 _LEARNER = "learner."  # begins the names of the checkpoint's files that hold the algorithms' states
@@ -77,7 +87,7 @@ def _networks_of_run(folder: RunFolder) -> dict[str, StoredNetwork]:
         for name, state in checkpoint.load(folder, learner).items():
             own = config["networks"].get(name) or _unrecorded_traits(name, config)
             shapes = {key: list(array.shape) for key, array in published.get(name, {}).items()}
-            networks[name] = StoredNetwork(learned(state), own | of_run | {PUBLISHED: shapes})
+            networks[name] = StoredNetwork(learned(state), own | of_run | {PUBLISHED: shapes}, average_in(state))
     return {name: network for name, network in sorted(networks.items()) if network.state}
 
 
