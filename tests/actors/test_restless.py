@@ -30,4 +30,4 @@ def test_a_robot_that_stands_is_shown_another_goal_after_each_stall():
 
 
 def test_a_robot_keeps_its_goal_while_it_moves():
-    assert min(changes_of_goal(force=1, stall_steps=10)) > 30  # by when it has reached a wall
+    assert min(changes_of_goal(force=0.1, stall_steps=50)) > 50  # until it has reached a wall

@@ -111,7 +111,7 @@ def test_an_average_goes_on_after_a_resume(tmp_path):
     settings = {"low.average_steps": 500, "high.average_steps": 500}
     whole = tiny_run(tmp_path / "whole", settings=settings)
     tiny_run(tmp_path / "halves", settings=settings | {"steps": 540})
-    resume(tmp_path / "halves", steps=1080, in_process=True)
+    resume(tmp_path / "halves", steps=1080, in_process=True, allow_import=True)
     np.testing.assert_equal(stored(load(tmp_path / "halves"), "weights"), stored(whole, "weights"))
 
 
