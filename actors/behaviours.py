@@ -1,7 +1,5 @@
 """Behaviours: the ways in which networks are turned into actions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum

@@ -1,7 +1,5 @@
 """The collector: plays lanes, for replay or for an evaluation. It keeps nothing from one lane to the next."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

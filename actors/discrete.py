@@ -1,7 +1,5 @@
 """The behaviour of a network that chooses among a task's discrete actions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from echelon.actors.behaviours import Act, Start

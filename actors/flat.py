@@ -1,7 +1,5 @@
 """The behaviour of a single network."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The behaviour of a hierarchy, whose levels set each other's subgoals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

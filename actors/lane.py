@@ -3,8 +3,6 @@
 In the shapes, n is the number of environments and T the steps of the batch's longest episode.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

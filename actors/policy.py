@@ -1,7 +1,5 @@
 """A trained agent, for use in any Gymnasium loop."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Keeping an exploring robot on the move."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The behaviour of a policy that PPO trains."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

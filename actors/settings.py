@@ -1,7 +1,5 @@
 """Settings of collection. The defaults are the `fast` preset's for the ant."""
 
-from __future__ import annotations
-
 from echelon.core.settings import Count, Section, Whole
 
 

@@ -1,7 +1,5 @@
 """Stages: tables that are filled once, with a number of episodes of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Behaviours that hand control from one agent to another: options, the ensemble, and Explore & Exploit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Where an agent has been, on a grid. Visits are rows of a cell's x and y and the steps in it, sorted by cell."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

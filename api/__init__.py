@@ -9,8 +9,6 @@ This folder is installed as the package `echelon`, and the folders beside it as 
 instant: each function is loaded when it is first used.
 """
 
-from __future__ import annotations
-
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Echelon beside its peers and the physical limit: python -m benchmarks [ROW...]. Use a quiet machine."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

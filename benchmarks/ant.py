@@ -1,7 +1,5 @@
 """AntMaze beside bare physics."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Iterator

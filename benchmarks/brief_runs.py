@@ -3,8 +3,6 @@
 Only documented names of Echelon are used here, so that the same file works at every commit.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import shutil

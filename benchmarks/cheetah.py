@@ -1,7 +1,5 @@
 """Whole commands on HalfCheetah, on two cores, from the start of the process."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Iterator

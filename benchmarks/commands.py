@@ -1,7 +1,5 @@
 """What a user waits for: the commands that only read, and every method through the command line and Python."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator, Mapping
 

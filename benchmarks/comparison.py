@@ -1,15 +1,11 @@
 """Measuring several sides in turn, and one line of the table: their ratio, its spread and the verdict."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import TypeVar
 
-T = TypeVar("T")
 HEADER = "| row | what | Echelon | beside | ratio | target | | note |\n|---|---|---|---|---|---|---|---|"
 
 
@@ -25,7 +21,7 @@ class Effort:
     repeats: int | None = None
     cap: float = 4  # a peer's time to reach a return, as a multiple of Echelon's
 
-    def size(self, full: T, quick: T) -> T:
+    def size[T](self, full: T, quick: T) -> T:
         return quick if self.quick else full
 
     def times(self, usual: int = 5) -> int:

@@ -1,7 +1,5 @@
 """Many finished run folders, for timing the commands that read them: copies of one tiny real run, with its weights."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from pathlib import Path

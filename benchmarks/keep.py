@@ -3,8 +3,6 @@
 python benchmarks/keep.py results benchmarks/curves/NAME
 """
 
-from __future__ import annotations
-
 import typer
 
 from echelon.core.errors import InputError

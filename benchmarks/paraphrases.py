@@ -4,8 +4,6 @@ The file has the columns `sentence` and `instruction`, which is "-" where the ri
 yellow. The shipped sentences are model-written and model-labelled, and played no part in building the reader.
 """
 
-from __future__ import annotations
-
 import csv
 from collections import Counter
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Timing whole commands from outside, so that every side pays for its own start."""
 
-from __future__ import annotations
-
 import math
 import os
 import subprocess

@@ -1,7 +1,5 @@
 """The matrix products of TD3 and nothing else: the limit of any implementation in float32."""
 
-from __future__ import annotations
-
 import timeit
 from collections.abc import Callable, Sequence
 from functools import cache, partial

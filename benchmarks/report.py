@@ -1,7 +1,5 @@
 """Time a report on the 500 runs of hierarchy-study, with made-up results: python benchmarks/report.py [DIR]"""
 
-from __future__ import annotations
-
 import tempfile
 import time
 from pathlib import Path

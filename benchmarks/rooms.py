@@ -1,7 +1,5 @@
 """The locked rooms: our simulator beside MiniGrid, and the whole language method."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import gymnasium

@@ -1,7 +1,5 @@
 """The rows by name, in the order in which they run: the short ones first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from importlib import import_module
 

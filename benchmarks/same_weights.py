@@ -5,8 +5,6 @@ depend on the clock, must be identical. Runs that BASE began must also resume in
 The cases are in `brief_runs.py`. What BASE gave is cached in `.same_weights_cache`.
 """
 
-from __future__ import annotations
-
 import argparse
 import hashlib
 import importlib.metadata

@@ -1,7 +1,5 @@
 """Rows a second from replay, as a learner gets them: 3-step transitions of the ant, mixed 70:30 from two tables."""
 
-from __future__ import annotations
-
 import tracemalloc
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping

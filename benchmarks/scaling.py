@@ -1,7 +1,5 @@
 """What more cores give: the collectors' rate, and the point at which the driver could not keep up."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext

@@ -1,7 +1,5 @@
 """How well suites use a machine, and how they scale: python benchmarks/suites.py busy|scale"""
 
-from __future__ import annotations
-
 import sys
 from collections import Counter
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Updates a second. On every side an update includes sampling its batch, on the same thread."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Echelon's own collectors, shards and learners, wired up without a run."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager

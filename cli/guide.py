@@ -1,7 +1,5 @@
 """`echelon guide`. The conversation itself is in `methods/language/terminal.py`."""
 
-from __future__ import annotations
-
 import sys
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """`echelon jobs`: following what was submitted."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 

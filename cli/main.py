@@ -1,7 +1,5 @@
 """The `echelon` command. Each command imports what it needs, so that the light ones start at once."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 

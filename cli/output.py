@@ -1,7 +1,5 @@
 """What a command prints, and its exit status. Results go to standard output, and all else to standard error."""
 
-from __future__ import annotations
-
 import ctypes
 import json
 import os
@@ -10,7 +8,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import typer
 
@@ -22,10 +19,8 @@ EXIT_INTERRUPTED = 130  # as shells report Ctrl-C
 
 _STDOUT, _STDERR = 1, 2  # file descriptors
 
-Result = TypeVar("Result")
 
-
-def show(result: Result, as_text: Callable[[Result], None], as_json: bool, indent: int | None = 1) -> None:
+def show[Result](result: Result, as_text: Callable[[Result], None], as_json: bool, indent: int | None = 1) -> None:
     """Prints a result as JSON, or has `as_text` print it for people."""
     if as_json:
         print(json.dumps(result, indent=indent), flush=True)

@@ -1,7 +1,5 @@
 """`echelon report`: a page about the runs in a folder."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

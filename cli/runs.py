@@ -1,7 +1,5 @@
 """`echelon eval`, `status` and `prune`: the commands on stored runs."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Annotated
 

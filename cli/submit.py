@@ -1,7 +1,5 @@
 """`echelon submit`: sending `train` or `suite` to a cluster."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

@@ -1,7 +1,5 @@
 """Results as text for people."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -107,7 +105,7 @@ def _lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     """Returns a table with aligned columns, and nothing cut short. Rich's own tables take seconds for a large suite."""
     table = [header, *rows]
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(_padded, row, widths)).rstrip() for row in table]
+    return ["  ".join(map(_padded, row, widths, strict=False)).rstrip() for row in table]
 
 
 def _padded(cell: str, width: int) -> str:

@@ -1,7 +1,5 @@
 """`echelon train`, `resume` and `suite`. Under `echelon submit`, `train` and `suite` submit a job instead."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Annotated, Any
 

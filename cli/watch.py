@@ -1,7 +1,5 @@
 """`echelon status --watch`."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections import Counter

@@ -1,7 +1,5 @@
 """Time for deadlines and repeated work."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Settings that name files, such as a user's episodes. A run records their hash, and not where they lay."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from dataclasses import dataclass, field

@@ -1,19 +1,16 @@
 """What every public Python function does round its work."""
 
-from __future__ import annotations
-
 import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Callable
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from echelon.core.errors import InputError
 from echelon.core.randomness import global_generators_restored
 
-P = ParamSpec("P")
-R = TypeVar("R")
 # These would mean nothing in a message.
 _ALIASES = {
     "Where": "str | PathLike[str]",
@@ -24,9 +21,9 @@ _ALIASES = {
 }
 
 
-def entry_point(function: Callable[P, R]) -> Callable[P, R]:
+def entry_point[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Makes a function refuse arguments that do not fit their annotations, and restore the global generators."""
-    signature = inspect.signature(function)
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
 
     @wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -35,7 +32,7 @@ def entry_point(function: Callable[P, R]) -> Callable[P, R]:
             valid = _parameters(function).model_validate(call.arguments)
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
-            wanted = _in_users_terms(signature.parameters[name].annotation)
+            wanted = _in_users_terms(get_annotations(function, format=Format.STRING)[name])
             raise InputError(f"{function.__name__}: {name} must be {wanted}, not {call.arguments[name]!r}") from None
         call.arguments.update({name: getattr(valid, name) for name in valid.model_fields_set})
         with global_generators_restored():

@@ -1,7 +1,5 @@
 """Environment variables that hold for a block."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

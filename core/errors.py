@@ -1,7 +1,5 @@
 """The errors that users are meant to read."""
 
-from __future__ import annotations
-
 import errno
 import logging
 import traceback

@@ -3,8 +3,6 @@
 Containers, Slurm and systemd set such limits, while the system goes on reporting the whole host.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Metrics that a user's own code logs while a worker runs it."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator

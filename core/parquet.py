@@ -1,7 +1,5 @@
 """Reading Parquet."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 

@@ -1,7 +1,5 @@
 """Every random number of a run comes from its seed and a key, so no generator's state is ever saved."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import random

@@ -1,21 +1,15 @@
 """How one worker calls another without knowing where it runs."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Protocol
 
 from echelon.core.errors import RunError
-
-P = ParamSpec("P")
-Worker = TypeVar("Worker")
-Result = TypeVar("Result", covariant=True)
 
 CPU_SECONDS = "(cpu seconds)"  # a message that a worker's host answers itself
 
 
-class Call(Protocol[Result]):
+class Call[Result](Protocol):
     """A call that has been sent, and may not have been answered yet."""
 
     def done(self) -> bool:
@@ -25,10 +19,12 @@ class Call(Protocol[Result]):
         """Waits for the answer. Raises `RunError` if the worker failed, was lost, or missed its deadline."""
 
 
-class Remote(ABC, Generic[Worker]):
+class Remote[Worker](ABC):
     """A worker on another thread or in another process. It serves one caller's calls in order."""
 
-    def call(self, method: Callable[Concatenate[Worker, P], Result], *args: P.args, **kwargs: P.kwargs) -> Call[Result]:
+    def call[**P, Result](
+        self, method: Callable[Concatenate[Worker, P], Result], *args: P.args, **kwargs: P.kwargs
+    ) -> Call[Result]:
         """Starts one of the worker's methods, as in `shard.call(Shard.seal)`. Arguments go by position."""
         assert not kwargs  # a ParamSpec makes the signature take them
         return self.send(method.__name__, *args)

@@ -1,7 +1,5 @@
 """Signals: Ctrl-C, SIGTERM and a hang-up as a request to save and stop, and an alarm as a deadline."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Callable, Iterator

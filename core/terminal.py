@@ -1,7 +1,5 @@
 """Outliving the terminal or the pipe that standard output and error go to."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys

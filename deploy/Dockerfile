@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t echelon:0.2.0 .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # "cpu", or a CUDA build that download.pytorch.org has for this torch, such as "cu130".
 ARG TORCH=cpu

@@ -1,7 +1,5 @@
 """Writes api.md from the source's signatures, docstrings and comments on fields: python docs/make_api.py"""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import re

@@ -1,7 +1,5 @@
 """Writes settings.md from the settings classes: python docs/make_settings.py"""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import json

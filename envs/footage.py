@@ -1,7 +1,5 @@
 """The pictures of one episode, as a kind of task draws them. `reports/video.py` turns them into a file."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple

@@ -7,21 +7,18 @@ To add a kind, give it a folder beside `mazes/`, with a subclass of `TaskKind` i
 A single Gymnasium environment needs no kind of its own: `gym/` trains on it by its id.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from echelon.core.settings import Section
 from echelon.envs.footage import Footage, Play
 from echelon.envs.task import Task
 
-TaskSettings = TypeVar("TaskSettings", bound=Section)
 Defaults = Mapping[str, Any]  # settings, with a table for each group. A method takes those that it has
 
 
-class TaskKind(ABC, Generic[TaskSettings]):
+class TaskKind[TaskSettings: Section](ABC):
     """A family of tasks, such as the mazes. It makes them, and brings their defaults, their cost and their videos."""
 
     settings: type[TaskSettings]  # the `task.*` keys

@@ -1,7 +1,5 @@
 """The warnings by which MuJoCo reports that a simulation has diverged, for mazes and Gymnasium tasks alike."""
 
-from __future__ import annotations
-
 import mujoco
 import numpy as np
 

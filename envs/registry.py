@@ -1,7 +1,5 @@
 """The kinds of task, and finding a task by its name. A new kind goes into `KINDS`."""
 
-from __future__ import annotations
-
 import importlib
 from typing import Any
 

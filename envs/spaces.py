@@ -1,7 +1,5 @@
 """Action spaces. Agents act within ±1 or by number, and a space turns that into what the environment takes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The eight symmetries of a robot that looks the same after a quarter turn, and in a mirror."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

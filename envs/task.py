@@ -1,7 +1,5 @@
 """What the rest of Echelon knows about a task."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """Running averages of published weights, which act more steadily than the newest ones."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.policies.mlp import Arrays

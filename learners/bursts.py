@@ -1,7 +1,5 @@
 """The order of a learner's updates. A burst is a run of one network's updates, whose rows are fetched together."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

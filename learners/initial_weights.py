@@ -1,7 +1,5 @@
 """The weights that a network takes from another run, as the value of its setting `init`."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

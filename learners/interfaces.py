@@ -1,7 +1,5 @@
 """The two parts of a network, a view and an algorithm, and the data that passes between them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """The learner: one process that trains networks which depend on each other."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """A network to train, as data. Nothing here loads torch, so the driver and the collectors stay light."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 

@@ -8,8 +8,6 @@ never depend on which others were there.
 No algorithm or model knows of seeds: to them a population is only more members.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Mapping, Sequence

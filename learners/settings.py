@@ -5,8 +5,6 @@ The class of its `algorithm` part chooses the algorithm, in `algorithms/registry
 classes, the key `algorithm` picks one by its name.
 """
 
-from __future__ import annotations
-
 from fractions import Fraction
 from typing import Annotated, ClassVar, Literal
 

@@ -1,7 +1,5 @@
 """What an algorithm is made from: its network's description, and what the learner gives it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """A network that only counts: how often each bin comes up among the rows that it samples."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

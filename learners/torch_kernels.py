@@ -4,8 +4,6 @@ Their public forms cost more Python than a small network's whole step does. `tes
 holds each to its public form, so a release of torch that changes one fails there.
 """
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

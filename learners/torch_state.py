@@ -1,16 +1,12 @@
 """Torch's settings that belong to the whole process, which may be a user's own."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 
-T = TypeVar("T")
 _SETTING_THREADS = threading.Lock()
 
 
@@ -38,7 +34,7 @@ def own_threads_restored() -> Iterator[None]:
         set_own_threads(before)
 
 
-def _on_new_thread(function: Callable[[], T]) -> T:
+def _on_new_thread[T](function: Callable[[], T]) -> T:
     with ThreadPoolExecutor(1) as executor:
         return executor.submit(function).result()
 

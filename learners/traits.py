@@ -1,7 +1,5 @@
 """What a network's weights depend on. A run records it, so that another can take them without running its code."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from echelon.learners.network import Network

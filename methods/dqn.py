@@ -1,7 +1,5 @@
 """Double DQN as a method, for tasks with discrete actions."""
 
-from __future__ import annotations
-
 from echelon.actors.discrete import EpsilonGreedy
 from echelon.core.errors import InputError
 from echelon.core.settings import Count

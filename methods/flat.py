@@ -1,7 +1,5 @@
 """Flat agents: TD3 by itself, and TD3 that also learns from a hierarchy's experience."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from echelon.actors.flat import Flat

@@ -1,7 +1,5 @@
 """Hierarchies of any depth, in which each level sets the subgoals of the level below."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """HIRO (Nachum et al., 2018): a high level sets subgoals, and a low level walks to them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from echelon.core.settings import Count, PositiveShare

@@ -1,7 +1,5 @@
 """The levels of a hierarchy as a user declares them, and the checks that they fit together."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A method is data: behaviours that fill tables, learners that sample them, and agents to evaluate."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace

@@ -4,8 +4,6 @@ Only arrays are published and stored. Wherever they are to be run, the module is
 own code, from the run's seed, and `load_model` puts the arrays into a copy of it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """PPO on any task. In the rooms, `language/method.py` has a variant with the language controller's network."""
 
-from __future__ import annotations
-
 from echelon.actors.sampling import Sampling
 from echelon.core.settings import PositiveShare
 from echelon.envs.kind import Defaults

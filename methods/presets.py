@@ -4,8 +4,6 @@
 values of Nachum et al. (2019). A method takes the keys that it has, and a test fails on a key that no method has.
 """
 
-from __future__ import annotations
-
 from echelon.envs.kind import Defaults
 from echelon.envs.mazes.kind import paper_noise
 from echelon.envs.mazes.robots import Ant

@@ -1,7 +1,5 @@
 """SAC as a method: one flat agent, which explores by sampling its policy."""
 
-from __future__ import annotations
-
 from echelon.core.settings import Count
 from echelon.envs.kind import Defaults
 from echelon.envs.task import Task

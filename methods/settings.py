@@ -1,7 +1,5 @@
 """Settings that every method has. A method's own settings are a subclass of `Settings`."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from echelon.actors.behaviours import Behaviour

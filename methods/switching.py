@@ -1,7 +1,5 @@
 """Methods in which several agents take turns: options, the Switching Ensemble, and Explore & Exploit."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from echelon.actors.flat import Flat

@@ -4,8 +4,6 @@ Each call of a user's behaviour, stage, view or algorithm has those generators t
 the keyed generator that the call is given. Built-in parts use none of them, and are not wrapped.
 """
 
-from __future__ import annotations
-
 import hashlib
 import io
 import pickle

@@ -1,7 +1,5 @@
 """A user's callback, which sees each evaluation in the process that called `train`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import SupportsFloat

@@ -1,7 +1,5 @@
 """Playing one evaluation episode, and turning it into a film."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from echelon.actors.behaviours import Behaviour, Start

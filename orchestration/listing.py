@@ -1,7 +1,5 @@
 """What can be trained."""
 
-from __future__ import annotations
-
 from echelon.envs.registry import summaries
 from echelon.methods.registry import METHODS
 from echelon.orchestration.config.toml import read_toml

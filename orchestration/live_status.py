@@ -1,7 +1,5 @@
 """The status of runs, with what Redis knows of them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from echelon.core.entry_points import entry_point

@@ -1,7 +1,5 @@
 """`prune`: free the disk that the replay of finished runs takes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from echelon.core.entry_points import entry_point

@@ -1,7 +1,5 @@
 """A run, finished or not, for reading and evaluating."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property, partial

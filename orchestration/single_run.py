@@ -1,7 +1,5 @@
 """Seeing one run through, as `train` and `resume` do: a suite of one, with a user who is watching."""
 
-from __future__ import annotations
-
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass

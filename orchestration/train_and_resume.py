@@ -1,7 +1,5 @@
 """`train` and `resume`: plan one run, from what a user gives or from what it stores, and see it through."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
 from typing import Any

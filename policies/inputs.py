@@ -1,7 +1,5 @@
 """What each network sees. Collectors and learners call the same functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise

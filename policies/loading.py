@@ -1,7 +1,5 @@
 """From a network's published arrays to a function that runs it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from echelon.core.arrays import Array

@@ -1,7 +1,5 @@
 """Published networks, and how to run them without torch."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

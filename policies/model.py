@@ -1,10 +1,7 @@
 """A published network as a function of NumPy arrays, whatever kind of model it is."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +14,6 @@ BUFFER_PREFIX = "buffer."  # of such a module's buffers
 
 _LOG_STD_BOUNDS = (-5, 2)
 _INPUT_BOUND = 10
-T = TypeVar("T")
 
 
 def standardised(inputs: Array, mean: Array, scale: Array) -> Array:
@@ -25,7 +21,7 @@ def standardised(inputs: Array, mean: Array, scale: Array) -> Array:
     return ((inputs - mean) * scale).clip(-_INPUT_BOUND, _INPUT_BOUND)
 
 
-def log_std(output: T) -> T:
+def log_std[T](output: T) -> T:
     """Returns the log σ that a Gaussian policy's output stands for, for an array or a tensor."""
     return output.clip(*_LOG_STD_BOUNDS)  # type: ignore[attr-defined]
 

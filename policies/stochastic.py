@@ -1,7 +1,5 @@
 """Drawing actions from the policy that PPO publishes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

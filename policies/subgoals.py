@@ -1,7 +1,5 @@
 """Subgoals, and the spaces that they lie in. A subgoal is an offset from the agent's position in its space."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Showing a network a turned or mirrored twin of the robot, so that one gait serves every direction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

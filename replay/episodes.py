@@ -1,7 +1,5 @@
 """Episodes as contiguous arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise

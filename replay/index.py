@@ -1,7 +1,5 @@
 """What a table holds at one round, without the data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple

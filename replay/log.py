@@ -1,7 +1,5 @@
 """The episode log: Arrow files with one record batch for each block, from which a shard is rebuilt."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack
 

@@ -1,7 +1,5 @@
 """Exact mixing: how many rows of each batch come from each table."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from fractions import Fraction
 from math import ceil, floor

@@ -1,7 +1,5 @@
 """One shard's part of one table, in memory."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

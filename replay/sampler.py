@@ -1,7 +1,5 @@
 """The learner's side of replay: mixed batches, drawn from whole tables and gathered from their shards."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A replay shard: its share of every table, in memory and in the episode log."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Container, Sequence
 

@@ -1,7 +1,5 @@
 """Windows: runs of consecutive steps, cut from episodes when they are sampled."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@
 all out. A new figure goes in `figures/`, and a new table of numbers in `exports`.
 """
 
-from __future__ import annotations
-
 from echelon.core.storage import Location, Where, locate
 
 __all__ = ["keep_curves", "report"]

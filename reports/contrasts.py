@@ -1,7 +1,5 @@
 """Comparing two series, and when a comparison may decide anything."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -9,8 +9,6 @@ The file is `echelon-curves.jsonl`. Each line is one run, as a JSON object with 
     visits   for each table, rows of a cell's x, its y, and the steps spent in it
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The report's numbers as CSV and Parquet."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence

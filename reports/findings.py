@@ -1,7 +1,5 @@
 """Everything that a report says, before any of it is drawn or written."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from echelon.envs.mazes.maze import MAZES

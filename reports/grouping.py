@@ -1,7 +1,5 @@
 """Grouping runs into series, so that no evidence counts twice."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The five hypotheses of Nachum et al. (2019) on why hierarchy helps, and what the runs say of each."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """All that a report knows of the paper on language guidance: its labels, and its Tables 1 and 2."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from statistics import fmean

@@ -1,7 +1,5 @@
 """How a method's configurations and agents are labelled."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

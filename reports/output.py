@@ -1,7 +1,5 @@
 """Writing a report, without touching any file that a report did not write."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """From a folder of runs to the page and its files."""
 
-from __future__ import annotations
-
 from collections import Counter
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a report knows of each run, read from run folders and from curves files."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Final and best scores of each series, and interquartile means at equal steps."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median_low

@@ -1,12 +1,10 @@
 """A series, the unit that a report draws and compares: the seeds of one agent of one configuration."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +16,6 @@ from echelon.reports.statistics import Array
 from echelon.reports.wording import natural_order, setting
 from echelon.runs.progress import SOLVED, Evaluation
 
-T = TypeVar("T")
-K = TypeVar("K")
 # The hierarchy paper's, in its order.
 PAPER_METHODS = ("hiro", "hiro-hindsight", "options", "td3", "shadow", "explore-exploit", "switching-ensemble")
 FINAL_SHARE = 0.2  # of the steps, over which a final score is averaged
@@ -150,7 +146,7 @@ class Series:
         return evaluation.outcomes.get(self.metric, 0.0)
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped[T, K](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -1,7 +1,5 @@
 """Estimates over seeds, with their uncertainty."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """How a study with tables of its own joins the report. List each one in `findings.STUDIES`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Video files: captions, encoding and writing."""
 
-from __future__ import annotations
-
 import io
 import os
 import tempfile

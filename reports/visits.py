@@ -1,7 +1,5 @@
 """Reading where a run's agents went in training."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Numbers and settings as the page shows them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

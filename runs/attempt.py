@@ -1,7 +1,5 @@
 """One attempt at a run, as the writer of its folder."""
 
-from __future__ import annotations
-
 import platform
 import time
 import traceback

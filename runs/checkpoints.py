@@ -4,8 +4,6 @@ A file is damaged if it is missing, or if it was read and its checksum differs. 
 file, so it is raised.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -53,7 +51,7 @@ class File(BaseModel, frozen=True):
     def intact(self, folder: RunFolder) -> bool:
         try:
             return _sha256(folder.path / self.path) == self.sha256
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        except FileNotFoundError, NotADirectoryError, IsADirectoryError:
             return False
 
 
@@ -176,7 +174,7 @@ def _parsed(content: bytes) -> Checkpoint | None:
         if _digest(manifest["checkpoint"]) != manifest["sha256"]:
             return None
         return Checkpoint.model_validate(manifest["checkpoint"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
 
 

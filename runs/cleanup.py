@@ -1,7 +1,5 @@
 """Every deletion of a run's stored work. A file goes only when a verified checkpoint has replaced it, or on request."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The metrics once more, as a file that TensorBoard reads."""
 
-from __future__ import annotations
-
 import os
 import struct
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The run folder: where things lie, and which attempt is the newest."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path

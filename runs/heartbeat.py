@@ -3,8 +3,6 @@
 It needs no file locks, so it tells the same on a disk, on a cluster's file system and in an object store.
 """
 
-from __future__ import annotations
-
 import os
 import socket
 import time
@@ -51,7 +49,7 @@ class Heartbeat(BaseModel):
             return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
         except ProcessLookupError:
             return True
-        except (PermissionError, psutil.Error):  # another user's
+        except PermissionError, psutil.Error:  # another user's
             return False
 
 

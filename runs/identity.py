@@ -1,7 +1,5 @@
 """What tells one run from another: which of its settings, and what of a user's source."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 from collections.abc import Mapping
@@ -26,7 +24,7 @@ def code_digest(sources: Mapping[str, str]) -> str:
 def _code_of(source: str) -> object:
     try:
         return _outline(ast.parse(source))
-    except (SyntaxError, ValueError):  # a fingerprint, or code for a later Python
+    except SyntaxError, ValueError:  # a fingerprint, or code for a later Python
         return source
 
 

@@ -1,7 +1,5 @@
 """Metrics: one row per value, in a Parquet file for each checkpoint."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ When you add a setting, add here the value that gives the behaviour from before 
 then free to be today's best.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 _ADDED_TO_RUNS: dict[str, Any] = {

@@ -1,7 +1,5 @@
 """How far a run has come. A checkpoint stores this, and `status` shows it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any

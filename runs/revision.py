@@ -1,7 +1,5 @@
 """What a run's results depend on besides its settings: the learning code, and the CPU's matrix kernels."""
 
-from __future__ import annotations
-
 import json
 import platform
 import time
@@ -44,7 +42,7 @@ def unrecorded_origins(attempts: Sequence[Location]) -> list[Origin]:
             record = json.loads(read_if_there(attempt / "attempt.json") or b"")
             kernels = _named(record["blas_kernels"]) if "blas_kernels" in record else None
             origin = Origin(steps=record["resumed_from_steps"], revision=UNRECORDED, kernels=kernels)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             continue
         if "revision" not in record:
             origins = continued(origins, origin)

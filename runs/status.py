@@ -1,7 +1,5 @@
 """A run's status. Only a heartbeat says that it is running, and only its stored weights say how far it has come."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal
 

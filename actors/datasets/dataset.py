@@ -1,7 +1,5 @@
 """Recorded episodes as a setting, and as the blocks of a table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """A dataset in the format of Minari (https://minari.farama.org), which holds the environment's own units."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """The episodes that another run has logged."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Which peers are here, found without importing any."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 

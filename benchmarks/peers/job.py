@@ -1,7 +1,5 @@
 """What a peer is to train in a process of its own, and how it reports its evaluations."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """RLlib's SAC, and its episode buffer in an actor. RLlib is imported only once our Ray runs."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial

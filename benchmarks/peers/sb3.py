@@ -1,8 +1,6 @@
 # mypy: disable-error-code="import-not-found"
 """Stable-Baselines3's TD3, with the noise that its RL Zoo gives MuJoCo tasks."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from typing import Any

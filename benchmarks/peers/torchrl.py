@@ -1,8 +1,6 @@
 # mypy: disable-error-code="import-not-found"
 """TorchRL's replay buffer on Ray. It works out a window once, as it is stored, so sampling only gathers rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any

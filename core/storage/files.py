@@ -1,20 +1,16 @@
 """Listing, reading and writing files, in the same way on a disk and in a store."""
 
-from __future__ import annotations
-
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from echelon.core.storage.locations import Location
 from echelon.core.storage.store_path import StorePath
 
-T = TypeVar("T")
-R = TypeVar("R")
 PARTIAL = ".partial"  # the suffix of a file on a disk that is still being written
 _REQUESTS_AT_ONCE = 16
 
@@ -23,7 +19,7 @@ def names(folder: Location) -> list[str]:
     """Returns the sorted names in a folder, or none if there is no such folder. Unlike `glob`, it hides no error."""
     try:
         return sorted(path.name for path in folder.iterdir())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return []
 
 
@@ -37,7 +33,7 @@ def read_if_there(path: Location) -> bytes | None:
     try:
         with naming_file(path):
             return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
 
 
@@ -99,7 +95,7 @@ def remove_if_empty(folder: Location) -> None:
             folder.rmdir()
 
 
-def each(function: Callable[[T], R], items: Iterable[T], at: Location) -> list[R]:
+def each[T, R](function: Callable[[T], R], items: Iterable[T], at: Location) -> list[R]:
     """Maps a function that works on the files `at` a location. A store is slow, so it gets several calls at once."""
     if isinstance(at, Path):
         return list(map(function, items))

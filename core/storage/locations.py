@@ -1,7 +1,5 @@
 """From the path or URI that a user typed to a location."""
 
-from __future__ import annotations
-
 import os
 import re
 from os import PathLike

@@ -1,7 +1,5 @@
 """Refusing a URI that may hold a key, since URIs end up in logs and in a job's metadata."""
 
-from __future__ import annotations
-
 import re
 from urllib.parse import unquote
 

@@ -1,7 +1,5 @@
 """Paths in any store that pyarrow can reach: S3, Google Cloud Storage, Azure and HDFS."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import PurePosixPath

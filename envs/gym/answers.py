@@ -1,7 +1,5 @@
 """Checks of what an environment's `reset` and `step` return, with errors that say how to mend it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -53,5 +51,5 @@ def _number(name: str, what: str, value: Any) -> float:
         raise InputError(f"{name}: {what} has {array.size} values; step must return one")
     try:
         return float(array.item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name}: {what} is {value!r:.60}; step must return one number") from None

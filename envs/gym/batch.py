@@ -1,7 +1,5 @@
 """Copies of a Gymnasium environment, stepped as a batch."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack, closing
 
 import numpy as np

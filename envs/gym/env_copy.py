@@ -1,7 +1,5 @@
 """One live copy of a Gymnasium environment."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple

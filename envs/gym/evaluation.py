@@ -1,7 +1,5 @@
 """A task that is trained in one variant of an environment, and evaluated in another."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial

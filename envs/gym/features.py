@@ -4,8 +4,6 @@ Gymnasium's `flatten` does most of it: a `Box` is laid out flat, and a `Discrete
 and text mean little as plain numbers, so they are encoded here.
 """
 
-from __future__ import annotations
-
 import re
 import zlib
 from collections.abc import Sequence

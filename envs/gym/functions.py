@@ -1,7 +1,5 @@
 """Tasks that are given as a function which makes an environment."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Scoring relabelled goals with a Gymnasium environment's own `compute_reward` and `compute_terminated`."""
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A copy of a Gymnasium environment in a process of its own, for simulators that have one world to a process."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal
@@ -71,7 +69,7 @@ class _ProcessCopy:
         try:
             self._connection.send(request)
             answer, error = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise RuntimeError(f"the process of {self._id} ended with status {self._process.wait()}") from None
         if error:
             raise RuntimeError(f"{self._id}, in its own process: {error}")

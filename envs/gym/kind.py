@@ -1,7 +1,5 @@
 """Gymnasium environments as a kind of task."""
 
-from __future__ import annotations
-
 from echelon.core.errors import InputError, described
 from echelon.envs.footage import Footage, Play
 from echelon.envs.gym.evaluation import evaluated_in

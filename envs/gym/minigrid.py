@@ -1,7 +1,5 @@
 """What MiniGrid's environments do not declare: their ids, the categories in their grids, and their success."""
 
-from __future__ import annotations
-
 import importlib
 import sys
 from typing import Any, SupportsFloat

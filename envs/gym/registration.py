@@ -1,7 +1,5 @@
 """What another process needs to make an environment as `gymnasium.make` would make it in this one."""
 
-from __future__ import annotations
-
 import importlib
 import pickle
 import sys

@@ -1,7 +1,5 @@
 """The `task.*` settings of a Gymnasium environment."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue

@@ -1,7 +1,5 @@
 """How a Gymnasium environment is made, and how its observations are read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Reading many recorded observations at once. They are stacked as in Minari: each part of a space is one array."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

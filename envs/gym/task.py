@@ -1,7 +1,5 @@
 """Turning a Gymnasium id into a task, from what its trial finds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace

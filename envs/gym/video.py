@@ -1,7 +1,5 @@
 """An episode of a Gymnasium environment, as the environment itself draws it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

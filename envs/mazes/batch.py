@@ -1,7 +1,5 @@
 """A maze on MuJoCo, many copies at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Mazes that users draw."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """A maze as a Gymnasium goal environment, for any RL library."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import gymnasium

@@ -1,7 +1,5 @@
 """The mazes as a kind of task."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import gymnasium

@@ -1,7 +1,5 @@
 """The maze tasks as data: a text map, a robot and goals. A new maze goes into `MAZES`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The MuJoCo model of a maze."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 

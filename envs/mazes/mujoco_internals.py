@@ -4,8 +4,6 @@ The Python bindings time every stage of a step, which costs a tenth of the ant's
 off, and for the whole process, so it is cleared just while a batch of ours is running.
 """
 
-from __future__ import annotations
-
 import ctypes
 import sys
 import threading
@@ -20,7 +18,7 @@ def timer_callback(symbol: str = "mjcb_time") -> ctypes.c_void_p:
     try:
         bindings = ctypes.CDLL(sys.modules[mujoco.mj_step.__module__].__file__)
         return ctypes.c_void_p.in_dll(bindings, symbol)
-    except (AttributeError, KeyError, OSError, ValueError):
+    except AttributeError, KeyError, OSError, ValueError:
         return ctypes.c_void_p()
 
 

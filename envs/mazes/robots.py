@@ -4,8 +4,6 @@ To add one, subclass `Robot` here, and put it in a `Maze` in `MAZES` in `maze.py
 Gymnasium id and videos. `Point` is the shortest example.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from importlib.resources import files

@@ -1,7 +1,5 @@
 """The `task.*` settings of a maze."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import AfterValidator

@@ -1,7 +1,5 @@
 """A maze from above, drawn from MuJoCo's kinematics. It needs no OpenGL."""
 
-from __future__ import annotations
-
 import math
 
 import mujoco

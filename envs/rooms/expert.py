@@ -1,7 +1,5 @@
 """The expert's shortest paths, by a breadth-first search that steps the simulator."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

@@ -1,7 +1,5 @@
 """The floor plan that all layouts of a task share, and what the entries of a state mean."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

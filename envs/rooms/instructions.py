@@ -1,7 +1,5 @@
 """The instructions, one for each object, and what they mean in a state. Tests of states give [n, instructions]."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

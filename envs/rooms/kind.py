@@ -1,7 +1,5 @@
 """The rooms as a kind of task."""
 
-from __future__ import annotations
-
 import gymnasium
 
 from echelon.core.settings import Section

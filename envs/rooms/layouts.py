@@ -1,7 +1,5 @@
 """Drawing states: those that an episode starts in, and those that it may come to."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

@@ -1,7 +1,5 @@
 """The rooms in MiniGrid itself. Only the observation is ours: the whole state, with no mission sentence."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """MiniGrid's rules for the locked rooms, on many states at once."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

@@ -5,8 +5,6 @@ since the key is carried off, so a single row of a user's file can be judged. It
 apart: the colours, which room it is, and mirror images.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

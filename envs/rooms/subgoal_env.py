@@ -1,7 +1,5 @@
 """The sub-goal environment, for any Gymnasium program."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import gymnasium

@@ -3,8 +3,6 @@
 An observation is the state, and a goal is the number of an instruction.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """An episode in the rooms, as MiniGrid draws it."""
 
-from __future__ import annotations
-
 from PIL import Image
 
 from echelon.envs.footage import GOAL, SUBGOAL, Footage, Play, Shot, chosen

@@ -1,7 +1,5 @@
 """Two ways to step n layouts: the simulator on training layouts, and MiniGrid on those that are held out."""
 
-from __future__ import annotations
-
 from typing import Protocol
 
 import numpy as np

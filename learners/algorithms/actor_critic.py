@@ -1,7 +1,5 @@
 """What TD3 and SAC have in common: twin critics, and an actor that is updated less often."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 
 import torch

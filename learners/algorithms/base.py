@@ -1,11 +1,9 @@
 """The base class of algorithms that are written as losses in plain torch."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +20,6 @@ from echelon.learners.settings import MLPSettings
 from echelon.learners.spec import NetworkSpec, Setup
 from echelon.policies.mlp import Arrays
 
-B = TypeVar("B")
 _NORM_EPSILON = 1e-6
 
 
@@ -98,7 +95,7 @@ class TorchAlgorithm(ABC):
         """Adds any torch module as a part. If the network has several members, they all share it."""
         return self._add_part(name, module.to(self.device), lr, target)
 
-    def minimise(
+    def minimise[B](
         self, loss: Callable[[B], Tensor], batch: B, *parts: Part, max_grad_norm: float | None = None
     ) -> Tensor:
         """Does one step of Adam on `loss(batch)`, a mean over the batch's rows, for these parts and no others.
@@ -221,7 +218,7 @@ def _check_value(name: str, value: object) -> None:
         )
 
 
-def _select(columns: B, rows: Tensor | slice) -> B:
+def _select[B](columns: B, rows: Tensor | slice) -> B:
     return map_leaves(lambda column: column[rows], columns)
 
 

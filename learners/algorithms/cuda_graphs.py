@@ -1,7 +1,5 @@
 """Updates as CUDA graphs. A small network's kernels take less time than launching them one by one does."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Double DQN (van Hasselt et al., 2016)."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

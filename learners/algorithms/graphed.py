@@ -3,8 +3,6 @@
 A graph repeats kernels and runs no Python, so a user's algorithm or model, which may do anything, never gets one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from functools import cache
 

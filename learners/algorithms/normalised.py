@@ -1,7 +1,5 @@
 """Running statistics that bring any task's inputs and rewards to unit size."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from echelon.core.arrays import Array

@@ -1,7 +1,5 @@
 """What the algorithms that learn from `Transitions` have in common."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """PPO (Schulman et al., 2017), for discrete or continuous actions."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

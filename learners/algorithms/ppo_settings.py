@@ -1,7 +1,5 @@
 """PPO's settings, apart from the algorithm, so that reading them does not load torch."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from echelon.core.settings import Count, NonNegative, Positive, PositiveShare, Section, Share

@@ -7,8 +7,6 @@ it to the `algorithm` field of `FlatSettings`, `LowSettings` and `HighSettings`.
 The algorithms are imported only when a learner makes one, since that loads torch.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from echelon.core.errors import InputError

@@ -1,7 +1,5 @@
 """TD3 (Fujimoto et al., 2018)."""
 
-from __future__ import annotations
-
 from torch import Tensor
 
 from echelon.learners.algorithms.actor_critic import ActorCritic

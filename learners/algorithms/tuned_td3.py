@@ -4,8 +4,6 @@ A network gets it in place of `td3.TD3` whenever it has the built-in algorithm a
 checkpoints, and `tests/learners/algorithms/test_td3.py` holds them to the same weights.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the tuned TD3 is made from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Making the module for one part of an algorithm: a user's if the network names one, or else the built-in MLP."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import torch

@@ -6,8 +6,6 @@ A group has two buffers: `[trunks, heads]`. A row of the first holds one network
 second one network's output layer. If there are fewer trunks than heads, consecutive heads share a trunk.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise

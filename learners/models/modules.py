@@ -3,8 +3,6 @@
 A batch has the rows of all members, one member after another, so a loss need not know that there are several.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -1,7 +1,5 @@
 """A torch module in training: its weights, its target copy and its optimiser."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy

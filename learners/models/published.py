@@ -1,7 +1,5 @@
 """Publishing a torch module as plain arrays, and running it from them in a collector or a view."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 
 import numpy as np

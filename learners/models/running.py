@@ -1,7 +1,5 @@
 """Running statistics as a module, so that they are saved and restored like any other part."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 

@@ -1,7 +1,5 @@
 """Copying between NumPy's arrays and torch's tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any

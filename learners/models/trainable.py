@@ -3,8 +3,6 @@
 Networks this small spend their time on the overhead of each operation, and autograd doubles it.
 """
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """What a level is taken to have chosen at the start of a window: the action of its transitions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Protocol
 

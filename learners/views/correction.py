@@ -1,7 +1,5 @@
 """HIRO's off-policy correction (Nachum et al., 2018), as pure functions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A high level's view: from one decision to some steps later."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

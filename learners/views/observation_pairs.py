@@ -1,7 +1,5 @@
 """A view for learning representations, such as a subgoal space: observations and those that follow them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What a window pays, toward the task's goal or toward a subgoal."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

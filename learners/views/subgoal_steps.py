@@ -1,7 +1,5 @@
 """The view of a level that has a subgoal: steps toward it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An on-policy agent's view: the newest round's episodes, on the task's reward."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """A flat agent's view: steps toward the task's reward."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The language agent's algorithms. Torch is loaded only when a learner makes one."""
 
-from __future__ import annotations
-
 from echelon.learners.interfaces import Algorithm
 from echelon.learners.network import Network, Setup
 

@@ -1,7 +1,5 @@
 """Behaviours in the rooms: the controller, the controller under a generator's instructions, and the expert."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The controller's network in training: attention over the objects, and then an MLP."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -1,7 +1,5 @@
 """Demonstrations and corrections as Parquet: a row for each state that has an instruction."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

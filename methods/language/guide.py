@@ -1,7 +1,5 @@
 """A person in the overseer's place: the rooms agent proposes an instruction, and follows theirs."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from dataclasses import dataclass

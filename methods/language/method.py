@@ -1,7 +1,5 @@
 """The rooms' methods: a controller that a generator instructs, and the same network with no instructions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 

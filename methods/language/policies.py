@@ -1,7 +1,5 @@
 """What the controller and the generator see of a state of the rooms, and how they run without torch."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple
 

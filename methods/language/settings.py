@@ -1,7 +1,5 @@
 """Settings of the language agent's networks."""
 
-from __future__ import annotations
-
 from fractions import Fraction
 
 from echelon.core.settings import Count, Positive, Whole

@@ -1,7 +1,5 @@
 """Learning from demonstrations: the instruction generator, and the controller's warm start."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import Any
 

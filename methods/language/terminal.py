@@ -1,7 +1,5 @@
 """The conversation of `echelon guide`: the rooms on the screen, and a person's instructions from standard input."""
 
-from __future__ import annotations
-
 import json
 import sys
 from contextlib import suppress

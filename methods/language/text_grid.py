@@ -1,7 +1,5 @@
 """The rooms as text, two characters to a cell. It reads without colour too."""
 
-from __future__ import annotations
-
 from rich.text import Text
 
 from echelon.envs.rooms.floor import ABSENT, CARRYING, COLOURS, DIRECTION, DOORS, EXIT, KEY, KEY_COLOUR, XS, YS, X, Y

@@ -1,7 +1,5 @@
 """How the controller and the generator read episodes of the rooms."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

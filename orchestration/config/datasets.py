@@ -1,7 +1,5 @@
 """Whether a method's datasets suit its task and the networks that sample them."""
 
-from __future__ import annotations
-
 import math
 
 from echelon.actors.datasets.dataset import Dataset, Summary

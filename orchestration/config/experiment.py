@@ -1,7 +1,5 @@
 """An experiment: a method, a task and every setting."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

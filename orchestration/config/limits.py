@@ -1,7 +1,5 @@
 """Refusing what cannot work on any machine, before anything starts. A stored run opens whatever these say."""
 
-from __future__ import annotations
-
 from operator import attrgetter
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """Refusing what this machine is too small for, before anything starts."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from collections import Counter

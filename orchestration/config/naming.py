@@ -1,7 +1,5 @@
 """What an experiment's folder is called, and whether a folder holds this experiment or another."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """How many workers a run has, and the CPUs, GPUs and memory that each needs. Sizes are rough, and in bytes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Playing a trained run on another task than its own."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

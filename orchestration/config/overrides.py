@@ -1,11 +1,9 @@
 """Reading the settings that a user gives, and laying them over the defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -15,8 +13,6 @@ from echelon.core.errors import InputError, match, unknown
 from echelon.core.settings import ENVIRONMENT_ARGUMENTS, Section, dotted_key, fields, flatten
 from echelon.orchestration.config.toml import read_toml
 
-T = TypeVar("T")
-S = TypeVar("S", bound=Section)
 Pairs = Mapping[str, Any] | Sequence[tuple[str, Any]]
 
 
@@ -72,7 +68,7 @@ def given(config: str | PathLike[str] | None, pairs: Sequence[tuple[str, Any]]) 
     return [*in_file, *from_pairs(pairs)]
 
 
-def blame_files(check: Callable[[Sequence[Override]], T], overrides: Sequence[Override], otherwise: str = "") -> T:
+def blame_files[T](check: Callable[[Sequence[Override]], T], overrides: Sequence[Override], otherwise: str = "") -> T:
     """Returns `check(overrides)`. If that raises `InputError`, the message gets the names of the files that cause it.
 
     A file is a cause if the error changes without it. The task's keys are never left out, since an environment must
@@ -103,7 +99,7 @@ def _sources(overrides: Sequence[Override]) -> list[str]:
     return list(dict.fromkeys(override.source for override in overrides))
 
 
-def resolve(
+def resolve[S: Section](
     section: type[S], defaults: Sequence[Mapping[str, Any]], overrides: Sequence[Override], prefix: str = ""
 ) -> S:
     """Returns checked settings: the class's defaults, then each layer of `defaults`, then the overrides.

@@ -1,7 +1,5 @@
 """Making an experiment, from what a user typed or from a stored run. Nothing is started or written."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial

@@ -4,8 +4,6 @@ Each seed is still a run, with its own folder, collectors and shards. Only the l
 driver. `training/seed_batch.py` puts them there, and `learners/population.py` trains them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Finding a method by its name, in a user's file, or as a Python function."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable, Mapping

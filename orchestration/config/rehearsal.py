@@ -1,7 +1,5 @@
 """Rehearsing a user's method before its run starts: one episode for each table, and two updates for each network."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -122,7 +120,7 @@ def _only_refusals() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         return
 
 

@@ -1,7 +1,5 @@
 """Settings as people type them: TOML, which may also have counts such as 1.5M, and True in any letter case."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from pathlib import Path

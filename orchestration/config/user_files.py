@@ -1,7 +1,5 @@
 """Reading and running a user's Python files."""
 
-from __future__ import annotations
-
 import ast
 import atexit
 import hashlib

@@ -1,7 +1,5 @@
 """A cluster's jobs, from anywhere that can reach its dashboard."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike

@@ -1,7 +1,5 @@
 """Calling the Jobs API of a Ray dashboard."""
 
-from __future__ import annotations
-
 import os
 import re
 import time
@@ -88,7 +86,7 @@ class Dashboard:
             try:
                 self._client = self._client or jobs_client(self.address, _TIMEOUT_SECONDS)
                 yield self._client
-            except (InputError, RunError):
+            except InputError, RunError:
                 raise
             except AuthenticationError:
                 raise refusal(f"{self.address} refused the token; put the cluster's in RAY_AUTH_TOKEN") from None

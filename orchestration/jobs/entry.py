@@ -1,7 +1,5 @@
 """The program that a job runs on the cluster, in its parcel."""
 
-from __future__ import annotations
-
 import json
 import sys
 from pathlib import Path

@@ -4,8 +4,6 @@ A job of its own packs them into an archive in Ray's folder of logs, whose files
 the archive is, and keeps it there until it is stopped. `offer` is the cluster's side, and `download` the user's.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

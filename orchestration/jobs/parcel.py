@@ -1,7 +1,5 @@
 """The folder that travels with a job: Echelon itself, the user's files, and what to do."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import shutil

@@ -4,8 +4,6 @@ To claim a run is to make the folder of its next attempt and to keep a heartbeat
 so any number of jobs can share a disk, a cluster's file system or an object store.
 """
 
-from __future__ import annotations
-
 import random
 import threading
 import time

@@ -1,7 +1,5 @@
 """Redis in front of the folders' leases: jobs ask it first, and tell it their progress. Nothing in it must last."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
@@ -42,7 +40,7 @@ def connect(url: str) -> tuple[redis.Redis, str]:
             url.strip(), password=os.environ.get(PASSWORD), socket_timeout=2, socket_connect_timeout=2
         )
         client.ping()
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError("--redis takes a URL such as redis://:PASSWORD@host:6379/0, with / ? # % escaped") from None
     except redis.AuthenticationError:
         raise InputError(f"{name} refused the password; give it in the URL, or in {PASSWORD}") from None

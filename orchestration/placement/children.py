@@ -1,7 +1,5 @@
 """A worker in a child process, without Ray. The child ends with its parent."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import socket
@@ -74,7 +72,7 @@ class _Child:
         try:
             self._connection.send(message)
             answer = self._connection.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise WorkerLost(f"{self._name} was lost: its process ended with status {self._process.wait()}") from None
         if isinstance(answer, RunError):
             raise answer

@@ -1,7 +1,5 @@
 """What a placement must provide, and the parts that all placements share."""
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle
@@ -9,12 +7,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from echelon.core.errors import RunError, described
 from echelon.core.remote import CPU_SECONDS, Remote
 
-T = TypeVar("T")
 _GC_THRESHOLD = 50_000  # far above Python's, since searching the imports for garbage would slow a worker's start
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
@@ -31,14 +28,14 @@ class Placement(Protocol):
     longer than the run's timeout, and `WorkerLost` if its process died.
     """
 
-    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
+    def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         """Starts a worker, which `make` builds where it is to live. It returns without waiting for that.
 
         A `stateless` worker that dies may be replaced, and its calls made again. One with `gpu` must see a CUDA device.
         """
 
     @staticmethod
-    def share(value: T) -> T:
+    def share[T](value: T) -> T:
         """Returns what to pass in place of a value that many calls take, so that it is sent only once."""
 
     def close(self) -> None:
@@ -76,7 +73,7 @@ def naming(name: str, passing: type[Exception] = RunError) -> Iterator[None]:
     """Turns any exception into a `RunError` that begins with `name`. Those of the type `passing` stay as they are."""
     try:
         yield
-    except (RunError, passing):
+    except RunError, passing:
         raise
     except (Exception, SystemExit) as error:
         raise RunError(f"{name} failed: {described(error)}") from error

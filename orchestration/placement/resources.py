@@ -1,7 +1,5 @@
 """Amounts of CPUs, GPUs and memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """Workers as threads of the calling process."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Workers as Ray actors."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Callable
 from contextlib import suppress

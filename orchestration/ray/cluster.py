@@ -1,7 +1,5 @@
 """A Ray cluster: what fits on it, and which of its nodes see the results."""
 
-from __future__ import annotations
-
 import os
 import socket
 import time
@@ -9,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from echelon.core.clock import awake
 from echelon.core.errors import InputError, several
@@ -17,7 +15,6 @@ from echelon.core.storage import PARTIAL, Location
 from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.ray.internals import nodes_are_starting
 
-T = TypeVar("T")
 Say = Callable[[str], None]
 _JOIN_SECONDS = 20  # for a cluster that is too small to show that it grows. An autoscaler looks every 5 s
 _PATIENCE_SECONDS = 600
@@ -202,7 +199,7 @@ def _live_nodes() -> dict[str, Resources]:
     return {node: Resources(has.get("CPU", 0), has.get("GPU", 0), has.get("memory", 0)) for node, has in live.items()}
 
 
-class _Recent(Generic[T]):
+class _Recent[T]:
     """The answer to a question for Ray, which is asked at most once a second however often it is polled."""
 
     def __init__(self, ask: Callable[[], T]) -> None:

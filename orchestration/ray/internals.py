@@ -4,8 +4,6 @@ Ray may rename any of it, so pyproject.toml caps Ray's version. Before raising t
 tests/orchestration/ray/test_internals.py on the new one. Ray is imported only on use, since it may be absent.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import subprocess

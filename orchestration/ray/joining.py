@@ -1,7 +1,5 @@
 """Joining a Ray cluster as a driver."""
 
-from __future__ import annotations
-
 import os
 import socket
 from collections.abc import Iterator

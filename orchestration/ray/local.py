@@ -4,8 +4,6 @@ Left to itself, Ray listens on every interface, finds its address by connecting 
 cloud metadata services where it runs, even with usage statistics off. Every Ray of ours starts here.
 """
 
-from __future__ import annotations
-
 import ipaddress
 import logging
 import os

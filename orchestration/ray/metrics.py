@@ -1,7 +1,5 @@
 """A run's newest figures as Ray metrics, which Prometheus sees with the prefix `ray_`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache

@@ -1,7 +1,5 @@
 """Reserving a launch's resources on a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What a suite will cost, from rates measured on one core of the machine in docs/performance.md."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A suite's runs, each one checked and named. Work is done for each configuration, and not for each seed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from functools import cache, partial

@@ -4,8 +4,6 @@ Each table of the file becomes a list of axes. Laying the tables over each other
 the product of a grid's axes gives its configurations. A `source` is a file's name and a colon, to begin a message.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches

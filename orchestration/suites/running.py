@@ -1,7 +1,5 @@
 """`suite`: check every run, make their folders, and see them through."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from os import PathLike

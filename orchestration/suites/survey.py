@@ -1,7 +1,5 @@
 """Finding which of a suite's runs are new, done, or cannot be trained in their folders."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from dataclasses import replace

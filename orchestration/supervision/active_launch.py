@@ -1,7 +1,5 @@
 """A launch under way, as its supervisor sees it. Its driver is a worker that is polled, or the calling thread."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial

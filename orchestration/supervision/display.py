@@ -1,7 +1,5 @@
 """Progress on standard error. One run gets a live bar on a terminal, and a suite gets a line for each event."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import suppress

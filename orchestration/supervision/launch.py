@@ -1,7 +1,5 @@
 """A run that is to be trained, and the runs that start together."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import dataclass
 from typing import Any

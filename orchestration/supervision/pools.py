@@ -8,8 +8,6 @@ A new pool, such as one for a batch scheduler, is a `ResourcePool` and the `Allo
 supervisor needs nothing else. `single_run.py` and `suites/running.py` choose the pool.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

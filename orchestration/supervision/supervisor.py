@@ -3,8 +3,6 @@
 It serves a suite of any size, and `train`, which is a suite of one run.
 """
 
-from __future__ import annotations
-
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The command's side of Weights & Biases. The library runs in a child process, where it can fail or hang unnoticed."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import re

@@ -1,7 +1,5 @@
 """The program that hands runs' metrics to Weights & Biases. It reads pickled `Update`s from its standard input."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys

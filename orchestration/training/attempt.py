@@ -1,7 +1,5 @@
 """One attempt at a run, from its last checkpoint on, wherever its workers are placed."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress

@@ -1,18 +1,15 @@
 """Handing a round's lanes to the collectors. Where they are many, the driver calls relays, and those call them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, cycle, pairwise
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from echelon.actors.collector import Collector, LaneSpec, Receipt
 from echelon.core.remote import Remote
 from echelon.policies.mlp import Weights
 
-T = TypeVar("T")
 Share = Callable[[Weights], Weights]  # a placement's, so that weights which many calls take are sent once
 
 
@@ -66,7 +63,7 @@ class RelayedDispatcher:
         return PendingLanes(lanes, lambda: [receipt for call in calls for receipt in call.result()])
 
 
-def split(items: Sequence[T], shares: Sequence[int]) -> list[Sequence[T]]:
+def split[T](items: Sequence[T], shares: Sequence[int]) -> list[Sequence[T]]:
     """Returns consecutive parts, whose lengths are in proportion to the shares."""
     ends = [len(items) * count // sum(shares) for count in accumulate(shares)]
     return [items[first:last] for first, last in pairwise([0, *ends])]

@@ -1,7 +1,5 @@
 """The driver runs attempts. In a process of its own, one that crashes or hangs does not take the command with it."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Iterator, Sequence

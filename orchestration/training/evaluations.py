@@ -1,7 +1,5 @@
 """Evaluations that run beside training, on snapshots of the weights."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -6,8 +6,6 @@ With an on-policy network the collectors wait for the learners, and play with th
 An offline run has the same rounds, with no lanes to play.
 """
 
-from __future__ import annotations
-
 import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence

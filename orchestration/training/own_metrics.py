@@ -3,8 +3,6 @@
 A metric travels with the work that it describes, so work that is lost and done again is still logged once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean

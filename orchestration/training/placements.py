@@ -1,7 +1,5 @@
 """The placements of an experiment's workers, each as a block that ends them."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager, closing
 
 import cloudpickle

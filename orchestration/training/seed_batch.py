@@ -1,7 +1,5 @@
 """Where the learners of a population's seeds meet: on threads of their driver. `learners/population.py` trains them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """What the driver knows of the replay tables. The episodes themselves are in the shards."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

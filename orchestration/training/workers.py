@@ -1,7 +1,5 @@
 """Starting the workers of one attempt."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Learning curves and best checkpoints: the paper's figures as far as they were run, and then all other runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Literal

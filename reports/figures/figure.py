@@ -3,8 +3,6 @@
 All lengths are in inches.
 """
 
-from __future__ import annotations
-
 import base64
 import io
 import math

@@ -1,7 +1,5 @@
 """Maps of where each method explored."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
 from statistics import fmean

@@ -1,7 +1,5 @@
 """Interquartile means, with their intervals."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from matplotlib.axes import Axes

@@ -1,7 +1,5 @@
 """The figures of Nachum et al. (2019): which series go in each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

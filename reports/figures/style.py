@@ -1,7 +1,5 @@
 """The colours and the matplotlib style that all figures share."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Whether an environment declares wide bounds for its actions, and then clips nearly every action itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 

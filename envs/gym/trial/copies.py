@@ -1,7 +1,5 @@
 """Whether copies of an environment are independent of each other, and episodes of those before them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import dataclass, replace
@@ -35,7 +33,7 @@ def try_copies(name: str, spec: GymSpec) -> CopiesReport:
         first = play_fresh(spec, 0, _COMPARED_STEPS)
         if found := _side_by_side(spec, first):
             return found
-    except (InputError, FloatingPointError):
+    except InputError, FloatingPointError:
         raise
     except Exception:  # as when a simulator refuses a second instance. Any other error comes again below
         pass

@@ -1,7 +1,5 @@
 """The episodes that the trial plays."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager

@@ -1,7 +1,5 @@
 """Whether a goal environment's `compute_reward` and `compute_terminated` say what its steps do."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -123,7 +121,7 @@ def _changed_by_wrappers(spec: GymSpec) -> str | None:
         vars(owners[0])["step"] = paying
         try:
             episode = play(spec, copy, 0, steps=1)
-        except (LookupError, TypeError):  # the goals are a wrapper's, so there are none to compare them with
+        except LookupError, TypeError:  # the goals are a wrapper's, so there are none to compare them with
             return None
     goal = episode.goals[-1]
     received = np.concatenate([episode.observations[-1, -len(goal) :], goal, episode.rewards])

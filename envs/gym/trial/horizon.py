@@ -1,7 +1,5 @@
 """How long the episodes of an environment without a registered time limit may be."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 from contextlib import closing

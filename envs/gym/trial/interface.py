@@ -1,7 +1,5 @@
 """An environment's spaces, and whether `reset` and `step` answer as those and Gymnasium's interface say."""
 
-from __future__ import annotations
-
 import inspect
 import math
 import sys
@@ -49,7 +47,7 @@ class Interface:
         """Returns whether the environment's code names a key of info. Code that cannot be read may name any."""
         try:
             sources = [inspect.getsource(sys.modules[module]) for module in self.modules]
-        except (KeyError, OSError, TypeError):
+        except KeyError, OSError, TypeError:
             return True
         spellings = f'"{key}"', f"'{key}'", f"{key}="
         return any(spelling in source for source in sources for spelling in spellings)
@@ -128,7 +126,7 @@ def _features(name: str, env: gymnasium.Env[Any, Any], actions: ActionSpace) -> 
     features = features_of(space)
     try:
         size = features.size
-    except (NotImplementedError, ValueError):
+    except NotImplementedError, ValueError:
         raise InputError(
             f"{name} has the observation space {space}, which is not a fixed number of values; "
             "turn it into numbers with a wrapper"

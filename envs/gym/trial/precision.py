@@ -1,7 +1,5 @@
 """Whether observations keep their signal when they are stored as float32."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any

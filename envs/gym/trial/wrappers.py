@@ -1,7 +1,5 @@
 """Whether an environment's wrappers change observations or rewards by what they saw in earlier episodes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """The pretrained sentence encoder, all-MiniLM-L6-v2, on ONNX Runtime."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A classifier of what a phrase asks for, fitted at start-up from the examples in phrases/."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """Turns what a person types into one of the agent's instructions, or into a question back."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass

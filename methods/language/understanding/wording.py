@@ -1,7 +1,5 @@
 """Rules for what sentence vectors are bad at: spelling, colours, negation, and where a clause ends."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

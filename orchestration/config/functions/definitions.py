@@ -3,8 +3,6 @@
 `inspect.getsource` finds no class in a notebook, and gives a lambda's whole statement.
 """
 
-from __future__ import annotations
-
 import ast
 import inspect
 import linecache

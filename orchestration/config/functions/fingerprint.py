@@ -3,8 +3,6 @@
 It is the same in any process of one version of Python. Comments, docstrings, layout and file names do not count.
 """
 
-from __future__ import annotations
-
 import dis
 import hashlib
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """What a run stores of a function, and getting the function back from that."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """What a function refers to, and whether that is the user's own code or a library's."""
 
-from __future__ import annotations
-
 import dis
 import sys
 from collections.abc import Iterator

@@ -4,7 +4,6 @@ A library's things are imported, the user's functions and classes are copied, an
 The script may be wrong, as when a class was changed after its definition, so `recording.py` checks it.
 """
 
-from __future__ import annotations
 import __future__
 
 import inspect

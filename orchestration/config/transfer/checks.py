@@ -1,7 +1,5 @@
 """Trying another run's weights in real algorithms, and the rules for frozen networks and shared trunks."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import permutations

@@ -1,7 +1,5 @@
 """The settings that another run's weights depend on: bringing them along, and naming one that differs."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Planning an experiment whose settings `init` name other runs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache

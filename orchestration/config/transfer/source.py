@@ -1,7 +1,5 @@
 """Reading the networks of the run that `init` names. No code of that run's is needed, or run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any
