@@ -49,6 +49,7 @@ setup: .venv/installed
 .venv/installed: EXTRA := dev
 .venv-peers/installed: EXTRA := peers
 .venv/installed .venv-peers/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --constraint constraints.txt --editable '.[$(EXTRA)]'
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints.txt uv  # which unpacks torch in a third of pip's time
+	$(@D)/bin/uv pip install --quiet --python $(@D) --constraint constraints.txt --editable '.[$(EXTRA)]'
 	touch $@

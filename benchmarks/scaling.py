@@ -15,7 +15,7 @@ from echelon.actors.collector import Collector, LaneSpec
 from echelon.core.hardware import cores
 from echelon.core.remote import Remote
 from echelon.orchestration.config import needs
-from echelon.orchestration.placement.host import Placement, T
+from echelon.orchestration.placement.host import Placement
 from echelon.orchestration.training.attempt import AttemptSpec, run_attempt
 from echelon.orchestration.training.seed_batch import SeedBatch
 from echelon.orchestration.training.workers import make_collector
@@ -59,11 +59,11 @@ class _Repeating:
 
     placement: Placement
 
-    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
+    def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         return self.placement.host(name, partial(_repeating, make) if "collector" in name else make, stateless, gpu)
 
     @staticmethod
-    def share(value: T) -> T:
+    def share[T](value: T) -> T:
         import ray
 
         return cast(T, ray.put(value))  # Ray fetches it before the call

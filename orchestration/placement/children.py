@@ -15,7 +15,7 @@ import cloudpickle
 from echelon.core.errors import RunError
 from echelon.core.remote import Remote
 from echelon.core.terminal import surviving_lost_output
-from echelon.orchestration.placement.host import Host, T, WorkerLost, build_pickled, worker_environment
+from echelon.orchestration.placement.host import Host, WorkerLost, build_pickled, worker_environment
 from echelon.orchestration.placement.threads import ThreadPlacement
 
 
@@ -27,7 +27,7 @@ class ChildPlacement:
         self._threads = ThreadPlacement(timeout)  # which wait for the children's answers
         self._children: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
-    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
+    def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         pickled = cloudpickle.dumps(make)
         our_channel, their_channel = socket.socketpair()
         our_lifeline, their_lifeline = socket.socketpair()  # it carries nothing, and closes when this process ends
@@ -45,7 +45,7 @@ class ChildPlacement:
         return self._threads.host(name, proxy)
 
     @staticmethod
-    def share(value: T) -> T:
+    def share[T](value: T) -> T:
         return value
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from echelon.core.clock import awake
 from echelon.core.errors import RunError
 from echelon.core.remote import Remote, overdue
-from echelon.orchestration.placement.host import Host, T, WorkerLost
+from echelon.orchestration.placement.host import Host, WorkerLost
 
 _CLOSE_SECONDS = 5
 
@@ -26,12 +26,12 @@ class ThreadPlacement:
         self._workers: list[_ThreadWorker] = []
         self._limits = threadpool_limits(1, "blas")
 
-    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
+    def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         self._workers.append(_ThreadWorker(name, make, self._timeout))
         return self._workers[-1]
 
     @staticmethod
-    def share(value: T) -> T:
+    def share[T](value: T) -> T:
         return value
 
     def close(self) -> None:

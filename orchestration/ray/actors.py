@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 from echelon.core.clock import awake
 from echelon.core.errors import RunError
 from echelon.core.remote import Remote, overdue
-from echelon.orchestration.placement.host import Host, T, WorkerLost, build_pickled, worker_environment
+from echelon.orchestration.placement.host import Host, WorkerLost, build_pickled, worker_environment
 from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.ray.internals import KEEP_VISIBLE_GPUS, started_processes
 from echelon.orchestration.ray.reservation import Bundles
@@ -41,7 +41,7 @@ class RayPlacement:
         self._unique = uuid.uuid4().hex[:4]  # an earlier attempt's actors may still hold their names
         self._actors: list[Any] = []
 
-    def host(self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
+    def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         strategy, resources = self._scheduling(name, gpu)
         actor = _Actor.options(
             name=f"{self._title}/{name}/{self._unique}",
@@ -65,7 +65,7 @@ class RayPlacement:
         return this_node, Resources(gpus=_SOME_GPU if ray_chooses_gpu else 0)
 
     @staticmethod
-    def share(value: T) -> T:
+    def share[T](value: T) -> T:
         return cast(T, ray.put(value))  # Ray fetches it before the call
 
     def close(self) -> None:
