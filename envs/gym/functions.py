@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +15,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from echelon.core.errors import InputError
+from echelon.core.pickling import dumps
 
 MakeEnv = Callable[..., gymnasium.Env[Any, Any]]
 PREFIX = "function/"  # of such a task's name
@@ -47,16 +49,16 @@ class _ByValue:
         module = sys.modules.get(getattr(_unwrapped(self.function), "__module__", ""))
         already_by_value = cloudpickle.list_registry_pickle_by_value()
         if module is None or _is_library(module.__name__) or module.__name__ in already_by_value:
-            return _from_pickle, (cloudpickle.dumps(self.function),)
+            return _from_pickle, (dumps(self.function),)
         cloudpickle.register_pickle_by_value(module)
         try:
-            return _from_pickle, (cloudpickle.dumps(self.function),)
+            return _from_pickle, (dumps(self.function),)
         finally:
             cloudpickle.unregister_pickle_by_value(module)
 
 
 def _takes(function: MakeEnv, keyword: str) -> bool:
-    parameters = inspect.signature(function).parameters
+    parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters
     return keyword in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 

@@ -13,9 +13,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, cast
 
-import cloudpickle
-
 from echelon.core.errors import described
+from echelon.core.pickling import dumps
 from echelon.envs.gym.env_copy import EnvCopy
 from echelon.envs.gym.spec import GymSpec
 
@@ -32,7 +31,7 @@ class _ProcessCopy:
 
     def __init__(self, spec: GymSpec) -> None:
         self._id = spec.id
-        packed = cloudpickle.dumps(spec)
+        packed = dumps(spec)
         ours, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(

@@ -9,10 +9,10 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-import cloudpickle
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
+from echelon.core.pickling import dumps
 from echelon.envs.gym import minigrid
 
 _SCRIPT = "__main__"
@@ -37,7 +37,7 @@ class Registration:
         if callable(registration.spec.entry_point) or registration.from_script:
             for spec in gymnasium.registry.values():
                 with suppress(Exception):  # most have nothing to do with this task
-                    others[spec.id] = cloudpickle.dumps(_own_registration(spec))
+                    others[spec.id] = dumps(_own_registration(spec))
         return replace(registration, args=args, module=module, others=others)
 
     def with_args(self, **args: Any) -> Registration:

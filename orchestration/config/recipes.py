@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -36,7 +37,7 @@ class Recipe:
     @property
     def settings(self) -> type[RunSettings]:
         """The class that the function's first parameter is annotated with."""
-        parameters = list(inspect.signature(self.function).parameters.values())
+        parameters = list(inspect.signature(self.function, annotation_format=Format.FORWARDREF).parameters.values())
         found = parameters[0].annotation if parameters else None
         if isinstance(found, str):  # under `from __future__ import annotations`
             found = self.function.__globals__.get(found)

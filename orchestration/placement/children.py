@@ -10,9 +10,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-import cloudpickle
-
 from echelon.core.errors import RunError
+from echelon.core.pickling import dumps
 from echelon.core.remote import Remote
 from echelon.core.terminal import surviving_lost_output
 from echelon.orchestration.placement.host import Host, WorkerLost, build_pickled, worker_environment
@@ -28,7 +27,7 @@ class ChildPlacement:
         self._children: list[tuple[subprocess.Popen[bytes], socket.socket]] = []
 
     def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
-        pickled = cloudpickle.dumps(make)
+        pickled = dumps(make)
         our_channel, their_channel = socket.socketpair()
         our_lifeline, their_lifeline = socket.socketpair()  # it carries nothing, and closes when this process ends
         with their_channel, their_lifeline:

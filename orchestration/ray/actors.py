@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, Place
 
 from echelon.core.clock import awake
 from echelon.core.errors import RunError
+from echelon.core.pickling import dumps
 from echelon.core.remote import Remote, overdue
 from echelon.orchestration.placement.host import Host, WorkerLost, build_pickled, worker_environment
 from echelon.orchestration.placement.resources import Resources
@@ -51,7 +52,7 @@ class RayPlacement:
             max_task_retries=_RERUNS if stateless else 0,
             scheduling_strategy=strategy,
             runtime_env={"env_vars": worker_environment() | self._gpu_variables},
-        ).remote(name, partial(build_pickled, ray.cloudpickle.dumps(make)), self._title)
+        ).remote(name, partial(build_pickled, dumps(make, ray.cloudpickle)), self._title)
         self._actors.append(actor)
         return _RayWorker(actor, name, self._timeout, self._bundles.group if self._bundles else None)
 

@@ -174,12 +174,12 @@ def test_the_source_of_a_users_method_is_part_of_the_experiment(tmp_path):
         tiny_run(tmp_path / "run", f"{file}:explorer")
 
 
-def test_the_files_that_a_method_imports_are_part_of_it_and_travel_with_the_run(tmp_path):
+@pytest.mark.parametrize("header", ["", "from __future__ import annotations\n"], ids=["deferred", "quoted"])
+def test_the_files_that_a_method_imports_are_part_of_it_and_travel_with_the_run(tmp_path, header):
     code = tmp_path / "code"
     code.mkdir()
     (code / "mine.py").write_text(
-        "from __future__ import annotations\n"
-        "from echelon.orchestration import HiroSettings, hiro\n"
+        f"{header}from echelon.orchestration import HiroSettings, hiro\n"
         "from my_helper import PERIOD\n"
         "def mine(s: HiroSettings, task: OnlyForTypeCheckers):\n"
         "    return hiro(s.model_copy(update={'c_expl': PERIOD}), task)\n"

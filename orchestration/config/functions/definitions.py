@@ -13,6 +13,8 @@ from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import Any, cast
 
+from echelon.orchestration.config.functions.references import annotations_of, members_of
+
 _Definition = ast.FunctionDef | ast.ClassDef
 
 
@@ -41,7 +43,7 @@ def signature_variables(function: FunctionType) -> dict[str, Any]:
     """
     signature = next(node for node in _nodes(function_source(function)) if isinstance(node, ast.arguments))
     parameters = [*signature.posonlyargs, *signature.args, *signature.kwonlyargs]
-    annotations = {name: each for name, each in function.__annotations__.items() if not isinstance(each, str)}
+    annotations = annotations_of(function)
     written = [
         *((each.annotation, annotations[each.arg]) for each in parameters if each.arg in annotations),
         *zip(signature.defaults, function.__defaults__ or (), strict=False),
@@ -67,7 +69,7 @@ def class_source(cls: type) -> str:
 
 def methods_of(cls: type) -> list[FunctionType]:
     """Returns the functions that are written in a class's body, without their decorators."""
-    members = [member.fget if isinstance(member, property) else member for member in vars(cls).values()]
+    members = [member.fget if isinstance(member, property) else member for member in members_of(cls).values()]
     methods = [
         inspect.unwrap(cast(Any, each))
         for each in members

@@ -13,11 +13,18 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from echelon.orchestration.config.functions.references import closure_of, is_own, operands, used_attributes
+from echelon.orchestration.config.functions.bytecode import instructions
+from echelon.orchestration.config.functions.references import (
+    IN_CLASS_ANNOTATION,
+    closure_of,
+    is_own,
+    members_of,
+    operands,
+    used_attributes,
+)
 
 _ON_NAMES = {*dis.hasname, *dis.haslocal, *dis.hasfree}
-_ON_CELLS = {"MAKE_CELL", "LOAD_CLOSURE"}
-_COMPUTING = ("BINARY", "COMPARE", "CONTAINS", "IS_OP", "UNARY", "LOAD_CONST", "KW_NAMES")
+_COMPUTING = ("BINARY", "COMPARE", "CONTAINS", "IS_OP", "UNARY", "LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
 
 
 def fingerprint(value: object, exact: bool = True) -> str:
@@ -78,25 +85,14 @@ class _Hasher:
         return _state(value)
 
     def _instructions(self, code: CodeType) -> Iterator[Any]:
-        instructions = [each for each in dis.get_instructions(code) if each.opname not in ("NOP", "EXTENDED_ARG")]
-        offsets = [each.offset for each in instructions]
-        for each in instructions:
-            if self._exact and each.opcode in dis.hasjrel:
-                yield each.opname, int(np.searchsorted(offsets, each.argval))
-            elif self._exact:
-                yield each.opname, _operand(each, code)
-            elif each.opcode in _ON_NAMES and each.opname not in _ON_CELLS:
-                yield each.argval
-            elif each.opname.startswith(_COMPUTING):
-                yield each.opname, _operand(each, code)
-
-
-def _operand(instruction: dis.Instruction, code: CodeType) -> Any:
-    if instruction.opcode not in dis.hasconst:
-        return instruction.argval
-    constant = code.co_consts[instruction.arg or 0]
-    is_qualified_name = isinstance(constant, str) and constant == code.co_qualname  # of a class in a function
-    return code.co_name if is_qualified_name else constant
+        cells = {*code.co_cellvars, *code.co_freevars}
+        for operation, operand in instructions(code):
+            if self._exact or operation.startswith(_COMPUTING):
+                yield operation, operand
+            elif operation in ("MAKE_CELL", "LOAD_FAST") and operand in cells:  # it only passes the variable on
+                continue
+            elif dis.opmap[operation] in _ON_NAMES:
+                yield operand
 
 
 def _variables(function: FunctionType) -> list[tuple[str, Any]]:
@@ -104,7 +100,7 @@ def _variables(function: FunctionType) -> list[tuple[str, Any]]:
     code = function.__code__
     values = {}
     if _has_own_code(function):
-        names = operands(code, "LOAD_GLOBAL", "LOAD_NAME")
+        names = operands(code, "LOAD_GLOBAL", "LOAD_NAME", IN_CLASS_ANNOTATION)
         values = {name: function.__globals__[name] for name in names if name in function.__globals__}
         values.pop("__name__", None)
     values |= closure_of(function)
@@ -127,7 +123,7 @@ def _members(cls: type) -> list[tuple[str, Any]]:
     """Returns a class's methods, constants and fields, without what Python and pydantic keep in it for themselves."""
     members = [
         (name, value)
-        for name, value in vars(cls).items()
+        for name, value in members_of(cls).items()
         if isinstance(value, FunctionType | classmethod | staticmethod) or not name.startswith(("__", "_abc_"))
     ]
     if issubclass(cls, BaseModel):

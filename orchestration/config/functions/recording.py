@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from importlib.util import find_spec
@@ -72,8 +73,10 @@ def _with_settings(function: Callable[..., Any]) -> tuple[Any, ...]:
     """A method's code does not name its settings class, but it depends on that too."""
     if not inspect.isfunction(function):
         return (function,)
-    first = next(iter(function.__annotations__.values()), None)
-    return function, function.__globals__.get(first) if isinstance(first, str) else first
+    first = next(iter(get_annotations(function, format=Format.FORWARDREF).values()), None)
+    if isinstance(first, str):
+        first = function.__globals__.get(first)
+    return function, first if isinstance(first, type) else None
 
 
 def _files_imported_by(code: CodeType) -> dict[str, str]:

@@ -2,12 +2,15 @@
 
 import dis
 import sys
+from annotationlib import Format, ForwardRef, get_annotations
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+IN_CLASS_ANNOTATION = "LOAD_FROM_DICT_OR_GLOBALS"  # the operation by which an annotation in a class reads a global
 
 
 def is_own_module(name: str | None) -> bool:
@@ -34,7 +37,7 @@ def is_own(value: object) -> bool:
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
-    """Yields code, and that of the functions, classes and comprehensions in it."""
+    """Yields code, and that of the functions, classes, annotations and generators in it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -66,7 +69,18 @@ def closure_of(function: FunctionType) -> dict[str, Any]:
     return values
 
 
+def annotations_of(definition: type | FunctionType) -> dict[str, Any]:
+    """Returns the annotations that have a value: not those in quotes, or with a name that only a type checker knows."""
+    annotations = get_annotations(definition, format=Format.FORWARDREF)
+    return {name: each for name, each in annotations.items() if not isinstance(each, str | ForwardRef)}
+
+
+def members_of(cls: type) -> dict[str, Any]:
+    """Returns what a class holds, without the function that Python compiles from its annotations."""
+    return {name: member for name, member in vars(cls).items() if name not in ("__annotate__", "__annotate_func__")}
+
+
 def used_attributes(module: ModuleType, code: CodeType) -> dict[str, Any]:
     """Returns what the code may take from a module, as in `helpers.bonus`."""
-    names = operands(code, "LOAD_ATTR", "LOAD_METHOD")
+    names = operands(code, "LOAD_ATTR")
     return {name: vars(module)[name] for name in names if name in vars(module) and not name.startswith("__")}

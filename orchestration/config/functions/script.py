@@ -30,6 +30,8 @@ from echelon.orchestration.config.functions.definitions import (
     signature_variables,
 )
 from echelon.orchestration.config.functions.references import (
+    IN_CLASS_ANNOTATION,
+    annotations_of,
     closure_of,
     is_own,
     operands,
@@ -57,6 +59,7 @@ class _Script:
         self.postpones_annotations = False
         self._values: dict[str, Any] = {}  # by the name that each has in the script
         self._later: list[tuple[str, Any, CodeType]] = []  # what a definition needs only once it is called
+        self._unfinished: list[Any] = []  # the definitions that wait for what is being bound
 
     def bind(self, name: str, value: Any) -> None:
         """Gives the value this name in the script, and binds all that it needs."""
@@ -109,11 +112,20 @@ class _Script:
         scope = _scope(inner)
         self.postpones_annotations |= scope.get("annotations") is __future__.annotations
         code = compile(source, "<script>", "exec", dont_inherit=True)
-        for name in operands(code, "LOAD_NAME"):
-            if name in scope and not name.startswith("__"):
+        self._unfinished.append(value)
+        for name in operands(code, "LOAD_NAME", IN_CLASS_ANNOTATION):
+            if name not in scope or name.startswith("__"):
+                continue
+            if self._inherits_from_unfinished(scope[name]):  # then only an annotation can have named it
+                self._later.append((name, scope[name], code))
+            else:
                 self._bind_used(name, scope[name], code)
+        self._unfinished.pop()
         self._later += [(name, scope[name], code) for name in operands(code, "LOAD_GLOBAL") if name in scope]
         return source
+
+    def _inherits_from_unfinished(self, value: Any) -> bool:
+        return isinstance(value, type) and any(base in self._unfinished for base in value.__mro__[1:])
 
     def _expression(self, value: Any) -> str:
         if _is_plain(value):
@@ -227,10 +239,10 @@ def _scope(value: type | FunctionType) -> Mapping[str, Any]:
     """Returns the variables that a definition saw. A class that it names may be local to the function round it."""
     if isinstance(value, type):
         functions = methods_of(value)
-        named = [*value.__bases__, *inspect.get_annotations(value).values()]
+        named = [*value.__bases__, *annotations_of(value).values()]
     else:
         functions = [value]
-        named = list(value.__annotations__.values())
+        named = list(annotations_of(value).values())
     signature = {} if isinstance(value, type) else signature_variables(value)
     classes = {each.__name__: each for each in named if isinstance(each, type)}
     module = functions[0].__globals__ if functions else vars(sys.modules.get(value.__module__, SimpleNamespace()))

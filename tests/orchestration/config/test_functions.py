@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from echelon.orchestration import InputError, dry_run, hiro, load, resume, train
+from echelon.orchestration.config.functions.fingerprint import fingerprint
 from echelon.orchestration.config.functions.recording import has_script, rebuild, record
 from echelon.orchestration.config.naming import default_name
 from echelon.runs.identity import code_digest
@@ -20,11 +21,12 @@ CELLS = [
     "from dataclasses import replace\n"
     "from echelon.learners import TaskSteps\n"
     "from echelon.orchestration import Agent, FlatAgentSettings, Method, flat_agent",
+    "if __import__('typing').TYPE_CHECKING:\n    from echelon.envs import Task\n    from numpy import ndarray",
     "SCALE = 2",
     "class Mine(FlatAgentSettings):\n    bonus: float = 0",
     "class Mine(FlatAgentSettings):\n    bonus: float = 1",
     """
-def mine(settings: Mine, task):
+def mine(settings: Mine, task: Task):
     class WithBonus(TaskSteps):
         def __call__(self, windows, weights, rng):
             rows = super().__call__(windows, weights, rng)
@@ -44,7 +46,7 @@ class Line(gymnasium.Env):
         self.target = self.np_random.uniform(-1, 1, 1).astype(np.float32)
         return self.target, {}
 
-    def step(self, action):
+    def step(self, action: ndarray):
         return self.target, -float(abs(action - self.target)[0]), False, False, {}
 """,
     "make_line = lambda: gymnasium.wrappers.TimeLimit(Line(), 30)",
@@ -123,10 +125,19 @@ STORABLE = {
     "        super().__init__()\n        self.k = 2\ndef f(): return M().k * 3",
     "local settings": "from echelon.orchestration import Settings\ndef make():\n    class S(Settings):\n"
     "        k: int = 2\n    return lambda: S().k * 3\nf = make()",
+    "a closure that is passed on": "def make(k):\n    def f(): return (lambda: k)() * 3\n    return f\nf = make(2)",
+    "settings with an imported type": "from typing import Literal\nfrom echelon.orchestration import Settings\n"
+    "class S(Settings):\n    k: Literal[1, 2] = 2\ndef f(): return S().k * 3",
+    "a class that names its subclass": "class A:\n    def b(self) -> B: return B()\nclass B(A):\n    k = 2\n"
+    "def f(): return A().b().k * 3",
+    "types for a type checker": "from dataclasses import dataclass\n@dataclass\nclass C:\n    k: Absent = 2\n"
+    "    def get(self) -> Absent: return self.k\ndef f(k: Absent | None = None) -> Absent: return C().get() * 3",
 }
 NOT_STORABLE = {
     "a tensor": "import torch\nT = torch.tensor([2, 3])\ndef f(): return int(T.prod())",
     "a class that was changed": "class C:\n    k = 1\nC.k = 2\ndef f(): return C.k * 3",
+    "annotated and local classes": "class C:\n    k: int = 1\nC.k = 2\n"
+    "def f(k: Absent = 3):\n    class D(C):\n        j: int = k\n    return D.k * D.j",
     "no source": "exec('def f(): return 3 * abs(2)')",
 }
 
@@ -163,6 +174,14 @@ def test_what_a_function_takes_from_the_users_other_files_is_recorded(script, te
     Path("helper.py").unlink()
     assert [rebuild(sources)() for sources in records] == [6, 9]
     sys.modules.pop("helper", None)
+
+
+def test_layout_and_docstrings_are_not_in_a_fingerprint(script):
+    plain = "def f(a, b):\n    class C: pass\n    return max(a, b) if a else C"
+    dressed = "\n" * 300 + "def f(a, b):\n    'F.'\n    class C: 'C.'\n    return max(a,\n b) if a else C"
+    swapped = plain.replace("max(a, b)", "max(b, a)")
+    first, second, third = (fingerprint(script(text)["f"]) for text in (plain, dressed, swapped))
+    assert first == second != third
 
 
 def test_a_built_in_function_is_the_built_in_method():
