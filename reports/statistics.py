@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 CONFIDENCE = 0.95
 FEWEST_SEEDS = 3
 RESAMPLES = 5000

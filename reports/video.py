@@ -127,7 +127,7 @@ def _mp4(film: Film, sink: io.BytesIO) -> None:
         stream.pix_fmt = "yuv420p"
         held = [film.frames[-1]] * int(film.rate * _LAST_FRAME_SECONDS)
         for frame in [*film.frames, *held]:
-            container.mux(stream.encode(av.VideoFrame.from_image(frame)))  # type: ignore[no-untyped-call]
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
         container.mux(stream.encode())
 
 

@@ -25,7 +25,7 @@ class MazeEnv(gymnasium.Env[Observation, Array]):
         self._evaluation = evaluation
         self._batch = MazeBatch(self._maze, 1, episode_steps=None)
         sizes = {"observation": self._maze.observation_size, "achieved_goal": 2, "desired_goal": 2}
-        self.observation_space = Dict({key: Box(-np.inf, np.inf, (size,)) for key, size in sizes.items()})  # type: ignore[assignment]
+        self.observation_space = Dict({key: Box(-np.inf, np.inf, (size,)) for key, size in sizes.items()})
         self.action_space = Box(-1, 1, (self._maze.robot.motors,))
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, dict[str, Any]]:

@@ -28,7 +28,7 @@ def linear(x: Tensor, matrix: Tensor) -> Tensor:
     if not (x.is_cpu and torch.get_num_threads() == 1):
         return torch.baddbmm(matrix[:, -1:], x, matrix[:, :-1])
     if torch.is_grad_enabled() and (x.requires_grad or matrix.requires_grad):
-        return _NumpyLinear.apply(x, matrix)  # type: ignore[no-untyped-call]
+        return _NumpyLinear.apply(x, matrix)
     return _numpy_linear(x, matrix)
 
 

@@ -41,7 +41,7 @@ class RunningMoments(nn.Module):
         self.is_binary &= ((rows == 0) | (rows == 1)).all(dim=0)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return standardised(rows, self.mean.float(), self._scale())  # type: ignore[arg-type, return-value]
+        return standardised(rows, self.mean.float(), self._scale())
 
     def restored(self, standard: Tensor) -> Tensor:
         """Returns standardised rows in their own units again. A column that has never varied gives its one value."""

@@ -84,7 +84,7 @@ def _maze(task: TaskVariant) -> Maze | None:
 
 def _draw_maze(axes: Axes, maze: Maze) -> None:
     """Draws the walls, where the blocks begin, the evaluation goal and the start."""
-    walls = [Rectangle(centre - half, *(2 * half)) for centre, half in maze.walls()]  # type: ignore[arg-type]
+    walls = [Rectangle(centre - half, *(2 * half)) for centre, half in maze.walls()]
     axes.add_collection(PatchCollection(walls, color="#c9ced6", linewidth=0.4, zorder=2), autolim=False)
     outline: dict[str, Any] = {"fill": False, "linewidth": 1.1, "zorder": 3}
     for x, y in maze.cells("B"):

@@ -15,7 +15,7 @@ WEIGHTS = "onnx/model_quantized.onnx"  # 8 bits, 23 MB
 WIDTH = 384  # of a vector
 BATCH = 16  # texts
 
-Vectors = NDArray[np.float32]
+type Vectors = NDArray[np.float32]
 
 
 class Encoder:

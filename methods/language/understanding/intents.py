@@ -49,7 +49,7 @@ class Intents:
         self.encoder = encoder
         kinds = _examples()
         self.words = Counter(word for text in kinds for word in text.split())
-        self._word_vectors = dict(zip(self.words, encoder(list(self.words)), strict=True))
+        self._word_vectors: dict[str, Vectors] = dict(zip(self.words, encoder(list(self.words)), strict=True))
         self._action_words = _words_of(kinds, ACTIONS)
         # "Close" lies too near "open" to leave to the vectors, so a verb that only refusals have is always refused.
         refusals = [text for text, kind in kinds.items() if kind == "unsupported" and THING.search(text)]
