@@ -50,9 +50,10 @@ def _in_users_terms(annotation: str) -> str:
 @cache
 def _parameters(function: Callable[..., object]) -> type[BaseModel]:
     """Returns a model of the annotated parameters. It is made at the first call, so that importing stays quick."""
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)  # the result's type may be unknown
     fields: dict[str, Any] = {
         name: (parameter.annotation, None)
-        for name, parameter in inspect.signature(function).parameters.items()
+        for name, parameter in signature.parameters.items()
         if parameter.annotation is not parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
     }
     config = ConfigDict(arbitrary_types_allowed=True)

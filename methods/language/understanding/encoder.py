@@ -14,6 +14,7 @@ REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 WEIGHTS = "onnx/model_quantized.onnx"  # 8 bits, 23 MB
 WIDTH = 384  # of a vector
 BATCH = 16  # texts
+_LONGEST_WAIT = 2_000_000  # seconds. The hub's client overflows if the environment asks for much more
 
 type Vectors = NDArray[np.float32]
 
@@ -64,10 +65,11 @@ class Encoder:
 
 def _fetch(name: str) -> str:
     """Returns the local path of one of the model's files."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(MODEL, name, revision=REVISION), str):
         return cached
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return hf_hub_download(MODEL, name, revision=REVISION)
     except Exception as error:  # the hub's, its HTTP client's or the disk's
