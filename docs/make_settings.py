@@ -12,7 +12,7 @@ from typing import Any
 
 from echelon.core.settings import Composed, Section, fields, flatten
 from echelon.envs.gym.settings import GymSettings
-from echelon.envs.mazes.drawn import MOST_CELLS
+from echelon.envs.mazes.drawn import MOST_CELLS, MOST_THIN_WALLS
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.methods.language.method import MOST_EPISODES
 from echelon.methods.registry import METHODS
@@ -67,6 +67,7 @@ LIMITS = {
     "Collectors, and shards": MOST_WORKERS,
     "`demonstrations` of the expert, and `corrections`": MOST_EPISODES,
     "Cells of a drawn maze": MOST_CELLS,
+    "Its thin walls": MOST_THIN_WALLS,
     "Updates of one network in one round": MOST_UPDATES,
 }
 MEMORY = """A run is refused before it starts if its replay, networks, batches, rounds and processes together

@@ -78,6 +78,7 @@ class Goals:
     bounds: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # if known, training goals are uniform here
     terminated: Callable[[Array, Array], Array] | None = None  # of the same, if reaching a goal ends an episode
     doubt: str | None = None  # why other goals cannot be given the reward that the task would have paid
+    sparse: bool = False  # the reward is `sparse_reward`, and no agent may be paid by its distance to the goal
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
         """Draws goals [count, d], uniformly within the bounds."""
@@ -121,6 +122,13 @@ class Task:
         """The numbers in one action, which for a discrete one is 1."""
         return self.actions.size
 
+    @property
+    def goal_is_a_position(self) -> bool:
+        """Whether a goal begins with a place in the subgoal space. That of a block which the robot pushes does not."""
+        if not (self.goals and self.subgoals):
+            return False
+        return self.goals.achieved[: len(self.subgoals.position)] == self.subgoals.position
+
     def blank(self) -> State:
         """Returns a batch of one state of zeros, for finding sizes."""
         return State(np.zeros((1, self.observation_size), np.float32), np.zeros((1, self.goal_size), np.float32))
@@ -137,6 +145,11 @@ def check_finite(task: str, state: State) -> State:
         if np.count_nonzero(np.isfinite(values)) < values.size:  # a third of the cost of all()
             raise FloatingPointError(f"{task} gave a non-finite {name}")
     return state
+
+
+def sparse_reward(achieved: Array, goal: Array, radius: float) -> Array:
+    """Returns 0 within `radius` of the goal and −1 elsewhere, for positions [..., d]."""
+    return np.where(minus_distance(achieved, goal) < -radius, np.float32(-1), np.float32(0))
 
 
 def minus_distance(achieved: Array, goal: Array) -> Array:

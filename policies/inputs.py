@@ -142,8 +142,7 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
             return {"observation": observation, "goal": goal, "offsets": direction(goal - achieved, reach)}
 
         robot = observation[:, subgoals.position]
-        goal_is_for_block = goals.achieved != subgoals.position
-        places = [robot, achieved, goal] if goal_is_for_block else [robot, goal]
+        places = [achieved, goal] if task.goal_is_a_position else [robot, achieved, goal]
         offsets = [after - before for before, after in pairwise(places)]
         centre = np.add(*goals.bounds, dtype=np.float32) / 2
         seen = {"places": _centred(places, centre, reach), "offsets": _directions(offsets, reach)}
@@ -162,7 +161,7 @@ def task_inputs(task: Task, style: Style, motor: bool) -> Inputs:
 
 
 def _centred(places: list[Array], centre: Array, reach: float) -> Array:
-    return np.concatenate([(place - centre) / reach for place in places], axis=1)
+    return np.concatenate([(place - centre[: place.shape[1]]) / reach for place in places], axis=1)
 
 
 def _waves(place: Array, reach: float) -> Array:

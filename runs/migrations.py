@@ -19,7 +19,11 @@ _ADDED_TO_METHODS = {method: {"data": None, "data_share": 0.5} for method in ("t
 _ADDED_TO_GROUPS: dict[str, dict[str, Any]] = {
     "critic_lr": {"loss": "huber", "refine_after": 0},
     "policy_delay": {"algorithm": "td3", "pessimism": 1.0},
-    "episode_steps": {"success_at": None, "accept_faults": None, "eval_args": {}},
+}
+# To the group `task`, by a key that marks the kind of task.
+_ADDED_TO_TASKS: dict[str, dict[str, Any]] = {
+    "position": {"success_at": None, "accept_faults": None, "eval_args": {}},
+    "layout": {"thin_walls": None, "reward": None, "episode_steps": None},
 }
 _ADDED_TO_NETWORKS = {"init": None, "frozen": False}
 _MARKS_OF_NETWORKS = ({"batch", "steps_per_update"}, {"batch", "updates", "lr"})  # keys that their groups have
@@ -29,6 +33,8 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     """Returns the config as today's release would have written it. A current one is returned unchanged."""
     settings = _with_missing(config["settings"], _ADDED_TO_SETTINGS | _ADDED_TO_METHODS.get(config["method"], {}))
     settings = {key: _migrated_group(value) if isinstance(value, dict) else value for key, value in settings.items()}
+    if "task" in settings:
+        settings["task"] = _with_marked(settings["task"], _ADDED_TO_TASKS)
     config = _with_missing(config, _ADDED_TO_RUNS)
     networks = {name: _migrated_traits(traits) for name, traits in config["networks"].items()}
     return config | {"settings": _with_missing(settings, _added_to_classes(settings)), "networks": networks}
@@ -55,15 +61,20 @@ def _migrated_traits(traits: dict[str, Any]) -> dict[str, Any]:
 
 
 def _migrated_group(group: dict[str, Any]) -> dict[str, Any]:
-    for marker, added in _ADDED_TO_GROUPS.items():
-        if marker in group:
-            group = _with_missing(group, added)
+    group = _with_marked(group, _ADDED_TO_GROUPS)
     if any(marks <= group.keys() for marks in _MARKS_OF_NETWORKS):
         group = _with_missing(group, _ADDED_TO_NETWORKS)
     if {"batch", "steps_per_update"} <= group.keys():
         group = _with_missing(group, {"average_steps": 0})
     if {"c_rew", "distance_cost"} <= group.keys() and group.keys().isdisjoint({"discount_once", "gamma_steps"}):
         group = _with_missing(group, {"symmetry": False, "lean_cost": 0.0})  # it has the view of a low level
+    return group
+
+
+def _with_marked(group: dict[str, Any], added_by_marker: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    for marker, added in added_by_marker.items():
+        if marker in group:
+            group = _with_missing(group, added)
     return group
 
 

@@ -180,3 +180,5 @@ def _check_fits(block: Episodes, task: TaskFormat) -> None:
     for name in ("observation", "goal", "action", "reward"):
         if not np.isfinite(columns[name]).all():
             raise ValueError(f"it holds a non-finite {name}")
+    if task.sparse and not np.isin(columns["reward"], (-1, 0)).all():
+        raise ValueError(f"it holds rewards other than −1 and 0, but {task.name} has a sparse reward here")

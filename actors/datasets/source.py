@@ -22,6 +22,7 @@ class TaskFormat:
     actions: ActionSpace
     time_limit: int | None  # if the environment itself has one
     never_terminates: bool
+    sparse: bool  # every reward is −1 or 0
     read_stacked: Callable[[Space[Any], Any], State] | None
 
     @property
@@ -38,6 +39,7 @@ class TaskFormat:
             actions=task.actions,
             time_limit=None if task.own_limit else task.episode_steps,
             never_terminates=task.fixed_length,
+            sparse=bool(task.goals and task.goals.sparse),
             read_stacked=task.read_stacked,
         )
 

@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from echelon.core.arrays import Array
-from echelon.envs.mazes.maze import EPISODE_STEPS, SMALL_BLOCK, Maze
+from echelon.envs.mazes.maze import SMALL_BLOCK, Maze
 from echelon.envs.mazes.model import PHYSICS_STEPS, build_model
 from echelon.envs.mazes.mujoco_internals import UntimedBatch, timers_off
 from echelon.envs.mujoco_warnings import DIVERGENCE_WARNINGS
@@ -21,28 +21,30 @@ _CLOCK_TICK = 0.001  # what a step adds to the observed time
 
 
 class MazeBatch(Envs):
-    """`size` copies of a maze that start their episodes together. With `episode_steps=None` time never runs out."""
+    """`size` copies of a maze that start their episodes together. If they are `endless`, time never runs out."""
 
-    def __init__(self, maze: Maze, size: int, episode_steps: int | None = EPISODE_STEPS) -> None:
+    def __init__(self, maze: Maze, size: int, endless: bool = False) -> None:
         self.maze = maze
-        self._episode_steps = episode_steps
+        self._endless = endless
         self.physics = UntimedBatch(build_model(maze), size, nthread=1)
         self._motion = self.physics.qpos, self.physics.qvel  # the blocks' too
         self._qpos = self.physics.qpos[:, : maze.robot.positions]
         self._qvel = self.physics.qvel[:, : maze.robot.velocities]
         self._ctrl = self.physics.ctrl
         self._achieved = np.array(maze.goals.achieved)
+        assert maze.goals.reward
+        self._reward = maze.goals.reward
         self._clock = np.zeros((size, 1))
         self._warnings = self.physics.warning[:, DIVERGENCE_WARNINGS, 1]  # how often each has come
         self._all_false = np.zeros(size, bool)
-        self._goal: Array = np.zeros((size, 2), np.float32)
+        self._goal: Array = np.zeros((size, len(self._achieved)), np.float32)
         self._path: list[Array] = []  # the episode's observations
         self._travelled: list[Array] = []  # filled in by _Measures
 
     def __reduce__(self) -> tuple[Any, ...]:
         """MuJoCo's batch cannot be pickled, so a copy makes its own and loads the state into it."""
         state = self.physics.state, self.physics.warning, self._goal, self._path, self._travelled
-        return type(self), (self.maze, len(self._all_false), self._episode_steps), state
+        return type(self), (self.maze, len(self._all_false), self._endless), state
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.physics.state[:], self.physics.warning[:], self._goal, self._path, self._travelled = state
@@ -52,9 +54,7 @@ class MazeBatch(Envs):
         self._qpos += rng.uniform(-_START_NOISE, _START_NOISE, self._qpos.shape)
         self._qvel += rng.normal(0, _START_NOISE, self._qvel.shape)
         self.physics.forward()
-        self._goal = self.maze.goals.draw(rng, len(self._qpos))
-        if evaluation:
-            self._goal[:] = self.maze.evaluation_goal
+        self._goal = self.maze.draw_goals(rng, len(self._qpos), evaluation)
         self._path = [self._observe(0)]
         self._travelled = [np.zeros(len(self._qpos))]
         return State(self._path[0].copy(), self._goal.copy())
@@ -72,9 +72,9 @@ class MazeBatch(Envs):
                 observation = self._observe(steps)
             observation[diverged] = self._path[-1][diverged]
         self._path.append(observation)
-        reward = minus_distance(observation.take(self._achieved, axis=1), self._goal)
-        measures = _Measures(self.maze, self._path, self._travelled, steps, reward)
-        out_of_time = self._episode_steps is not None and steps >= self._episode_steps
+        reward = self._reward(observation.take(self._achieved, axis=1), self._goal)
+        measures = _Measures(self.maze, self._path, self._travelled, steps, self._goal)
+        out_of_time = not self._endless and steps >= self.maze.episode_steps
         truncated = ~self._all_false if out_of_time else self._all_false
         state = State(observation.copy(), self._goal.copy())
         return Step(state, reward, self._all_false, truncated, diverged, measures)
@@ -120,7 +120,7 @@ class _Measures(Mapping[str, Array]):
     path: list[Array]  # the observations
     travelled: list[Array]  # the distance up to each of them, as far as it has been asked for
     steps: int
-    reward: Array
+    goal: Array
 
     @cached_property
     def _values(self) -> dict[str, Array]:
@@ -128,8 +128,9 @@ class _Measures(Mapping[str, Array]):
             places = np.array(self.path[len(self.travelled) - 1 : self.steps + 1])[..., :2]
             minus_moves = minus_distance(places[:-1], places[1:])
             self.travelled.extend(self.travelled[-1] - minus_moves.cumsum(axis=0, dtype=np.float64))
+        achieved = self.path[self.steps].take(self.maze.goals.achieved, axis=1)
         return {
-            "success": -self.reward < self.maze.success_distance,
+            "success": -minus_distance(achieved, self.goal) < self.maze.success_distance,
             "speed": self.travelled[self.steps] / self.steps,
             **self.maze.robot.measures(self.path[self.steps]),
         }

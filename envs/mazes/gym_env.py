@@ -1,6 +1,7 @@
 """A maze as a Gymnasium goal environment, for any RL library."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, get_args
 
 import gymnasium
 import numpy as np
@@ -8,23 +9,30 @@ from gymnasium.spaces import Box, Dict
 
 from echelon.core.arrays import Array
 from echelon.envs.mazes.batch import MazeBatch
-from echelon.envs.mazes.maze import MAZES
-from echelon.envs.task import State, minus_distance
+from echelon.envs.mazes.maze import MAZES, Reward
+from echelon.envs.task import State
 
 Observation = dict[str, Array]
 
 
 class MazeEnv(gymnasium.Env[Observation, Array]):
-    """One maze. Goals are drawn from the training range, or with `evaluation=True` are the evaluation goal.
+    """One maze. Goals are drawn from the training range, or with `evaluation=True` from the evaluation goals.
 
-    The time limit is that of `gymnasium.make`, so `max_episode_steps` changes it.
+    The time limit is that of `gymnasium.make`, so `max_episode_steps` changes it. `reward` is "dense" or "sparse", and
+    by default the task's own.
     """
 
-    def __init__(self, name: str, evaluation: bool = False, render_mode: None = None) -> None:
-        self._maze = MAZES[name]
+    def __init__(
+        self, name: str, evaluation: bool = False, render_mode: None = None, reward: Reward | None = None
+    ) -> None:
+        if reward not in (None, *get_args(Reward)):
+            raise ValueError(f'a maze\'s reward is "dense" or "sparse", not {reward!r}')
+        self._maze = replace(MAZES[name], reward=reward or MAZES[name].reward)
+        self._goals = self._maze.goals
         self._evaluation = evaluation
-        self._batch = MazeBatch(self._maze, 1, episode_steps=None)
-        sizes = {"observation": self._maze.observation_size, "achieved_goal": 2, "desired_goal": 2}
+        self._batch = MazeBatch(self._maze, 1, endless=True)
+        goal_size = len(self._goals.achieved)
+        sizes = {"observation": self._maze.observation_size, "achieved_goal": goal_size, "desired_goal": goal_size}
         self.observation_space = Dict({key: Box(-np.inf, np.inf, (size,)) for key, size in sizes.items()})
         self.action_space = Box(-1, 1, (self._maze.robot.motors,))
 
@@ -43,7 +51,8 @@ class MazeEnv(gymnasium.Env[Observation, Array]):
         return self._observe(step.state), float(step.reward[0]), False, info["diverged"], info
 
     def compute_reward(self, achieved_goal: Array, desired_goal: Array, info: Any = None) -> Array:
-        return minus_distance(np.asarray(achieved_goal), np.asarray(desired_goal))
+        assert self._goals.reward
+        return self._goals.reward(np.asarray(achieved_goal), np.asarray(desired_goal))
 
     def compute_terminated(self, achieved_goal: Array, desired_goal: Array, info: Any = None) -> Array | bool:
         """Returns False, since an episode goes on at its goal. A batch of goals gets an answer for each."""
@@ -58,5 +67,5 @@ class MazeEnv(gymnasium.Env[Observation, Array]):
 
     def _observe(self, state: State) -> Observation:
         (observation,), (goal,) = state
-        achieved = observation.take(self._maze.goals.achieved)
+        achieved = observation.take(self._goals.achieved)
         return {"observation": observation, "achieved_goal": achieved, "desired_goal": goal}

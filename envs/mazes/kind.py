@@ -9,7 +9,7 @@ from echelon.core.arrays import Array
 from echelon.envs.footage import Footage, Play
 from echelon.envs.kind import Defaults, TaskKind
 from echelon.envs.mazes.drawn import check_cost, custom_maze
-from echelon.envs.mazes.maze import EPISODE_STEPS, MAZES, Maze
+from echelon.envs.mazes.maze import MAZES, Maze
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Envs, State, Subgoals, Task
@@ -25,9 +25,13 @@ _SMALL_BLOCK: Defaults = {
 _TASK_DEFAULTS: dict[str, Defaults] = {
     # The block is not observed. Only the time tells whether the ant came round it or pushed it ahead.
     "AntPush": {"inputs": "timed", "action_range": 0.5, "high": {"steps_per_update": 12}},
+    "AntFall": {"inputs": "timed"},  # likewise, for whether the block has fallen
     "AntBlock": _SMALL_BLOCK,
     "AntBlockMaze": _SMALL_BLOCK,
 }
+# For the networks that learn from the task's reward. The returns of a sparse one reach −500.
+_UNSHAPED = {"reward": "plain", "reward_scale": 0.1}
+_SPARSE: Defaults = {"flat": _UNSHAPED, "high": _UNSHAPED, "ppo": {"reward": "plain"}}
 
 
 class Mazes(TaskKind[MazeSettings]):
@@ -41,15 +45,16 @@ class Mazes(TaskKind[MazeSettings]):
 
     def register_with_gymnasium(self) -> None:
         entry_point = f"{__package__}.gym_env:MazeEnv"
-        for name in MAZES:
+        for name, maze in MAZES.items():
             args = {"name": name}
-            gymnasium.register(f"echelon/{name}-v0", entry_point, max_episode_steps=EPISODE_STEPS, kwargs=args)
+            gymnasium.register(f"echelon/{name}-v0", entry_point, max_episode_steps=maze.episode_steps, kwargs=args)
 
     def check_limits(self, name: str, settings: MazeSettings) -> None:
         check_cost(MAZES[name], settings)
 
     def defaults(self, task: Task) -> list[Defaults]:
-        return [MAZES[task.name].robot.defaults, _TASK_DEFAULTS.get(task.name, {})]
+        for_reward = _SPARSE if task.goals and task.goals.sparse else {}
+        return [MAZES[task.name].robot.defaults, _TASK_DEFAULTS.get(task.name, {}), for_reward]
 
     def preset_changes(self, task: Task, preset: str) -> Defaults:
         if preset != "paper":
@@ -81,9 +86,9 @@ def maze_task(name: str, maze: Maze) -> Task:
     return Task(
         name=name,
         observation_size=maze.observation_size,
-        goal_size=2,
+        goal_size=len(maze.goals.achieved),
         actions=ContinuousActions(-bound, bound),
-        episode_steps=EPISODE_STEPS,
+        episode_steps=maze.episode_steps,
         fixed_length=True,
         make=partial(_make_batch, maze),
         read=_read,

@@ -27,6 +27,7 @@ class Robot(ABC):
     step_seconds: ClassVar[float]  # the CPU time of one step, roughly, for a suite's estimate
     defaults: ClassVar[Defaults] = {}  # the settings that suit it in any maze
     symmetries: ClassVar[Symmetries | None] = None  # as in `Body`
+    can_fall: ClassVar[bool] = False  # the third entry of qpos is its height, so a maze may have chasms
 
     @abstractmethod
     def xml(self) -> str:
@@ -92,6 +93,7 @@ class Ant(Robot):
     motors = 8
     gear = 30.0
     step_seconds = 1.5e-4
+    can_fall = True
     symmetries = Symmetries.of(_on_ant_senses, _on_ant_motors)
     defaults: ClassVar[Defaults] = {
         "c_switch": 100,  # in 10 steps the ant hardly leaves the spot

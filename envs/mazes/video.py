@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from echelon.core.arrays import Array
 from echelon.envs.footage import GOAL, MOST_FRAMES, SUBGOAL, Footage, Play, Shot, Watched, chosen, last_step
 from echelon.envs.mazes.batch import MazeBatch
-from echelon.envs.mazes.maze import Maze
+from echelon.envs.mazes.maze import OPEN, Maze
 from echelon.envs.mazes.model import build_model
 from echelon.envs.task import Task
 
@@ -17,6 +17,7 @@ _SIDE = 480  # pixels
 _OVERSAMPLING = 2  # Pillow does not smooth edges, so pictures are drawn larger and reduced
 _FLOOR = "#f6f4ee"
 _WALL = "#c3c8cf"
+_CHASM = "#59616d"
 _NEAR_GOAL = "#cfe9d8"
 _TRAIL = "#c9a27a"
 _BLOCK = "#e8917f"
@@ -51,18 +52,19 @@ class MazeView:
 
     def __init__(self, maze: Maze, goal: Array) -> None:
         self._maze = maze
-        self._goal = goal
+        self._goal = goal[:2]
         self._model = build_model(maze)
         self._data = mujoco.MjData(self._model)
-        centres = maze.cell * np.array(list(maze.cells(".SGB")))
+        centres = maze.cell * np.array(list(maze.cells(OPEN)))
         self._low, self._high = centres.min(axis=0) - maze.cell, centres.max(axis=0) + maze.cell
         self._scale = _OVERSAMPLING * _SIDE / (self._high - self._low).max()
         width, height = np.rint(self._scale * (self._high - self._low)).astype(int).tolist()
         self._ground = Image.new("RGB", (width, height), _FLOOR)
         pen = ImageDraw.Draw(self._ground)
         pen.circle(self._pixels(goal), self._scale * maze.success_distance, _NEAR_GOAL)
-        for centre, half in maze.walls():
-            pen.rectangle([self._pixels(centre + half * (-1, 1)), self._pixels(centre + half * (1, -1))], _WALL)
+        for rectangles, colour in ((maze.rectangles("~"), _CHASM), (maze.walls(), _WALL)):
+            for centre, half in rectangles:
+                pen.rectangle([self._pixels(centre + half * (-1, 1)), self._pixels(centre + half * (1, -1))], colour)
 
     def picture(self, qpos: Array, trail: Array, subgoal: Array | None) -> Image.Image:
         """Draws the simulator's `qpos`, the robot's `trail` [t, 2] so far, and a `subgoal`, which is an offset."""

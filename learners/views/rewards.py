@@ -7,7 +7,7 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.core.errors import InputError, warn
-from echelon.envs.task import Task, minus_distance, same_rewards
+from echelon.envs.task import Goals, Task, minus_distance, same_rewards
 from echelon.learners.settings import RewardSettings
 from echelon.replay.windows import Windows, WindowSpec
 
@@ -38,10 +38,26 @@ def task_window_spec(task: Task, settings: RewardSettings, steps: int, *first: s
         if settings.relabel or settings.reward == "progress":
             raise InputError(f'{task.name} has no goals, so relabel must be 0 and reward must be "plain"')
         return spec
+    if settings.reward == "progress":
+        check_progress_allowed(task)
     if settings.relabel and settings.reward == "plain" and task.goals.doubt:
         raise InputError(f"relabel must be 0 for {task.name}, since {task.goals.doubt}")
-    hindsight = settings.relabel and not task.goals.bounds
+    hindsight = settings.relabel and not _draws_new_goals(task.goals)
     return replace(spec, track=task.goals.achieved, later=("observation",) if hindsight else ())
+
+
+def check_progress_allowed(task: Task) -> None:
+    """Raises `InputError` if paying for progress toward the task's goal would undo a sparse reward."""
+    if task.goals and task.goals.sparse:
+        raise InputError(
+            f'{task.name} has a sparse reward here, and reward = "progress" would pay by the distance to its goal; '
+            'give each network that pursues the task reward = "plain", or set task.reward=dense'
+        )
+
+
+def _draws_new_goals(goals: Goals) -> bool:
+    """Returns whether relabelling draws from the training range. A goal from there hardly ever pays a sparse reward."""
+    return bool(goals.bounds) and not goals.sparse
 
 
 class TaskRewards(NamedTuple):
@@ -76,13 +92,13 @@ def _relabel(
 ) -> tuple[TaskRewards, Array]:
     """Returns `stored` with some new goals and their `plain` rewards, and which windows [n] got them.
 
-    A new goal comes from the training range if the task names one, or else it is a goal that was achieved later in the
-    episode. A window that terminated keeps the goal that it ended on.
+    A new goal comes from the training range, or else it is a goal that was achieved later in the episode. A window that
+    terminated keeps the goal that it ended on.
     """
     goals = task.goals
     assert goals
     count = len(stored.goal)
-    new_goal = goals.draw(rng, count) if goals.bounds else windows.later["observation"][:, goals.achieved]
+    new_goal = goals.draw(rng, count) if _draws_new_goals(goals) else windows.later["observation"][:, goals.achieved]
     relabelled = (rng.random(count) < settings.relabel) & (windows.discount > 0)
     rewards = stored.rewards
     if settings.reward == "plain" and goals.reward:

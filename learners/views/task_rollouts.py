@@ -10,7 +10,7 @@ from echelon.envs.spaces import ContinuousActions, DiscreteActions
 from echelon.envs.task import Task
 from echelon.learners.interfaces import Rollout
 from echelon.learners.settings import RewardSettings
-from echelon.learners.views.rewards import distance_rewards
+from echelon.learners.views.rewards import check_progress_allowed, distance_rewards
 from echelon.policies.inputs import Inputs
 from echelon.policies.mlp import Weights
 from echelon.replay.windows import Windows, WindowSpec
@@ -30,6 +30,8 @@ class TaskRollouts:
     def __post_init__(self) -> None:
         if self.reward == "progress" and not self.task.goals:
             raise InputError(f'{self.task.name} has no goals, so reward must be "plain"')
+        if self.reward == "progress":
+            check_progress_allowed(self.task)
 
     @property
     def continuous(self) -> bool:

@@ -13,7 +13,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.patches import Circle, Rectangle
 
 from echelon.envs.mazes.drawn import custom_maze
-from echelon.envs.mazes.maze import MAZES, Maze
+from echelon.envs.mazes.maze import MAZES, OPEN, Maze
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.reports import wording
 from echelon.reports.figures.figure import Figure, FigureGroup, Frame, Panel, Row, Section
@@ -83,19 +83,22 @@ def _maze(task: TaskVariant) -> Maze | None:
 
 
 def _draw_maze(axes: Axes, maze: Maze) -> None:
-    """Draws the walls, where the blocks begin, the evaluation goal and the start."""
+    """Draws the walls, the chasms, where the blocks begin, the evaluation goals and the start."""
     walls = [Rectangle(centre - half, *(2 * half)) for centre, half in maze.walls()]
     axes.add_collection(PatchCollection(walls, color="#c9ced6", linewidth=0.4, zorder=2), autolim=False)
     outline: dict[str, Any] = {"fill": False, "linewidth": 1.1, "zorder": 3}
+    for centre, half in maze.rectangles("~"):
+        axes.add_artist(Rectangle(tuple(centre - half), *(2 * half), edgecolor="#59616d", hatch="//", **outline))
     for x, y in maze.cells("B"):
         corner = (maze.cell * (x - 0.5), maze.cell * (y - 0.5))
         axes.add_artist(Rectangle(corner, maze.cell, maze.cell, edgecolor="#3fb0dd", linestyle="--", **outline))
-    axes.add_artist(Circle(maze.evaluation_goal, maze.success_distance, edgecolor="#00875a", **outline))
-    axes.plot(*maze.evaluation_goal, "*", color="#00875a", markersize=11, markeredgecolor="white", zorder=4)
+    for goal in maze.evaluation_goals:
+        axes.add_artist(Circle(goal, maze.success_distance, edgecolor="#00875a", **outline))
+        axes.plot(*goal, "*", color="#00875a", markersize=11, markeredgecolor="white", zorder=4)
     axes.plot(0, 0, "o", color="white", markersize=6, markeredgecolor=INK, zorder=4)
 
 
 def _maze_corners(maze: Maze) -> tuple[Array, Array]:
     """Returns the corners of what is worth showing: the open cells, and a rim of wall."""
-    centres = maze.cell * np.array(list(maze.cells(".SGB")), float)
+    centres = maze.cell * np.array(list(maze.cells(OPEN)), float)
     return centres.min(axis=0) - _RIM * maze.cell, centres.max(axis=0) + _RIM * maze.cell

@@ -11,8 +11,32 @@ def test_a_drawn_maze_sets_the_walls_and_the_goals():
     planned = experiment("td3", "PointMaze", task={"layout": LAYOUT})
     assert planned.task.goals.bounds == ((-6, -2), (10, 10))
     envs = planned.task.make(1)
-    assert envs.maze.evaluation_goal == (-4, 8)
+    assert envs.maze.evaluation_goals == ((-4, 8),)
     assert play(planned).outcomes["steps"].tolist() == [500] * 4
+
+
+def test_an_evaluation_draws_its_goals_from_every_g():
+    task = experiment("td3", "PointMaze", task={"layout": "#####\n#GSG#\n##G##\n#####"}).task
+    goals = task.make(30).reset(np.random.default_rng(0), True).goal
+    assert set(map(tuple, goals.tolist())) == {(-4, 0), (4, 0), (0, -4)}
+
+
+def test_a_thin_wall_stops_the_robot():
+    envs = experiment("td3", "PointMaze", task={"thin_walls": [[3, -2, 3.2, 0.9]]}).task.make(1)
+    envs.reset(np.random.default_rng(0), False)
+    for _ in range(60):
+        step = envs.step(np.array([[1, 0]]), np.ones(1, bool))
+    assert step.state.observation[0, 0] == pytest.approx(2.5, abs=0.1)  # the ball's radius is 0.5
+
+
+def test_a_new_map_drops_the_tasks_thin_walls():
+    assert experiment("td3", "AntBottleneck", task={"layout": LAYOUT}).task.make(1).maze.thin_walls == ()
+
+
+@pytest.mark.parametrize("task", ["PointMaze", "AntBlock"])
+def test_a_chasm_needs_a_robot_that_can_fall_and_no_small_block(task):
+    with pytest.raises(InputError, match="has a chasm"):
+        experiment("td3", task, task={"layout": "#####\n#S.G#\n#~~~#\n#####"})
 
 
 def hall(side, pillars=0, blocks=0):
@@ -61,6 +85,13 @@ def test_a_map_as_people_type_it_is_the_same_experiment():
         ({"evaluation_goal": [1, 1]}, "free success"),
         ({"evaluation_goal": [100, 100]}, "cannot be reached"),
         ({"layout": "#####\n#S#G#\n#####"}, "cannot be reached"),
+        ({"layout": "######\n#SG#G#\n######"}, r"\(24, 0\) cannot be reached"),
+        ({"layout": "#####\n#S~G#\n#####"}, "cannot be reached"),
+        ({"thin_walls": [[12, 7, 16, 7.2], [16, 7.1, 20, 9]]}, "cannot be reached"),
+        ({"thin_walls": [[0.5, -4, 2, 2]]}, "away from the start"),
+        ({"thin_walls": [[14, 7, 12, 9]]}, "lowest x, lowest y"),
+        ({"thin_walls": [[12, 7, 13, 9]] * 101}, "limit of 100 walls"),
+        ({"reward": "shaped"}, "sparse"),
     ],
 )
 def test_a_wrong_map_is_refused(task, message):

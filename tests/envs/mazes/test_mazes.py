@@ -1,5 +1,6 @@
 import copy
 import pickle
+from dataclasses import replace
 
 import gymnasium
 import mujoco
@@ -27,10 +28,6 @@ def mujoco_logs_in_a_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def in_wall(maze, xy):
-    return np.any([(np.abs(xy - centre) < half).all(axis=-1) for centre, half in maze.walls()], axis=0)
-
-
 def started(name, size=1, evaluation=True):
     batch = MazeBatch(MAZES[name], size)
     return batch, batch.reset(np.random.default_rng(0), evaluation)
@@ -56,11 +53,11 @@ def test_the_ant_is_the_papers():
     assert (build_model(MAZES["AntPush"]).geom_solimp[:, :3] == [0.995, 0.995, 0.01]).all()
 
 
-@pytest.mark.parametrize("name", MAZES)
+@pytest.mark.parametrize("name", OPEN_CELLS)
 def test_walls_cover_exactly_the_closed_cells(name):
     maze = MAZES[name]
     centres = [(x * maze.cell, y * maze.cell) for x, y in maze.cells("#.SB")]
-    assert {centre for centre in centres if not in_wall(maze, np.array(centre))} == OPEN_CELLS[name]
+    assert {centre for centre in centres if not maze.in_wall(np.array(centre))} == OPEN_CELLS[name]
     assert sum(4 * half.prod() for _, half in maze.walls()) == len(maze.cells("#")) * maze.cell**2
 
 
@@ -91,6 +88,9 @@ def test_starts_and_goals_are_drawn_as_specified():
         "AntPush": (0, 19),
         "AntBlock": (16, 16),
         "AntBlockMaze": (0, 16),
+        "AntFall": (0, 27, 4.5),
+        "AntBottleneck": (0, 16),
+        "AntMazePi": (16, 0),
         "PointMaze": (0, 8),
     }.items(),
 )
@@ -103,13 +103,13 @@ def test_no_evaluation_starts_as_a_success(name, goal):
 @pytest.mark.parametrize(("name", "near", "far"), [("AntMaze", 11.5, 10.9), ("PointMaze", 5.6, 5.4)])
 def test_success_is_being_near_the_goal_now(name, near, far):
     batch, _ = started(name)
-    x = MAZES[name].evaluation_goal[1]
+    x = MAZES[name].evaluation_goals[0][1]
     for distance, success in ((x - near, True), (x - far + 0.2, False)):
         batch.physics.qpos[0, :2] = distance, x
         assert batch.step(np.zeros((1, batch.maze.robot.motors)), np.ones(1, bool)).measures["success"][0] == success
 
 
-@pytest.mark.parametrize("name", MAZES)
+@pytest.mark.parametrize("name", OPEN_CELLS)
 def test_walls_hold_under_full_torque(name):
     maze, rng = MAZES[name], np.random.default_rng(0)
     batch, _ = started(name, 4)
@@ -117,7 +117,7 @@ def test_walls_hold_under_full_torque(name):
     batch.physics.qfrc_applied[:, :2] = 0, -10
     for number in range(1, 501):
         step = batch.step(rng.choice([-1, 1], (4, maze.robot.motors)), np.ones(4, bool))
-        assert not in_wall(maze, step.state.observation[:, :2]).any()
+        assert not maze.in_wall(step.state.observation[:, :2]).any()
         assert not (step.terminated.any() or step.diverged.any())
         assert (step.truncated == (number == 500)).all()
 
@@ -146,6 +146,60 @@ def test_antpush_is_solved_by_pushing_the_block_aside():
         step = shove(batch, place, 200)
     assert batch.physics.qpos[0, 15] > 7
     assert step.measures["success"][0]
+
+
+def test_antfall_is_solved_by_pushing_the_block_in_and_crossing_on_it():
+    """Friction holds the light block up for as long as the ant leans on it, so the ant steps back once."""
+    batch, state = started("AntFall")
+    assert state.observation[0, 2] == pytest.approx(4.75, abs=0.1)
+    for place, steps in (((8, 0), 60), ((8, 24), 90), ((8, 9), 30), ((8, 24), 100), ((0, 25), 60)):
+        step = shove(batch, place, steps)
+    np.testing.assert_allclose(batch.physics.qpos[0, 15:], [8, -4], atol=0.1)  # the block's slides in y and z
+    assert step.measures["success"][0]
+    assert step.reward[0] == pytest.approx(-np.linalg.norm(step.state.observation[0, :3] - (0, 27, 4.5)))
+
+
+def test_an_ant_that_walks_straight_at_the_goal_of_antfall_stays_in_the_chasm():
+    batch, _ = started("AntFall")
+    step = shove(batch, (0, 27), 200)
+    _, y, z = step.state.observation[0, :3]
+    assert 12 < y < 20 and z < 2
+    assert not step.measures["success"][0]
+
+
+def test_a_block_on_a_drawn_map_falls_into_a_chasm_along_x_too():
+    maze = replace(MAZES["AntFall"], layout="######\n#SB~G#\n######", blocks_on_rails=False)
+    batch = MazeBatch(maze, 1)
+    batch.reset(np.random.default_rng(0), True)
+    for place, steps in (((24, 0), 80), ((9, 0), 30), ((24, 0), 100)):
+        step = shove(batch, place, steps)
+    np.testing.assert_allclose(batch.physics.qpos[0, 15:], [8, 0, -4], atol=0.1)
+    np.testing.assert_allclose(step.state.observation[0, :3], [24, 0, 4.5], atol=1)
+
+
+@pytest.mark.parametrize(("x", "passes"), [(16.2, True), (14, False), (18.5, False)])
+def test_the_ant_passes_the_bottleneck_only_at_its_gap(x, passes):
+    batch, _ = started("AntBottleneck")
+    batch.physics.qpos[0, :2] = x, 5
+    step = shove(batch, (x, 12), 80)
+    assert (step.state.observation[0, 1] > 9) == passes
+
+
+def test_the_long_mazes_are_the_published_ones():
+    pi, complex_maze = MAZES["AntMazePi"], MAZES["AntMazeComplex"]
+    assert [len(maze.cells(".S")) for maze in (pi, complex_maze)] == [17, 31]
+    assert pi.in_wall(np.array([[8, 0], [8, 24], [8, 32]])).tolist() == [True, True, False]
+    goals = complex_maze.draw_goals(np.random.default_rng(0), 50, evaluation=True)
+    assert set(map(tuple, goals.tolist())) == {(40, 8), (16, 48), (40, 48), (16, 32)}
+
+
+@pytest.mark.parametrize(("name", "steps"), [("AntBottleneck", 600), ("AntMazePi", 1000), ("AntMazeComplex", 2000)])
+def test_a_sparse_mazes_training_goals_are_every_free_place(name, steps):
+    maze = MAZES[name]
+    goals = maze.draw_goals(np.random.default_rng(0), 2000, evaluation=False)
+    assert not maze.in_wall(goals).any()
+    assert set(map(tuple, np.rint(goals / maze.cell).tolist())) == maze.cells(".S")
+    assert (maze.reward, gymnasium.spec(f"echelon/{name}-v0").max_episode_steps) == ("sparse", steps)
 
 
 def test_the_ants_senses_do_not_depend_on_its_place_or_heading():
