@@ -3,7 +3,9 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from echelon.envs.gym.settings import GymSettings
 from echelon.envs.gym.task import gym_task
@@ -31,6 +33,13 @@ LONGEST = (
 os.environ.setdefault("RAY_worker_niceness", "0")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """As in a run's workers. Beside other tests, a pool's threads would spend most of their time spinning."""
+    torch.set_num_threads(1)
+    threadpool_limits(1)
 
 
 @pytest.fixture(scope="module")

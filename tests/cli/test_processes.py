@@ -103,18 +103,18 @@ def test_two_runs_share_a_machine_but_never_a_folder_and_kill_9_leaves_no_proces
     assert essence(resumed) == essence(tiny_run(tmp_path / "calm", task=FAULTY, settings=further))
 
 
-def test_a_run_outlives_the_loss_of_rays_own_processes(tmp_path, launch, slow):
+def test_a_run_outlives_the_loss_of_its_raylet(tmp_path, launch, slow):
+    """A suite loses Ray's other vital process, in test_running.py."""
     large = slow | {"low.hidden": [192, 192], "low.steps_per_update": 30}  # weights that go through Ray's object store
     out = tmp_path / "run"
     driver = launch(out, large, "--collectors=1")
-    for attempt, name in enumerate(["raylet", "gcs_server"], 1):
-        wait_until(lambda attempt=attempt: list(out.glob(f"attempts/{attempt:04}/checkpoints/*/manifest.json")))
-        family = descendants(driver)
-        next(process for process in family if process.name() == name).kill()
+    wait_until(lambda: list(out.glob("attempts/*/checkpoints/*/manifest.json")))
+    family = descendants(driver)
+    next(process for process in family if process.name() == "raylet").kill()
     (tmp_path / "slow").unlink()
     result = finish(driver)
     assert result.returncode == 0, result.stderr
-    assert result.stderr.count("Going on from the last checkpoint") == 2
+    assert result.stderr.count("Going on from the last checkpoint") == 1
     assert essence(load(out)) == essence(tiny_run(tmp_path / "calm", task=FAULTY, settings=large))
     wait_until(lambda: not any(map(alive, family)), seconds=30)
 

@@ -1,81 +1,89 @@
 """Exact ratios, and results that do not depend on where the work ran."""
 
 import os
+import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import cloudpickle
 import gymnasium
 import numpy as np
 import psutil
 import pytest
 import ray
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from echelon.core.pickling import dumps
 from echelon.methods.registry import METHODS
 from echelon.orchestration import RunError, status
 from echelon.orchestration.config.functions.tasks import register_task
+from echelon.orchestration.training.workers import start_workers
 from tests.rigs import ROOT, essence, reaches, slowed, tiny_run, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
 EXPLORER = f"{ROOT}/examples/count_explorer.py:explorer"
-# Each of the other methods is made of parts that these, or the runs of the other tests, take to Ray.
-ON_RAY = ("options", "dqn", "shadow", "switching-ensemble", "language")
+# The other methods are made of parts that these, or the runs of the other tests, take to Ray. They are only pickled.
+ON_RAY = ("options", "language")
 ANT = {"lane_envs": 1, "steps": 6000, "replay_steps": 3000, "eval_every": 3000, "eval_episodes": 1}
 
 
-def test_the_ant_learns_the_same_in_process_and_on_ray_with_three_collectors_and_shards(tmp_path):
-    results = [
-        essence(
-            tiny_run(tmp_path / f"{where}{n}", task="AntMaze", settings=ANT, in_process=where, collectors=n, shards=n)
-        )
-        for where, n in [(True, 1), (False, 3)]
-    ]
-    assert all(result == results[0] for result in results)
-    assert results[0]["updates"] == {"low": 750, "high": 750}
-    assert results[0]["rows_sampled"] == {"low": {"hrl": 750 * 16}, "high": {"hrl": 750 * 16}}
+@pytest.fixture
+def pickled_experiments(monkeypatch):
+    """Workers on threads get their experiment as those in other processes do."""
+
+    def start_with_a_copy(experiment, *arguments):
+        experiment.recipe.ship_by_value(cloudpickle)
+        return start_workers(pickle.loads(dumps(experiment)), *arguments)
+
+    return lambda: monkeypatch.setattr("echelon.orchestration.training.attempt.start_workers", start_with_a_copy)
+
+
+def test_the_ant_learns_the_same_in_process_and_on_ray_with_dispatchers_and_shards(tmp_path, monkeypatch):
+    here = essence(tiny_run(tmp_path / "here", task="AntMaze", settings=ANT, collectors=1, shards=1))
+    monkeypatch.setattr("echelon.orchestration.config.needs.COLLECTORS_PER_DISPATCHER", 2)
+    on_ray = tiny_run(tmp_path / "ray", task="AntMaze", settings=ANT, in_process=False, collectors=3, shards=2)
+    assert essence(on_ray) == here
+    assert here["updates"] == {"low": 750, "high": 750}
+    assert here["rows_sampled"] == {"low": {"hrl": 750 * 16}, "high": {"hrl": 750 * 16}}
 
 
 @pytest.mark.parametrize("method", [*METHODS, EXPLORER], ids=lambda name: name.split(":")[-1])
-def test_every_method_learns_the_same_when_extended_on_other_workers(tmp_path, method):
+def test_every_method_learns_the_same_when_extended_on_other_workers(tmp_path, pickled_experiments, method):
     own = {"language": {"corrections": 2, "corrections_after": 720}, "ppo": {"steps": 2000}}.get(method, {})
     alone = essence(tiny_run(tmp_path / "alone", method, settings=own, collectors=1))
     tiny_run(tmp_path / "moved", method, settings=own | {"steps": 720}, collectors=3, shards=3)
+    pickled_experiments()
     on_ray = method in ON_RAY
     assert essence(tiny_run(tmp_path / "moved", method, None, own, in_process=not on_ray, collectors=1)) == alone
 
 
 @pytest.mark.parametrize(
-    ("method", "task", "settings"),
+    ("method", "task", "settings", "on_ray"),
     [
-        ("own_methods.py:own", None, {}),
-        ("own_models.py:awkward", None, {"high.algorithm": "sac", "high.correction": True, "eval_episodes": 1}),
-        ("own_hierarchy.py:four_levels", None, {}),
-        ("own_ppo.py:my_ppo", lambda: gymnasium.make("Pendulum-v1", max_episode_steps=30), {}),
+        ("own_methods.py:own", None, {}, True),
+        ("own_models.py:awkward", None, {"high.algorithm": "sac", "high.correction": True, "eval_episodes": 1}, False),
+        ("own_hierarchy.py:four_levels", None, {}, False),
+        ("own_ppo.py:my_ppo", lambda: gymnasium.make("Pendulum-v1", max_episode_steps=30), {}, True),
     ],
     ids=["global generators", "modules with state", "four levels", "a loss and a model on a lambda"],
 )
-def test_a_users_code_learns_the_same_when_extended_on_ray(tmp_path, method, task, settings):
+def test_a_users_code_learns_the_same_when_extended_elsewhere(
+    tmp_path, pickled_experiments, method, task, settings, on_ray
+):
     method, task = f"{ROOT}/tests/methods/{method}", task and register_task(task)[0]
     settings = settings | {"steps": 720}
     alone = essence(tiny_run(tmp_path / "alone", method, task, settings, collectors=1))
     tiny_run(tmp_path / "moved", method, task, settings | {"steps": 360})
-    assert essence(tiny_run(tmp_path / "moved", method, task, settings, in_process=False, collectors=1)) == alone
+    pickled_experiments()
+    assert essence(tiny_run(tmp_path / "moved", method, task, settings, in_process=not on_ray, collectors=1)) == alone
 
 
-def test_a_network_starts_from_the_same_weights_of_another_run_on_ray(tmp_path):
-    source = tiny_run(tmp_path / "source", settings={"steps": 360})
-    settings = {"low.init": str(source.path), "seed": 1, "steps": 360}
-    on_ray = tiny_run(tmp_path / "ray", settings=settings, in_process=False, collectors=1)
-    assert essence(on_ray) == essence(tiny_run(tmp_path / "here", settings=settings))
-
-
-@pytest.mark.parametrize("in_process", [True, False])
-def test_dispatchers_between_the_driver_and_many_collectors_change_nothing(tmp_path, monkeypatch, in_process):
+def test_dispatchers_between_the_driver_and_many_collectors_change_nothing(tmp_path, monkeypatch):
     many = {"lanes": 5}
     direct = essence(tiny_run(tmp_path / "direct", settings=many))
     monkeypatch.setattr("echelon.orchestration.config.needs.COLLECTORS_PER_DISPATCHER", 2)
-    assert essence(tiny_run(tmp_path / "relayed", settings=many, in_process=in_process, collectors=3)) == direct
+    assert essence(tiny_run(tmp_path / "relayed", settings=many, collectors=3)) == direct
 
 
 def actor_pid(role):
@@ -84,14 +92,16 @@ def actor_pid(role):
     return next((process.pid for process in psutil.Process().children(recursive=True) if process.pid in pids), None)
 
 
-def test_killing_each_kind_of_worker_changes_nothing(tmp_path):
+def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_anothers_weights(tmp_path):
     slow, out = slowed(tmp_path / "slow"), tmp_path / "disturbed"
     task, settings = slow.pop("tasks"), slow | {"steps": 7200, "checkpoint_seconds": 0.3, "eval_every": 720}
+    source = tiny_run(tmp_path / "source", task=task, settings=slow | {"steps": 360, "seed": 1})
+    settings["low.init"] = str(source.path)
 
     def kill_in_turn():
         steps = 0
         try:
-            for role in ("collector-1", "evaluator-0", "shard-1", "learner-hiro"):
+            for role in ("collector-1", "evaluator-0", "shard-0", "learner-hiro"):
                 (run,) = reaches(out, steps + 900)
                 os.kill(wait_until(partial(actor_pid, role)), signal.SIGKILL)
                 steps = run["steps"]
@@ -100,7 +110,7 @@ def test_killing_each_kind_of_worker_changes_nothing(tmp_path):
 
     with ThreadPoolExecutor() as pool:
         killing = pool.submit(kill_in_turn)
-        disturbed = tiny_run(out, task=task, settings=settings, in_process=False, collectors=2, shards=2)
+        disturbed = tiny_run(out, task=task, settings=settings, in_process=False, collectors=2, shards=1)
         killing.result()
     assert len(list(out.glob("attempts/*"))) == 3  # a lost lane is played again, without a new attempt
     assert essence(disturbed) == essence(tiny_run(tmp_path / "calm", task=task, settings=settings))
@@ -158,6 +168,8 @@ def test_workers_have_the_threads_that_the_config_says(tmp_path, in_process, set
         "    network = dataclasses.replace(flat_agent(settings, task, 'n', {'t': 1})[1], algorithm=Threads)\n"
         "    return Method({'t': Threads()}, {'l': {'n': network}}, {'a': Agent(Threads(), 't')})\n"
     )
-    run = tiny_run(tmp_path / "run", f"{method}:report", settings={"steps": 180, **settings}, in_process=in_process)
+    with threadpool_limits(3):  # the program's own counts, which workers must not take
+        keys = {"steps": 180, "lanes": 1, **settings}
+        run = tiny_run(tmp_path / "run", f"{method}:report", settings=keys, in_process=in_process)
     seen = {row["name"]: row["value"] for row in run.metrics.to_pylist()}
     assert (seen["learn/n/torch"], seen["learn/n/blas"]) == (settings.get("threads", 1), 1)

@@ -75,13 +75,13 @@ def look_at_dashboard(nodes, run, job):
         page.goto(f"{nodes.dashboard}/#/actors")
         page.locator("input[type=password]").fill(os.environ["RAY_AUTH_TOKEN"], timeout=60_000)
         page.keyboard.press("Enter")
-        for role in ("driver", "learner-explorer", "shard-1", "collector-1"):
+        for role in ("driver", "learner-explorer", "shard-0", "collector-1"):
             expect(page.get_by_text(f"{run}/{role}/").first).to_be_visible(timeout=60_000)
         page.goto(f"{nodes.dashboard}/#/jobs")
         expect(page.get_by_text(job).first).to_be_visible(timeout=60_000)
 
 
-def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_node(tmp_path, nodes, background):
+def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_workers_and_a_node(tmp_path, nodes, background):
     laptop, out, other = tmp_path / "laptop", tmp_path / "shared", nodes.add(cpus=2)
     (laptop / "assets").mkdir(parents=True)
     (laptop / "assets/steps.txt").write_text("30")
@@ -89,7 +89,7 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_n
     (laptop / "own.py").write_text(OWN_TASK)
     for file in ("examples/count_explorer.py", "tests/toys.py"):
         shutil.copy(ROOT / file, laptop)
-    keys = LONG | slowed(tmp_path / "slow", "own:Own-v0") | {"collectors": 2, "shards": 2, "bonus": 2}
+    keys = LONG | slowed(tmp_path / "slow", "own:Own-v0") | {"collectors": 2, "shards": 1, "bonus": 2}
     suite_file(laptop / "my study.toml", "td3", methods="count_explorer.py:explorer", **keys)
     words = ["submit", "--address", nodes.dashboard, "--ship", "assets", "--", "suite", "my study.toml", "--out", out]
     submitted = finish(background(*words, cwd=laptop))
@@ -129,15 +129,14 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_each_worker_and_a_n
     os.kill(frozen[1], signal.SIGCONT)
 
     os.kill(frozen[0], signal.SIGKILL)
-    for role in ("shard-1", "learner-explorer"):
-        further()
-        os.kill(wait_until(lambda role=role: actors(nodes, name).get(role), every=0.3)["pid"], signal.SIGKILL)
-        wait_until(lambda role=role: f"{role} was lost" in next(jobs.logs(job)), every=0.3)
+    further()
+    os.kill(actors(nodes, name)["learner-explorer"]["pid"], signal.SIGKILL)
+    wait_until(lambda: "learner-explorer was lost" in next(jobs.logs(job)), every=0.3)
     further()
     nodes.kill(other)
     (tmp_path / "slow").unlink()
     followed = finish(background("jobs", "logs", job, "--follow", "--address", nodes.dashboard))
-    assert followed.returncode == 0 and followed.stdout.count("goes on from its last checkpoint") == 3, followed.stdout
+    assert followed.returncode == 0 and followed.stdout.count("goes on from its last checkpoint") == 2, followed.stdout
 
     calm = tiny_run(tmp_path / "calm", f"{ROOT}/examples/count_explorer.py:explorer", settings=LONG | {"bonus": 2})
     assert essence(load(out / name)) == essence(calm)

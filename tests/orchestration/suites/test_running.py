@@ -89,7 +89,7 @@ def test_a_suite_that_is_stopped_killed_and_robbed_of_its_ray_ends_with_the_runs
     reaches(out, 1260)
     assert " running" in background("status", out, "--watch").stdout.readline()
     family = psutil.Process(third.pid).children(recursive=True)
-    next(process for process in family if process.name() == "raylet").kill()
+    next(process for process in family if process.name() == "gcs_server").kill()
     (tmp_path / "slow").unlink()
     result = finish(third)
     assert result.returncode == 0 and "Going on from the last checkpoints" in result.stderr, result.stderr
