@@ -170,7 +170,7 @@ def finish(process, seconds=300):
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
-def wait_until(condition, seconds=300, every=0.05):
+def wait_until(condition, seconds=300, every=0.1):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -211,7 +211,7 @@ def reaches(out, steps, runs=1):
             past = [run for run in status(out) if run["steps"] >= steps and run["state"] == "running"]
             return past if len(past) >= runs else None
 
-    return wait_until(enough, every=0.1 if isinstance(out, Path) else 0.5)
+    return wait_until(enough, every=0.2 if isinstance(out, Path) else 1)
 
 
 def alive(process):

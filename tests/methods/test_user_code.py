@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from echelon.core.errors import unknown
 from echelon.learners import TD3
@@ -34,7 +34,8 @@ def unusual_torch():
     threads = torch.get_num_threads()
     torch.set_num_threads(3)
     torch.set_default_dtype(torch.float64)
-    yield
+    with threadpool_limits(3, "blas"):
+        yield
     torch.set_default_dtype(torch.float32)
     torch.set_num_threads(threads)
 
@@ -151,7 +152,7 @@ def test_a_wrong_argument_to_train_is_refused(tmp_path, arguments):
 
 
 @pytest.mark.parametrize(
-    ("typed", "hint"), [("sac", "the choices are"), ("trpo", "the choices are"), ("td4", 'did you mean "td3"')]
+    ("typed", "hint"), [("a2c", "the choices are"), ("trpo", "the choices are"), ("td4", 'did you mean "td3"')]
 )
 def test_only_a_near_miss_gets_a_guess(typed, hint):
     assert hint in unknown("method", typed, METHODS)

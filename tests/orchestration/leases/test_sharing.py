@@ -45,11 +45,11 @@ def job(tmp_path, background, redis):
     """Starts a job that does one run at a time."""
     file = suite_file(tmp_path / "s.toml", lease_seconds=4, **LONG, **slowed(tmp_path / "slow"))
 
-    def job(out, seeds):
+    def job(out, seeds, **settings):
         one = psutil.Process().cpu_affinity()[job.started % psutil.cpu_count() :][:1]
         job.started += 1
         words = ["suite", file, "--out", out, "--in-process", "--redis", redis.url, f"--set=seeds={seeds}"]
-        return background(*words, preexec_fn=lambda: psutil.Process().cpu_affinity(one or [0]))
+        return background(*words, settings=settings, preexec_fn=lambda: psutil.Process().cpu_affinity(one or [0]))
 
     job.started = 0
     return job
@@ -65,14 +65,14 @@ def ended_well(out, jobs, undisturbed):
 
 def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(tmp_path, job, redis, s3, undisturbed):
     out = s3("restart")
-    jobs = [job(out, seeds=3), job(out, seeds=3)]
+    jobs = [job(out, seeds=3, checkpoint_seconds=1000) for _ in range(2)]
     reaches(out, 0, runs=2)
-    live = wait_until(lambda: [run for run in status(out, redis.url) if "holder" in run and run["steps"]])
+    live = wait_until(lambda: [run for run in status(out, redis.url) if "holder" in run and run["steps"]], every=1)
     assert {int(run["holder"].split(":")[1]) for run in live} <= {job.pid for job in jobs}
     redis.close()
     time.sleep(1)
     redis.start()
-    wait_until(lambda: any("holder" in run for run in status(out, redis.url)), every=0.2)
+    wait_until(lambda: any("holder" in run for run in status(out, redis.url)), every=1)
     (tmp_path / "slow").unlink()
     said = ended_well(out, jobs, undisturbed)
     assert said.count(": started") == said.count(": done") == 3 and "is back" in said
@@ -170,10 +170,10 @@ def test_on_s3_a_run_takes_one_process_at_a_time_and_a_killed_run_resumes(tmp_pa
     words, keys = ["train", "hiro", slow.pop("tasks"), "--out", out, "--in-process"], LONG | slow
     first = background(*words, settings=tiny(**keys))
     reaches(out, 0)
-    wait_until(lambda: checkpoints.search(RunFolder(load(out).path))[0])
+    wait_until(lambda: checkpoints.search(RunFolder(load(out).path))[0], every=0.5)
     first.kill()
     second = background(*words, "--shards=2", settings=tiny(**keys))
-    wait_until(lambda: len(RunFolder(load(out).path).attempts()) == 2)
+    wait_until(lambda: len(RunFolder(load(out).path).attempts()) == 2, every=0.5)
     with pytest.raises(InputError, match="another process is training"):
         tiny_run(out, task=words[2], settings=keys)
     assert FolderLeases(30).claim(RunFolder(locate(out))) is None
