@@ -5,6 +5,9 @@ PACKAGES := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py
 
 PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck:shellcheck
 
+# uv compiles nothing, so without a cache each process that a test starts would compile torch again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: check run test bench same-weights lint setup programs
 
 run: setup
@@ -16,7 +19,6 @@ check: lint
 
 test:
 	$(MAKE) --no-print-directory -j 2 lint programs
-	$(BIN)/python -m compileall -q api $(PACKAGES) tests  # once, and not in each of the processes that tests start
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The peers get an environment of their own, since what they install would slow Echelon's start.

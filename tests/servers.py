@@ -107,7 +107,7 @@ def ray_cluster(cpus, **options):
     quick = {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
     with (
         kept_local() as private,
-        environment(quick | {"RAY_metrics_report_interval_ms": "1000", "RAY_TMPDIR": private}),
+        environment(quick | {"RAY_metrics_report_interval_ms": "3000", "RAY_TMPDIR": private}),
         closing(Nodes(private, cpus, **options)) as nodes,
     ):
         yield nodes

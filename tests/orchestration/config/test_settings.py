@@ -17,6 +17,7 @@ from tests.rigs import REACH, ROOT, experiment, task_for, tiny, tiny_run
 
 # Declared not to change the weights, each with another value to try.
 NEUTRAL = {
+    "c_eval": 5,
     "eval_every": 180,
     "eval_episodes": 30,
     "checkpoint_seconds": 1e-6,
@@ -26,11 +27,13 @@ NEUTRAL = {
 ONLY_ROUNDING = {"threads", "device", "population_size", "population_slot"}
 OTHER = {"preset": "paper", "inputs": "raw", "replay_steps": 180, "warmup_steps": 0, "lane_steps": 120, "steps": 720}
 OTHER |= {"lanes": 2, "lane_envs": 3, "target_noise_clip": 0.01, "hidden": [16, 8], "reward": "plain"}
+OTHER |= {"subgoal_range": 0.5, "average_steps": 500}
 OTHER_IN_ROOMS = {"reward": "dense", "demonstrations": 3, "lane_steps": 4000, "steps": 9000, "hold": 9, "c_plan": 1}
 OTHER_IN_ROOMS |= {"controller.clip": 0.001}
 ELSEWHERE = {"demonstrations_file", "corrections_file", "corrections_after"}  # in tests/methods/language
 GROUPS = ("flat", "low", "high", "ppo", "controller", "generator", "imitation")
 TRANSFER = {f"{group}.{key}" for group in GROUPS for key in ("init", "frozen")}  # in test_transfer.py
+ONLY_IN_MAZES = {"stall_steps", "low.symmetry", "low.lean_cost"}  # in test_restless.py and test_ant_recipe.py
 DATA = fields(DataSettings).keys()  # in tests/actors/datasets
 # Progress is off for a Gymnasium task, and `distance_cost` is part of it.
 BASE = {"steps": 540, "replay_steps": 900}
@@ -61,6 +64,7 @@ def own_keys(method):
 SHARED = fields(Settings).keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["language", "ppo"])
 def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
     base = {"steps": 4000, "eval_episodes": 1, "eval_every": 10_000, "lanes": 1, "lane_envs": 100}
@@ -81,6 +85,7 @@ def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_no
     assert same == keys & NEUTRAL.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [method for method in METHODS if task_for(method) == REACH])
 def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
     base = BASE | {key: "progress" for key in fields(find_recipe(method).settings) if key.endswith(".reward")}
@@ -93,7 +98,7 @@ def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path
         return tiny_run(tmp_path / name, method, settings=base | changes).status["weights_sha256"]
 
     usual, wrong = weights("usual", {}), []
-    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING - TRANSFER - DATA:
+    for key in (values.keys() & own_keys(method)) - ONLY_ROUNDING - TRANSFER - DATA - ONLY_IN_MAZES:
         changes = (
             {"mix.shadow": 0.5, "mix.hrl": 0.5}
             if key.startswith("mix.")

@@ -18,7 +18,7 @@ from tests import servers
 from tests.rigs import REACH, ROOT, essence, finish, reaches, slowed, suite_file, tiny, tiny_run, wait_until
 
 pytestmark = pytest.mark.slow
-LONG = {"steps": 9000, "checkpoint_seconds": 0.3, "eval_every": 4500}
+LONG = {"steps": 9000, "checkpoint_seconds": 2, "eval_every": 4500}
 # A user's module with an asset, which also checks that a job runs on the Echelon that was shipped with it.
 OWN_TASK = """
 import gymnasium, pathlib, toys, echelon.envs
