@@ -2,12 +2,14 @@
 
 import json
 import struct
+from unittest.mock import patch
 
 import pytest
 
-from echelon.orchestration import InputError, resume, suite
+from echelon.orchestration import InputError, RunError, resume, suite
 from echelon.orchestration.tracking import uploader
-from tests.rigs import essence, power_cut, suite_file, tiny_run
+from echelon.runs.attempt import Attempt
+from tests.rigs import essence, suite_file, tiny_run
 
 SHORT = {"steps": 540, "eval_every": 180, "eval_episodes": 1}
 BLOCK = 32768  # W&B's files are LevelDB logs: blocks of chunks, each after a header of 7 bytes
@@ -56,7 +58,7 @@ def uploaded(folder):
 def test_a_run_is_one_wandb_run_with_each_row_once_after_a_crash_and_a_late_start(tmp_path):
     out = tmp_path / "run"
     tiny_run(out, "td3", settings=SHORT, callback=lambda evaluation: evaluation.stop())
-    with power_cut(after=3):
+    with patch.object(Attempt, "commit", side_effect=OSError("the power went")), pytest.raises(RunError, match="power"):
         tiny_run(out, "td3", settings=SHORT, wandb="study")
     (crashed,) = uploaded(tmp_path).values()
     assert max(steps for _, steps, _ in crashed["rows"]) == 540  # live, since no checkpoint has that round
