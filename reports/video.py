@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from PIL import Image, ImageDraw, ImageFont
 
 from echelon.core.errors import InputError
-from echelon.core.storage import Location, Where, locate, write
+from echelon.core.storage import Location, Where, is_file, locate, write
 from echelon.envs.footage import Line
 
 PAPER = "#ffffff"
@@ -75,7 +75,7 @@ def destination(file: Where) -> Location:
         if path.is_dir():
             raise IsADirectoryError("it is a folder")
         if isinstance(path, Path):
-            if path.exists() and not os.access(path, os.W_OK):
+            if is_file(path) and not os.access(path, os.W_OK):
                 raise PermissionError("it is read-only")
             nearest_folder = next(folder for folder in path.absolute().parents if folder.exists())
             tempfile.TemporaryFile(dir=nearest_folder).close()

@@ -13,7 +13,7 @@ import numpy as np
 
 from echelon.core.errors import RunError, warn
 from echelon.core.hardware import cores
-from echelon.core.storage import Location, write
+from echelon.core.storage import Location, is_file, write
 from echelon.runs import checkpoints
 from echelon.runs.checkpoints import Checkpoint, File, Groups, Segment
 from echelon.runs.cleanup import delete_replaced, has_lost_replay, pruned_message
@@ -181,9 +181,9 @@ class Attempt:
         return attempts
 
     def _check_there(self) -> None:
-        if not (self.folder.path / CONFIG).is_file():
+        if not is_file(self.folder.path / CONFIG):
             raise RunError(f"{self.folder.path} has been deleted or moved, or has lost its {CONFIG}")
-        if self._token and not token_file(self.path, self._token).is_file():
+        if self._token and not is_file(token_file(self.path, self._token)):
             raise TakenOver(f"{self.path} has been deleted or moved, or is now another process's")
 
     def _status(self, state: State, progress: Progress, abridged: bool) -> Status:

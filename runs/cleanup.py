@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from echelon.core.storage import PARTIAL, Location, names, remove_if_empty, size, write
+from echelon.core.storage import PARTIAL, Location, is_file, names, remove_if_empty, size, write
 from echelon.runs.checkpoints import MANIFEST, Checkpoint, manifests, places, search
 from echelon.runs.folder import PRUNED, RunFolder, to_json
 from echelon.runs.status import recorded_status
@@ -37,7 +37,7 @@ def has_lost_replay(folder: RunFolder) -> bool:
     if not folder.is_pruned():
         return False
     newest, _ = search(folder, Checkpoint.weights)
-    return not (newest and all((folder.path / segment.file.path).is_file() for segment in newest.episodes))
+    return not (newest and all(is_file(folder.path / segment.file.path) for segment in newest.episodes))
 
 
 def pruned_message(folder: RunFolder) -> str:

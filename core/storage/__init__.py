@@ -15,6 +15,7 @@ show it to every reader and in every listing as soon as it is closed.
 from echelon.core.storage.files import (
     PARTIAL,
     each,
+    is_file,
     names,
     naming_file,
     read_if_there,
@@ -34,6 +35,7 @@ __all__ = [
     "absolute",
     "each",
     "expanded",
+    "is_file",
     "locate",
     "names",
     "naming_file",

@@ -1,6 +1,7 @@
 """Listing, reading and writing files, in the same way on a disk and in a store."""
 
 import os
+import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,14 @@ def names(folder: Location) -> list[str]:
         return sorted(path.name for path in folder.iterdir())
     except FileNotFoundError, NotADirectoryError:
         return []
+
+
+def is_file(path: Location) -> bool:
+    """Returns whether a file is there. Unlike `Path.is_file`, it does not take a failing disk for a missing file."""
+    try:
+        return stat.S_ISREG(path.stat().st_mode) if isinstance(path, Path) else path.is_file()
+    except FileNotFoundError, NotADirectoryError:
+        return False
 
 
 def size(file: Location) -> int:

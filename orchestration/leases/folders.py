@@ -16,7 +16,7 @@ from typing import Any, Protocol
 
 from echelon.core.clock import awake, repeating
 from echelon.core.errors import InputError
-from echelon.core.storage import Location, each, remove_if_empty, write
+from echelon.core.storage import Location, each, is_file, remove_if_empty, write
 from echelon.runs.folder import RunFolder
 from echelon.runs.heartbeat import HEARTBEAT, Heartbeat, beat, token_file
 
@@ -40,7 +40,7 @@ class Lease:
 
     def is_intact(self) -> bool:
         """Returns False if the attempt's folder is gone, or is now that of another run at the same path."""
-        return token_file(self.attempt, self.token).is_file()
+        return is_file(token_file(self.attempt, self.token))
 
 
 class LeaseStore(Protocol):

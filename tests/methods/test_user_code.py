@@ -152,7 +152,7 @@ def test_a_wrong_argument_to_train_is_refused(tmp_path, arguments):
 
 
 @pytest.mark.parametrize(
-    ("typed", "hint"), [("a2c", "the choices are"), ("trpo", "the choices are"), ("td4", 'did you mean "td3"')]
+    ("typed", "hint"), [("rainbow", "the choices are"), ("trpo", "the choices are"), ("td4", 'did you mean "td3"')]
 )
 def test_only_a_near_miss_gets_a_guess(typed, hint):
     assert hint in unknown("method", typed, METHODS)

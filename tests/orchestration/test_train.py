@@ -71,7 +71,7 @@ def test_the_best_weights_are_played_again_on_fresh_episodes_also_after_a_resume
 def test_a_crash_at_any_write_loses_and_doubles_nothing(tmp_path):
     settings = {"steps": 900, "eval_every": 180, "replay_steps": 360, **EVERY_ROUND}
     expected = essence(tiny_run(tmp_path / "whole", settings=settings))
-    for writes in range(4, 48, 2):
+    for writes in range(4, 48, 5):  # test_stored_work.py fails every single operation of a smaller run
         with power_cut(writes):
             tiny_run(tmp_path / str(writes), settings=settings)
         assert status(tmp_path / str(writes))[0]["state"] in ("interrupted", "waiting")

@@ -45,7 +45,7 @@ def failing_io(folder, at):
 
         return operation
 
-    names = ("open", "iterdir", "glob", "replace", "unlink", "mkdir", "rmdir", "touch", "is_file")
+    names = ("open", "iterdir", "glob", "replace", "unlink", "mkdir", "rmdir", "touch", "stat")
     with patch.multiple(Path, **{name: faulty(name, getattr(Path, name)) for name in names}):
         yield operations
 

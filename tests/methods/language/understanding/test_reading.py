@@ -142,8 +142,8 @@ def test_no_example_has_two_kinds():
 
 def test_a_cached_encoder_needs_neither_the_network_nor_torch():
     prepare()
-    program = "import sys, echelon.methods.language.understanding.encoder as e\n"
-    program += "e.Encoder()(['key']); assert 'torch' not in sys.modules"
+    program = "import sys\nfrom echelon.methods.language.understanding.encoder import Encoder\n"
+    program += "Encoder()(['key']); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], env=os.environ | {"HF_HUB_OFFLINE": "1"}, check=True, timeout=60)
 
 
