@@ -17,6 +17,7 @@ def members_acting(planned, network, mode, high=None, envs=40):
     return columns["member"]
 
 
+@pytest.mark.slow
 def test_the_ensemble_switches_uniformly_and_is_evaluated_evenly_without_switching():
     planned = experiment("switching-ensemble", "PointMaze", c_switch=20, flat={"noise": 0})
     member = members_acting(planned, "ensemble", Mode.EXPLORE).reshape(40, 25, 20)
@@ -27,6 +28,7 @@ def test_the_ensemble_switches_uniformly_and_is_evaluated_evenly_without_switchi
     assert (evaluated.T == [0, 1, 2, 3, 4] * 2).all()
 
 
+@pytest.mark.slow
 def test_options_are_picked_every_ten_steps_greedily_half_of_the_time():
     planned, values = experiment("options", "PointMaze", flat={"noise": 0}), [20, 20, 20, 21, 20]
     member = members_acting(planned, "options", Mode.EXPLORE, values).reshape(40, 50, 10)
@@ -35,6 +37,7 @@ def test_options_are_picked_every_ten_steps_greedily_half_of_the_time():
     assert (members_acting(planned, "options", Mode.EVALUATE, values, envs=2) == 3).all()
 
 
+@pytest.mark.slow
 def test_explore_exploit_gives_a_fifth_of_its_turns_to_the_explorer_and_evaluates_the_exploiter_alone():
     planned = experiment("explore-exploit", "PointMaze", flat={"noise": 0}, low={"noise": 0})
     weights = constant(constant(initial_weights(planned), "explore", [[1e-3, 0]]), "exploit", [[0, 0]])

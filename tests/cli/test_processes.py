@@ -103,6 +103,7 @@ def test_two_runs_share_a_machine_but_never_a_folder_and_kill_9_leaves_no_proces
     assert essence(resumed) == essence(tiny_run(tmp_path / "calm", task=FAULTY, settings=further))
 
 
+@pytest.mark.thorough
 def test_a_run_outlives_the_loss_of_its_raylet(tmp_path, launch, slow):
     """A suite loses Ray's other vital process, in test_running.py."""
     large = slow | {"low.hidden": [192, 192], "low.steps_per_update": 30}  # weights that go through Ray's object store

@@ -40,6 +40,7 @@ def test_a_symmetric_low_level_learns_from_the_actions_that_its_network_gave(sha
     assert not np.allclose(rows.action * planned.settings.action_range, windows.first["action"], atol=1e-2)
 
 
+@pytest.mark.slow
 def test_the_correction_finds_the_subgoal_that_a_symmetric_low_level_was_given(tmp_path):
     planned = experiment("hiro", "AntMaze", **SYMMETRIC, **{"high.correction": True}, c_train=10)
     weights = lively_weights(planned)
@@ -97,6 +98,7 @@ def stored(run, name):
     return checkpoints.latest(folder, lambda checkpoint: checkpoint.weights()).load(folder, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["td3", "sac"])
 def test_averaging_changes_the_kept_weights_and_not_the_training(algorithm, tmp_path):
     settings = {"low.algorithm": algorithm}
@@ -107,6 +109,7 @@ def test_averaging_changes_the_kept_weights_and_not_the_training(algorithm, tmp_
     assert not np.allclose(stored(averaged, "weights")["low"]["w0"], stored(plain, "weights")["low"]["w0"])
 
 
+@pytest.mark.slow
 def test_an_average_goes_on_after_a_resume(tmp_path):
     settings = {"low.average_steps": 500, "high.average_steps": 500}
     whole = tiny_run(tmp_path / "whole", settings=settings)
@@ -115,6 +118,7 @@ def test_an_average_goes_on_after_a_resume(tmp_path):
     np.testing.assert_equal(stored(load(tmp_path / "halves"), "weights"), stored(whole, "weights"))
 
 
+@pytest.mark.slow
 def test_a_frozen_low_level_comes_with_its_average_its_symmetry_and_its_range(tmp_path):
     brief = {"steps": 500, "lanes": 1, "lane_envs": 1, "lane_steps": 500, "eval_episodes": 1}
     unusual = {"low.symmetry": True, "subgoal_range": 0.25, "low.average_steps": 500, "low.steps_per_update": 4}

@@ -114,6 +114,7 @@ def test_a_middle_levels_n_step_return_counts_its_decisions(tmp_path):
     np.testing.assert_allclose(rows.reward, -(left * counted) @ [1, 0.5, 0.25], rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("level", "below", "column", "reach"), [("high", "middle", "subgoal.high", 8), ("middle", "low", "subgoal", 2)]
 )

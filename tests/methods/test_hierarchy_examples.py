@@ -20,6 +20,7 @@ BRIEF_LEVELS = {"high_period": 4, "middle_period": 2, "high.gamma": 0.5, "middle
 THREE_SMALL = SMALL | BRIEF_LEVELS | {"middle.hidden": [64, 64], "steps": 6000}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("method", "settings"),
     [(THREE_LEVELS, THREE_SMALL), (LEARNED_SPACE, SMALL | {"steps": 9000})],

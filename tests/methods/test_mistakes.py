@@ -56,6 +56,7 @@ class Buffered(Projected):
         self.register_buffer("projection", projection)
 
 
+@pytest.mark.slow
 def test_transfer_takes_random_constants_along_or_refuses_them(tmp_path):
     def run(model, out, **settings):
         def method(settings: Td3Settings, task):

@@ -56,6 +56,7 @@ def test_what_does_not_fit_is_refused_before_anything_is_written(tmp_path, chang
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("example", "steps", "metric"),
     [
@@ -70,6 +71,7 @@ def test_an_example_is_in_the_manual_and_learns_to_reach_a_goal(tmp_path, exampl
     assert any(name.endswith(metric) for name in run.metrics["name"].to_pylist())
 
 
+@pytest.mark.thorough
 def test_the_manuals_new_algorithm_learns_to_reach_a_goal(tmp_path):
     (block,) = [block for block in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL) if "class DDPG" in block]
     (tmp_path / "ddpg.py").write_text(block)
@@ -85,6 +87,7 @@ def test_the_example_of_an_intrinsic_reward_finds_familiar_places_less_novel(tmp
     assert novelty[-1] < novelty[0] / 5
 
 
+@pytest.mark.thorough
 def test_the_example_of_quantiles_learns_to_balance_a_pole(tmp_path):
     settings = {"flat.steps_per_update": 4, "eval_episodes": 3}
     example = f"{ROOT}/examples/quantile_dqn.py:qr_dqn"

@@ -52,6 +52,7 @@ def process_state():
     }
 
 
+@pytest.mark.slow
 def test_global_generators_repeat_on_several_threads_under_any_torch_settings(tmp_path, undisturbed, unusual_torch):
     again = tiny_run(tmp_path, OWN, settings={"steps": 720}, collectors=3)
     assert again.status["repeatable"]
@@ -64,6 +65,7 @@ def test_global_generators_follow_the_seed():
     assert offsets[0] == offsets[1] != offsets[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["hiro", OWN], ids=["built-in", "own"])
 def test_the_callers_process_is_left_as_it_was(tmp_path, unusual_torch, method):
     observation, _ = gymnasium.make(REACH).reset(seed=0)
@@ -77,6 +79,7 @@ def test_the_callers_process_is_left_as_it_was(tmp_path, unusual_torch, method):
     assert process_state() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "task"), [("hiro", REACH), ("options", REACH), ("language", "Rooms4")])
 def test_a_default_dtype_of_float64_changes_no_weight(tmp_path, unusual_torch, method, task):
     doubles = tiny_run(tmp_path / "doubles", method, task, settings={"steps": 360, "eval_episodes": 1})

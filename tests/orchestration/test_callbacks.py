@@ -69,6 +69,7 @@ def calm(tmp_path_factory):
     return tiny_run(tmp_path_factory.mktemp("calm"), "td3", settings=SHORT, callback=log_action)
 
 
+@pytest.mark.slow
 def test_a_callback_sees_each_evaluation_and_changes_nothing_else(tmp_path, calm):
     assert [steps for steps, _ in rows(calm, "callback/flat/action")] == [180, 360, 540, 720]
     assert rows(calm, "callback/flat/action")[-1][1] == calm.policy()(Reach().reset(seed=0)[0])[0]
@@ -86,6 +87,7 @@ def test_a_stopped_run_has_the_weights_that_were_evaluated_and_goes_on_as_if_it_
     assert essence(tiny_run(tmp_path, "td3", settings=SHORT, callback=stopping_at(720))) == essence(calm)
 
 
+@pytest.mark.slow
 def test_a_crash_neither_loses_nor_doubles_a_callbacks_rows(tmp_path, calm):
     settings = SHORT | {"checkpoint_seconds": 1e-9}
     with power_cut(after=24):

@@ -87,6 +87,7 @@ def test_the_migration_gives_exactly_todays_keys_and_changes_no_stored_value(nam
     assert {key: migrated[key] for key in stored} == stored
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in RUNS if name.startswith("d5fe9a7")])
 def test_resume_needs_only_the_run_and_learns_the_same_as_the_command_that_began_it(name):
     repeated = repeat_its_command(name, shutil.copytree(name, "copy")).status
@@ -103,6 +104,7 @@ def test_after_a_change_of_defaults_the_old_command_is_refused_and_points_to_res
     assert snapshot("943117b-td3-ant") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["943117b-td3-ant", "format-1"])
 def test_a_run_of_the_first_release_resumes_under_its_own_settings(name):
     config = load(name).config

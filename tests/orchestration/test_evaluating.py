@@ -28,6 +28,7 @@ def point(tmp_path_factory):
     return tiny_run(tmp_path_factory.mktemp("point"), "td3", "PointMaze", POINT)
 
 
+@pytest.mark.slow
 def test_the_best_weights_are_those_of_the_best_evaluation(tmp_path):
     observation, _ = Reach().reset(seed=0)
     seen = []
@@ -52,6 +53,7 @@ def test_a_run_without_an_evaluation_has_no_best_weights(tmp_path):
         load(tmp_path, allow_import=True).policy(best=True)
 
 
+@pytest.mark.slow
 def test_a_run_plays_a_drawn_maze_from_a_flag_a_file_or_python(point, tmp_path):
     (tmp_path / "maze.toml").write_text(f'steps = 5\n[task]\nlayout = """\n{MIRRORED}"""')
     goal = {"task.evaluation_goal": [8, 4]}

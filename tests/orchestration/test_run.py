@@ -46,6 +46,7 @@ def test_a_run_of_format_1_opens_whole_and_extends(tmp_path):
     assert (extended.status["resumed_from_steps"], extended.status["steps"]) == (500, 1000)
 
 
+@pytest.mark.slow
 def test_a_moved_run_opens_and_extends(tmp_path):
     tiny_run(tmp_path / "here", settings={"steps": 720})
     moved = shutil.move(tmp_path / "here", tmp_path / "ré sultats [1]")
@@ -53,6 +54,7 @@ def test_a_moved_run_opens_and_extends(tmp_path):
     assert essence(tiny_run(moved)) == essence(tiny_run(tmp_path / "whole"))
 
 
+@pytest.mark.slow
 def test_opening_a_run_never_runs_the_method_that_it_names_unless_asked(tmp_path):
     mark, file = tmp_path / "ran", tmp_path / "mine.py"
     file.write_text((ROOT / "examples/count_explorer.py").read_text() + f"\nopen({str(mark)!r}, 'w').close()\n")
@@ -68,6 +70,7 @@ def test_opening_a_run_never_runs_the_method_that_it_names_unless_asked(tmp_path
     assert mark.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "name"), [("task", "this:Zen-v0"), ("method", "this.py:zen")])
 def test_opening_a_run_never_imports_a_module_that_it_names(tmp_path, key, name):
     config = tiny_run(tmp_path, task="PointMaze", settings=POINT).config
@@ -77,6 +80,7 @@ def test_opening_a_run_never_imports_a_module_that_it_names(tmp_path, key, name)
     assert "this" not in sys.modules
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused(tmp_path):
     config = tiny_run(tmp_path).config
     (tmp_path / "run.json").write_text(json.dumps(config | {"format": 2}))
@@ -84,6 +88,7 @@ def test_a_newer_format_is_refused(tmp_path):
         load(tmp_path).policy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 1}'])
 def test_a_damaged_run_is_listed_with_the_reason_and_hides_no_other(tmp_path, text):
     shutil.copytree(tiny_run(tmp_path / "a").path, tmp_path / "b")
@@ -93,6 +98,7 @@ def test_a_damaged_run_is_listed_with_the_reason_and_hides_no_other(tmp_path, te
     assert "run.json is damaged" in damaged["error"] and damaged.keys() == whole.keys()
 
 
+@pytest.mark.slow
 def test_a_loaded_policy_acts_in_gymnasium_and_evaluations_repeat(tmp_path):
     tiny_run(tmp_path, task="PointMaze", settings=POINT)
     run, env = load(tmp_path), gymnasium.make("echelon/PointMaze-v0")

@@ -1,6 +1,7 @@
 from collections import Counter
 from fractions import Fraction
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ def test_seventy_thirty_of_128_rows():
     assert mixer.rows == {"shadow": 448, "hrl": 192}
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=9).filter(any), st.integers(1, 130))
 def test_each_batch_and_the_total_are_within_one_row_of_every_share(weights, batch):

@@ -90,6 +90,7 @@ def test_the_log_keeps_every_shape_and_type(tmp_path):
         np.testing.assert_array_equal(episodes.columns[name], column, strict=True)
 
 
+@pytest.mark.slow
 def test_memory_is_flat_once_replay_is_full(tmp_path):
     replay, used = Replay(tmp_path, capacity=20_000), []
     tracemalloc.start()

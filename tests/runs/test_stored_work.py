@@ -79,7 +79,9 @@ class _NoLimits:
     restore_original_limits = staticmethod(lambda: None)
 
 
-@pytest.mark.parametrize(("begun_with", "steps"), [(0, 60), (60, 90)], ids=["new", "extended"])
+@pytest.mark.parametrize(
+    ("begun_with", "steps"), [pytest.param(0, 60, marks=pytest.mark.thorough), (60, 90)], ids=["new", "extended"]
+)
 def test_after_an_io_error_at_any_moment_the_same_command_reaches_the_same_run(tmp_path, quick_runs, begun_with, steps):
     def life(folder, at):
         if begun_with:

@@ -43,6 +43,7 @@ def test_splitting_keeps_episodes_whole():
     assert [part.rows for part in parts] == [9, 21, 2, 2]
 
 
+@pytest.mark.slow
 def test_the_mix_is_exact_and_nothing_is_evicted(source, tmp_path):
     run = tiny_run(tmp_path, "td3", settings=SHORT | {"data": source, "data_share": 0.3}, shards=2)
     rows = 720 // 8 * 16

@@ -12,6 +12,7 @@ def test_uneven_action_bounds_are_reached_exactly():
         assert (to_bounds(np.array(action), task.actions.low, task.actions.high) == np.float32(expected)).all()
 
 
+@pytest.mark.slow
 def test_a_task_that_never_ends_gets_our_limit(monkeypatch):
     monkeypatch.setattr("echelon.envs.gym.trial.horizon.ENDLESS_STEPS", 2000)
     assert play(experiment("td3", "tests.toys:Endless-v0"), envs=1).outcomes["steps"].tolist() == [1000]
@@ -55,6 +56,7 @@ def test_goals_are_not_relabelled_where_the_reward_needs_the_steps_info():
         experiment("td3", "tests.toys:Laconic-v0", flat={"relabel": 0.5})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "repeatable"),
     {

@@ -34,6 +34,7 @@ def evaluated(plan, force=0.0, episodes=6, key=0):
         return collector.evaluate("a", {}, (key,), lane)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["OneWorld", "OneInstance"])
 def test_copies_that_cannot_share_a_process_play_as_independent_ones_do(name):
     before = psutil.Process().children()
@@ -47,6 +48,7 @@ def test_copies_that_cannot_share_a_process_play_as_independent_ones_do(name):
     assert plan.task.repeatable and plan.task.evaluates_in_turn and psutil.Process().children() == before
 
 
+@pytest.mark.slow
 def test_copies_that_disturb_each_other_across_processes_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"several copies.*disturb each other"):
         planned("OneRobot", args={"file": str(tmp_path / "x")})
@@ -101,11 +103,13 @@ def test_ids_and_arguments_are_those_of_gymnasium_make():
     assert planned("Declared", args={"observed": "narrow"}).task.observation_size == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("horizon", [1440, 12_000])
 def test_an_episode_that_ends_by_itself_is_not_cut(horizon):
     assert evaluated(planned("OwnHorizon", args={"horizon": horizon}), episodes=1)["steps"].tolist() == [horizon]
 
 
+@pytest.mark.slow
 def test_an_end_that_random_actions_miss_is_not_cut_off():
     assert evaluated(planned("FarExit"), force=1, episodes=1)["steps"][0] >= 1200
 
@@ -176,6 +180,7 @@ def test_a_run_that_is_older_than_a_check_opens_and_resumes(tmp_path):
     assert tiny_run(tmp_path, "td3", task, settings | {"steps": 480}).status["steps"] >= 480
 
 
+@pytest.mark.slow
 def test_a_stored_run_keeps_the_limit_and_the_defaults_that_it_began_with():
     day = planned("OwnHorizon", args={"horizon": 1440})
     older = migrated({key: value for key, value in day.config().items() if key != "own_limit"})
@@ -197,6 +202,7 @@ subprocess.run([sys.executable, "-c", worker], input=cloudpickle.dumps(makers), 
 """
 
 
+@pytest.mark.slow
 def test_what_a_script_registers_can_be_made_in_another_process():
     done = finish(start([sys.executable, "-c", SCRIPT]))
     assert done.stdout == "[2, 2]\n", done.stderr

@@ -109,6 +109,7 @@ def test_success_is_being_near_the_goal_now(name, near, far):
         assert batch.step(np.zeros((1, batch.maze.robot.motors)), np.ones(1, bool)).measures["success"][0] == success
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPEN_CELLS)
 def test_walls_hold_under_full_torque(name):
     maze, rng = MAZES[name], np.random.default_rng(0)

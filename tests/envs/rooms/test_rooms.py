@@ -46,6 +46,7 @@ def with_exit(states, x, y):
     return states
 
 
+@pytest.mark.slow
 @given(NAMES, SEEDS)
 def test_the_simulator_equals_minigrid_step_for_step(name, seed):
     """Along the expert's path, so that every rule comes up, with blunders that are undone by going back."""
@@ -173,6 +174,7 @@ def fewest_steps(floor, state, goal, moves=MOVES):
                 queue.append((each, steps + 1))
 
 
+@pytest.mark.slow
 def test_the_experts_paths_are_the_shortest():
     floor = FLOORS["Rooms4"]
     first = first_states(floor, np.random.default_rng(1), 3)
@@ -181,6 +183,7 @@ def test_the_experts_paths_are_the_shortest():
     assert 38 < np.mean([len(p) for p in shortest_paths(six, first_states(six, np.random.default_rng(0), 300))]) < 41
 
 
+@pytest.mark.slow
 @given(NAMES, SEEDS)
 def test_the_expert_names_the_four_sub_goals_in_order_and_a_dense_reward_pays_for_each(name, seed):
     floor, envs = FLOORS[name], rooms_task(name, dense=True).make(1)

@@ -1,6 +1,7 @@
 """HIRO's off-policy correction."""
 
 import numpy as np
+import pytest
 
 from echelon.actors.behaviours import Mode
 from echelon.learners.views.correction import candidate_subgoals, likeliest_subgoal
@@ -35,6 +36,7 @@ def test_the_candidates_are_the_stored_subgoal_the_displacement_and_eight_draws_
     np.testing.assert_allclose(np.percentile(candidates[2:], [15.87, 50, 84.13]), [-4, 1, 6], atol=0.1)
 
 
+@pytest.mark.slow
 def test_the_correction_keeps_a_subgoal_until_the_low_level_changes(tmp_path):
     planned = experiment("hiro", "PointMaze", action_range=0.5, low={"noise": 0}, high={"correction": True})
     weights = initial_weights(planned)

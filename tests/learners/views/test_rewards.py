@@ -7,6 +7,7 @@ from tests.learners.views.rigs import RAW, distance, taught
 from tests.rigs import REACH, experiment
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "network"), [("hiro", "high"), ("shadow", "shadow")])
 @pytest.mark.parametrize("reward", ["progress", "plain"])
 @pytest.mark.parametrize(("task", "achieved"), [("PointMaze", slice(0, 2)), ("AntBlock", slice(30, 32))])

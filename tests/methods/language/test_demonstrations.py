@@ -28,6 +28,7 @@ def shown(tmp_path_factory):
     return run, pq.read_table(run.path / "demonstrations-2.parquet").to_pydict()
 
 
+@pytest.mark.slow
 def test_the_experts_file_retyped_by_a_user_gives_a_run_that_opens_without_it(shown, tmp_path):
     run, columns = shown
     assert set(columns["episode"]) == {0, 1} and set(columns["instruction"]) < set(INSTRUCTIONS)
@@ -51,6 +52,7 @@ def test_the_experts_file_retyped_by_a_user_gives_a_run_that_opens_without_it(sh
     assert load(own.path).evaluate(episodes=2)["episodes"] == 2 and str(tmp_path) not in json.dumps(own.config)
 
 
+@pytest.mark.slow
 def test_the_expert_the_overseer_and_the_guide_play_no_held_out_layout(tmp_path):
     run = tiny_run(tmp_path, "language", settings={"demonstrations": 30, "corrections": 30, "corrections_after": 500})
     for name in ("demonstrations-30", "corrections-30"):
@@ -65,6 +67,7 @@ def users_file(path, states):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["demonstrations_file", "corrections_file"])
 def test_held_out_layouts_in_a_users_file_are_left_out_and_named(key, tmp_path, caplog):
     floor, rng = FLOORS["Rooms4"], np.random.default_rng(0)
@@ -98,6 +101,7 @@ def test_an_agent_is_named_by_the_episodes_that_it_learns_from(three_of_five):
             experiment("language", "Rooms4", demonstrations_file=three_of_five, demonstrations=counts)
 
 
+@pytest.mark.slow
 def test_a_stored_run_that_counted_held_out_episodes_resumes_under_its_names(three_of_five, tmp_path, monkeypatch):
     settings = {"demonstrations_file": three_of_five, "demonstrations": 5}
     with monkeypatch.context() as earlier_release:

@@ -60,6 +60,7 @@ def test_a_return_bootstraps_from_the_last_state_of_a_cut_episode_and_not_of_an_
     assert np.allclose(returns, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_ppo_goes_twice_through_the_newest_round_and_reads_nothing_older(tmp_path, monkeypatch):
     planned = experiment("ppo", "Rooms4", **{"controller.batch": 38, "controller.steps_per_update": 19})
     old, new = (play(planned, envs=2, seed=seed).episodes for seed in (0, 1))

@@ -64,6 +64,7 @@ def own_keys(method):
 SHARED = fields(Settings).keys()
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["language", "ppo"])
 def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
@@ -85,6 +86,7 @@ def test_every_setting_of_the_rooms_changes_the_weights_unless_it_is_declared_no
     assert same == keys & NEUTRAL.keys()
 
 
+@pytest.mark.thorough
 @pytest.mark.slow
 @pytest.mark.parametrize("method", [method for method in METHODS if task_for(method) == REACH])
 def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path, method):
@@ -109,6 +111,7 @@ def test_every_setting_changes_the_weights_unless_it_is_declared_not_to(tmp_path
     assert wrong == []
 
 
+@pytest.mark.slow
 def test_the_examples_own_setting_is_live(tmp_path):
     method = f"{ROOT}/examples/count_explorer.py:explorer"
     runs = [tiny_run(tmp_path / str(bonus), method, settings={"bonus": bonus}) for bonus in (0, 1)]

@@ -80,7 +80,9 @@ def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(tmp_path, jo
     assert redis.password not in said
 
 
-@pytest.mark.parametrize("fate", ["killed", "paused", "paused with its workers"])
+@pytest.mark.parametrize(
+    "fate", ["killed", "paused", pytest.param("paused with its workers", marks=pytest.mark.thorough)]
+)
 def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job, redis, undisturbed, fate):
     out = tmp_path / "out"
     first = job(out, seeds=2)
@@ -164,6 +166,7 @@ def test_a_wrong_password_or_a_dead_redis_is_named_and_the_password_is_not(tmp_p
     assert "hunter2" not in str(refused.value) and redis.password not in str(down.value)
 
 
+@pytest.mark.thorough
 def test_on_s3_a_run_takes_one_process_at_a_time_and_a_killed_run_resumes(tmp_path, background, s3, undisturbed):
     out = s3("my runs/é")
     slow = slowed(tmp_path / "slow")

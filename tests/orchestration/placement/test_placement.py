@@ -116,6 +116,7 @@ def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_a
     assert essence(disturbed) == essence(tiny_run(tmp_path / "calm", task=task, settings=settings))
 
 
+@pytest.mark.thorough
 def test_a_worker_that_always_dies_ends_the_run_with_the_cause(tmp_path):
     method = tmp_path / "doomed.py"
     method.write_text(

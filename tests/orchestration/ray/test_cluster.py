@@ -145,6 +145,7 @@ def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_workers_and_a_node(
     assert not list(Path(nodes.temporary).rglob("*.tar"))
 
 
+@pytest.mark.thorough
 def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_password_is_kept(
     tmp_path, nodes, background
 ):
@@ -178,6 +179,7 @@ def test_a_stopped_job_resumes_as_a_population_on_a_node_that_joins_and_no_passw
     assert secrets_in(out, redis.password) == secrets_in(f"{nodes.temporary}/session_latest/logs", redis.password) == []
 
 
+@pytest.mark.thorough
 def test_train_on_a_cluster_gives_the_same_run_and_leaves_out_collectors_that_do_not_fit(tmp_path, nodes, background):
     words = ["train", "hiro", REACH, "--collectors=3", "--out", tmp_path / "run"]
     submitted = ["submit", "--address", nodes.dashboard, "--ship", "tests/toys.py", "--follow", "--", *words]

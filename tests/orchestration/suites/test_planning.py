@@ -22,6 +22,7 @@ def planned(folder, text, **keys):
     return {run.name: run.config()["settings"] for launch in launches for run in launch.runs}
 
 
+@pytest.mark.slow
 def test_the_shipped_suites_hold_the_papers_runs_and_the_study_has_each_once(tmp_path):
     runs = {name: dry_run(name, out=tmp_path / "out") for name in shipped()}
     assert [len(runs.pop(f"language-{name}")["runs"]) for name in ("study", "ablations")] == [18, 15]
@@ -36,6 +37,7 @@ def test_the_shipped_suites_hold_the_papers_runs_and_the_study_has_each_once(tmp
     assert not any(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @given(st.sets(st.integers(1, 12), min_size=1, max_size=3), st.sets(st.integers(0, 99), min_size=1, max_size=3))
 def test_every_combination_is_a_run_of_its_own_under_the_name_that_train_gives_it(tmp_path_factory, horizons, seeds):
     text = f"{HEAD}seeds = {[*seeds]}\n[sweep]\nc_train = {[*horizons]}\nlow.hidden = [[8], [8, 8]]"
@@ -68,6 +70,7 @@ def test_a_run_that_is_asked_for_twice_gets_the_most_steps(tmp_path):
     assert [settings["steps"] for settings in runs.values()] == [3_000_000]
 
 
+@pytest.mark.slow
 def test_a_sweep_over_tables_changes_keys_together_and_reaches_a_users_own_setting(tmp_path):
     (tmp_path / "mine.py").write_text((ROOT / "examples/count_explorer.py").read_text())
     text = """
