@@ -5,5 +5,6 @@ from echelon.actors.flat import Flat
 from echelon.actors.hierarchical import Hierarchical
 from echelon.actors.sampling import Sampling
 from echelon.actors.stages import Playing, Stage
+from echelon.policies.grid import Sketch
 
-__all__ = ["Aim", "Behaviour", "Flat", "Hierarchical", "Mode", "Playing", "Sampling", "Stage", "Start"]
+__all__ = ["Aim", "Behaviour", "Flat", "Hierarchical", "Mode", "Playing", "Sampling", "Sketch", "Stage", "Start"]

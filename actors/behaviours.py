@@ -9,6 +9,7 @@ import numpy as np
 
 from echelon.core.arrays import Array
 from echelon.envs.task import State
+from echelon.policies.grid import Sketch
 from echelon.policies.mlp import Weights
 
 # A function of the step's number in the episode and of the state of n environments. It returns the columns [n, ...]
@@ -42,6 +43,7 @@ class Start:
     live: Array | None = None  # [n], which episodes have not ended. The lane keeps it current
     aims: dict[str, Aim] | None = None  # if given, each level that sets subgoals keeps its own here, from the top down
     pretrained: frozenset[str] = frozenset()  # the networks that began with another run's weights
+    sketches: list[Sketch] | None = None  # if given, a planner adds its first episode's map at each step, for a video
 
     def mode_of(self, network: str) -> Mode:
         """Returns the mode in which one network acts. A pretrained one skips the warm-up, and explores as usual."""

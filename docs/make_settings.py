@@ -15,6 +15,7 @@ from echelon.envs.gym.settings import GymSettings
 from echelon.envs.mazes.drawn import MOST_CELLS, MOST_THIN_WALLS
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.methods.language.method import MOST_EPISODES
+from echelon.methods.planner import MOST_NODES
 from echelon.methods.registry import METHODS
 from echelon.orchestration.config.limits import MOST, MOST_UPDATES, MOST_WORKERS
 from echelon.orchestration.config.overrides import from_pairs
@@ -55,6 +56,7 @@ COLUMNS: Columns = {
 }
 ROOMS_COLUMNS: Columns = {"`fast`": ("Rooms6", {"preset": "fast"}), "`paper`": ("Rooms6", {"preset": "paper"})}
 DQN_COLUMNS: Columns = {"Gymnasium": ("CartPole-v1", {})}
+PLANNER_COLUMNS: Columns = {"ant": ("AntMaze", {}), "ball": ("PointMaze", {})}
 ROOMS = ("language", "ppo")
 GROUPS = {
     "": "Runs and methods",
@@ -68,6 +70,7 @@ LIMITS = {
     "`demonstrations` of the expert, and `corrections`": MOST_EPISODES,
     "Cells of a drawn maze": MOST_CELLS,
     "Its thin walls": MOST_THIN_WALLS,
+    "Nodes of a planner's grid": MOST_NODES,
     "Updates of one network in one round": MOST_UPDATES,
 }
 MEMORY = """A run is refused before it starts if its replay, networks, batches, rounds and processes together
@@ -128,7 +131,7 @@ def cell(by_method: dict[str, Any]) -> str:
 
 def as_text(value: Any) -> str:
     text = json.dumps(value).strip('"')
-    return f"{float(text):.3g}" if "." in text else text
+    return f"{float(text):.3g}" if isinstance(value, float) and "." in text else text
 
 
 def table_line(*cells: str) -> str:
@@ -166,10 +169,13 @@ def group_of(key: str) -> str:
 
 def page() -> str:
     lines = [INTRODUCTION]
-    rows = read_rows([method for method in METHODS if method not in ("language", "dqn")], COLUMNS)
+    rows = read_rows([method for method in METHODS if method not in ("language", "dqn", "planner")], COLUMNS)
     for group, title in GROUPS.items():
         lines += defaults_table(title, list(COLUMNS), {key: row for key, row in rows.items() if group_of(key) == group})
     lines += defaults_table("`dqn`", list(DQN_COLUMNS), read_rows(["dqn"], DQN_COLUMNS, explained=rows))
+    planner_rows = read_rows(["planner"], PLANNER_COLUMNS)
+    own_rows = {key: row for key, row in planner_rows.items() if key not in rows}
+    lines += defaults_table("`planner`, beside the keys of a run and of `low`", list(PLANNER_COLUMNS), own_rows)
     lines += defaults_table("The rooms", list(ROOMS_COLUMNS), read_rows(ROOMS, ROOMS_COLUMNS, explained=rows))
     for title, section in (("Mazes", MazeSettings), ("Gymnasium environments", GymSettings)):
         meanings = [table_line(f"`task.{key}`", description(section, key)) for key in fields(section)]

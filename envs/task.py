@@ -67,6 +67,7 @@ class Subgoals:
 
     position: tuple[int, ...]  # the observation entries that a subgoal is an offset from
     reach: float  # a subgoal lies within ±reach on each axis
+    seen: tuple[tuple[float, ...], tuple[float, ...]] | None = None  # the corners of what a trial saw of this space
 
 
 @dataclass(frozen=True)

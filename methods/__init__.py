@@ -11,6 +11,7 @@ from echelon.methods.hiro import HindsightSettings, HiroSettings, hiro, hiro_hin
 from echelon.methods.language.method import LanguageSettings, RoomsSettings, language
 from echelon.methods.levels import Level, MiddleSettings
 from echelon.methods.method import Agent, Method
+from echelon.methods.planner import PlannerSettings, planner
 from echelon.methods.ppo import PPOMethodSettings, ppo
 from echelon.methods.sac import SacSettings, sac
 from echelon.methods.settings import DataSettings, Settings
@@ -39,6 +40,7 @@ __all__ = [
     "MiddleSettings",
     "OptionsSettings",
     "PPOMethodSettings",
+    "PlannerSettings",
     "RoomsSettings",
     "SacSettings",
     "Settings",
@@ -52,6 +54,7 @@ __all__ = [
     "hiro_hindsight",
     "language",
     "options",
+    "planner",
     "ppo",
     "sac",
     "shadow",

@@ -21,6 +21,7 @@ from echelon.methods.hiro import hiro, hiro_hindsight
 from echelon.methods.language.method import language
 from echelon.methods.language.method import ppo as rooms_ppo
 from echelon.methods.method import Method
+from echelon.methods.planner import planner
 from echelon.methods.ppo import ppo
 from echelon.methods.sac import sac
 from echelon.methods.switching import explore_exploit, options, switching_ensemble
@@ -35,6 +36,7 @@ METHODS: dict[str, Callable[..., Method]] = {
     "shadow": shadow,
     "explore-exploit": explore_exploit,
     "switching-ensemble": switching_ensemble,
+    "planner": planner,
     "language": language,
     "ppo": ppo,
 }

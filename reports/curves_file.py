@@ -7,6 +7,7 @@ The file is `echelon-curves.jsonl`. Each line is one run, as a JSON object with 
     config   its run.json
     status   its state, with all its evaluations and its origins
     visits   for each table, rows of a cell's x, its y, and the steps spent in it
+    map      only for a planner: its map's `cells` (0 unknown, 1 wall, 2 visited), and its `paths` through them
 """
 
 import json
@@ -17,6 +18,8 @@ from typing import Any
 
 from echelon.core.errors import InputError
 from echelon.core.storage import Location, absolute, each, names, read_if_there, relative, write
+from echelon.policies.grid import Sketch
+from echelon.reports.learned_maps import read_learned_map, sketch_from_json, sketch_to_json
 from echelon.reports.visits import Visits, read_visits, visits_from_lists
 from echelon.runs.folder import RunFolder, find_runs
 from echelon.runs.migrations import migrated
@@ -35,12 +38,13 @@ class RunCurves:
     config: dict[str, Any]
     status: Status
     visits: Visits
+    learned_map: Sketch | None = None
 
     @staticmethod
     def from_folder(folder: RunFolder, name: str) -> RunCurves:
         config = folder.stored()
         visits = read_visits(folder) if config["reach"] else {}
-        return RunCurves(name, config, status_with_history(folder, config), visits)
+        return RunCurves(name, config, status_with_history(folder, config), visits, read_learned_map(folder, config))
 
     @staticmethod
     def from_line(line: bytes, where: str) -> RunCurves:
@@ -50,7 +54,8 @@ class RunCurves:
             if stored["format"] <= FORMAT:
                 status = Status.model_validate(stored["status"])
                 visits = visits_from_lists(stored["visits"])
-                return RunCurves(str(stored["name"]), migrated(stored["config"]), status, visits)
+                learned_map = sketch_from_json(stored["map"]) if "map" in stored else None
+                return RunCurves(str(stored["name"]), migrated(stored["config"]), status, visits, learned_map)
         except DAMAGE as error:
             raise InputError(f"{where} is damaged; restore or delete that line: {error!r}") from error
         raise InputError(f"{where} has format {stored['format']}, and this release reads {FORMAT}; upgrade Echelon")
@@ -61,6 +66,8 @@ class RunCurves:
             status["state"] = "interrupted"
         visits = {table: rows.tolist() for table, rows in self.visits.items()}
         stored = {"format": FORMAT, "name": self.name, "config": self.config, "status": status, "visits": visits}
+        if self.learned_map:
+            stored["map"] = sketch_to_json(self.learned_map)
         return json.dumps(stored, separators=(",", ":")).encode() + b"\n"
 
 

@@ -15,7 +15,7 @@ from echelon.reports import wording
 from echelon.reports.contrasts import LEAST_SPREAD, MARGIN
 from echelon.reports.curves_file import printable
 from echelon.reports.exports import data_files
-from echelon.reports.figures import curves, maps, means
+from echelon.reports.figures import curves, learned_maps, maps, means
 from echelon.reports.figures.style import HEAT_COLOURMAP, styled
 from echelon.reports.findings import Findings
 from echelon.reports.output import SIGNATURE, Destination
@@ -25,7 +25,7 @@ from echelon.reports.statistics import FEWEST_SEEDS, RESAMPLES
 from echelon.runs.progress import clock
 
 # The page's figures, in order. Each function returns None if the runs give it nothing to draw.
-SECTIONS = (curves.section, means.section, maps.section)
+SECTIONS = (curves.section, means.section, maps.section, learned_maps.section)
 
 
 def write_report(directory: Where, out: Where | None, steps: int | str | None) -> Location:

@@ -10,6 +10,7 @@ from echelon.actors.visits import cell_size
 from echelon.core.errors import InputError
 from echelon.core.settings import flatten
 from echelon.core.storage import Location, each, relative
+from echelon.policies.grid import Sketch
 from echelon.reports.curves_file import (
     CURVES_FILE,
     DAMAGE,
@@ -55,6 +56,7 @@ class RunRecord:
     best: list[Evaluation] = field(default_factory=list)  # of the best checkpoints, on fresh episodes
     visits: Visits = field(default_factory=dict)
     cell_size: float = 0  # the side of a cell of `visits`
+    learned_map: Sketch | None = None  # a planner's
     origins: list[Origin] = field(default_factory=list)  # none until it has trained
 
     @property
@@ -138,6 +140,7 @@ def _record(run: RunCurves, limit: int | None) -> RunRecord:
         best=_up_to(limit, progress.best),
         origins=progress.origins,
         visits=run.visits,
+        learned_map=run.learned_map,
         cell_size=cell_size(config["reach"] or 0),
     )
 

@@ -12,7 +12,7 @@ from echelon.runs.folder import RunFolder
 
 Visits = dict[str, NDArray[np.int64]]  # by table: [cells, 3], with a cell's x, its y, and the steps spent in it
 _WITHOUT_CHECKPOINTS = "visits.json"  # where a copy of a run folder that has no weights keeps them
-_UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
+UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 
 def read_visits(folder: RunFolder) -> Visits:
@@ -21,11 +21,11 @@ def read_visits(folder: RunFolder) -> Visits:
     Only the one file is checked against its manifest: a suite's whole checkpoints come to gigabytes.
     """
     for _, checkpoint in manifests(folder.attempts()):
-        with suppress(*_UNREADABLE):  # a live run may delete it meanwhile
+        with suppress(*UNREADABLE):  # a live run may delete it meanwhile
             if checkpoint and checkpoint.arrays["tables"].intact(folder):
                 tables = checkpoint.load(folder, "tables")
                 return {table: arrays["visits"] for table, arrays in tables.items() if len(arrays["visits"])}
-    with suppress(*_UNREADABLE):
+    with suppress(*UNREADABLE):
         return visits_from_lists(json.loads((folder.path / _WITHOUT_CHECKPOINTS).read_bytes()))
     return {}
 

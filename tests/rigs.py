@@ -110,6 +110,8 @@ def tiny(method="hiro", on=REACH, **changes):
         settings |= {"controller.hidden": [16], "controller.batch": 32, "controller.steps_per_update": 16}
     if "demonstrations" in known:
         settings |= {"demonstrations": 2, "generator.updates": 5, "generator.batch": 16, "eval_every": 720}
+    if "map.batch" in known:
+        settings |= {"map.batch": 16, "map.sample_every": 20}
     for network in ("low", "high", "flat"):
         if f"{network}.batch" in known:
             settings |= {f"{network}.hidden": [16, 16], f"{network}.batch": 16, f"{network}.steps_per_update": 8}

@@ -101,13 +101,13 @@ def _subgoals(
         return None
     if max(position) >= size:
         raise InputError(f"task.position names entry {max(position)}, but {name} has entries 0 to {size - 1}")
-    if settings.reach:
-        return Subgoals(position, settings.reach)
     places = [each.observations[:, position] for each in samples]
     if goals and position == goals.achieved:
         places += [each.goals for each in samples]
-    spread = np.ptp(np.concatenate(places), axis=0).max()
-    reach = float(f"{spread / 2:.2g}")  # rounded to two significant digits
+    low = np.concatenate(places).min(axis=0)
+    high = np.concatenate(places).max(axis=0)
+    spread = (high - low).max()
+    reach = settings.reach or float(f"{spread / 2:.2g}")  # rounded to two significant digits
     if not reach > 0:
         raise InputError("the position never moves under random actions, so set the size of subgoals with task.reach")
-    return Subgoals(position, reach)
+    return Subgoals(position, reach, seen=(tuple(low.tolist()), tuple(high.tolist())))

@@ -26,6 +26,7 @@ def planned(folder, text, **keys):
 def test_the_shipped_suites_hold_the_papers_runs_and_the_study_has_each_once(tmp_path):
     runs = {name: dry_run(name, out=tmp_path / "out") for name in shipped()}
     assert [len(runs.pop(f"language-{name}")["runs"]) for name in ("study", "ablations")] == [18, 15]
+    assert len(runs.pop("sparse-mazes")["runs"]) == 36
     small = runs.pop("hierarchy-small")["runs"]
     assert len(small) == 66 and set(small) < set(runs["hierarchy-study"]["runs"])
     counts = {"baselines": 5, "horizons": 7, "shadow": 3, "exploration": 9, "modularity": 6, "hierarchy-study": 25}

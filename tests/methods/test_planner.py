@@ -1,0 +1,164 @@
+"""The planner's map, its way of acting, and what shows them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image, ImageColor
+
+from echelon.actors.behaviours import Mode, Start
+from echelon.envs.footage import SUBGOAL
+from echelon.envs.task import State
+from echelon.learners.learner import Learner
+from echelon.orchestration import InputError, filming
+from echelon.policies.grid import NO_MOVE, Cell, Finding, Grid, GridMap, RouteCosts
+from echelon.reports import keep_curves
+from echelon.reports.figures import learned_maps
+from echelon.reports.findings import Findings
+from echelon.reports.records import read_runs
+from echelon.reports.sketches import with_sketch
+from tests.rigs import REACH, Replay, experiment, play, tiny_run
+
+COSTS = RouteCosts(unknown=2, wall=100)
+
+
+class Steering:
+    """A low level for the ball and the dot, which need no learning: push toward the subgoal."""
+
+    def begin(self, start):
+        return lambda step, state: {"action": (2 * state.goal).clip(-1, 1)}
+
+
+class Stuck:
+    def begin(self, start):
+        return lambda step, state: {"action": np.zeros((len(state.goal), 8))}
+
+
+def blank(behaviour):
+    return {"map": GridMap.blank(behaviour.grid).arrays()}
+
+
+def test_a_route_goes_straight_through_the_unknown_and_round_a_failure():
+    grid = Grid.over([(0, 0), (8, 8)], 1)
+    known = GridMap.blank(grid)
+    start, middle, goal = grid.nearest(np.array([(0, 4), (4, 4), (8, 4)]))
+    assert grid.places[known.routes(goal, COSTS).path(start)].tolist() == [[x, 4] for x in range(9)]
+    known.add(Finding(middle, 0, failed=True))
+    detour = grid.places[known.routes(goal, COSTS).path(start)]
+    assert np.abs(detour - (4, 4)).max(axis=1).min() == 2
+    known.add(Finding(middle, NO_MOVE, failed=False))  # so it was no wall after all
+    assert middle in known.routes(goal, COSTS).path(start)
+
+
+def test_a_thin_wall_between_visited_nodes_is_learned_move_by_move():
+    grid = Grid.over([(0, 0), (1, 4)], 1)
+    known = GridMap.blank(grid)
+    known.visited[:] = True
+    left, right = np.arange(10).reshape(2, 5).tolist()
+    for source in left[:4]:
+        for node in right[max(0, source - 1) : source + 2]:
+            known.add(Finding(node, grid.move(source, node), failed=True))
+    assert left[4] in known.routes(right[0], COSTS).path(left[0])
+
+
+def test_a_grid_of_three_axes_has_diagonal_routes_and_is_drawn_from_above():
+    grid = Grid.over([(0, 0, 0), (1, 1.5, 1)], 0.5)
+    known = GridMap.blank(grid)
+    start, goal = grid.nearest(np.array([(-9, 0, 0), (1, 1, 1)]))
+    path = grid.places[known.routes(goal, COSTS).path(start)]
+    assert path.tolist() == [[0, 0, 0], [0.5, 0.5, 0.5], [1, 1, 1]]
+    known.add(Finding(goal, NO_MOVE, failed=False))
+    assert np.argwhere(known.sketch([path]).cells == Cell.VISITED).tolist() == [[2, 2]]
+
+
+@pytest.mark.slow
+def test_the_planner_learns_the_wall_from_its_failures_and_then_goes_round_it(tmp_path):
+    planned = experiment("planner", "PointMaze", task={"reward": "sparse", "episode_steps": 400})
+    behaviour = replace(planned.method.behaviours["hrl"], low=Steering())
+    learner_replay = Replay(tmp_path)
+    learner = Learner({"map": planned.method.networks["map"]}, learner_replay.shards, 0, "cpu")
+    weights = blank(behaviour)
+    successes = []
+    for round_number in range(4):
+        played = play(planned, behaviour, weights, Mode.EVALUATE, envs=1, seed=round_number)
+        successes.append(played.outcomes["success"][0])
+        learner_replay.add(played.episodes, "hrl")
+        weights = learner.learn(learner_replay.tables, {"hrl": 400 * (round_number + 1)}).weights
+    assert not successes[0] and successes[-1]
+
+    learned = GridMap.of(behaviour.grid, weights["map"])
+    x, y = behaviour.grid.places[learned.walls].T
+    assert len(x) > 5
+    assert ((x <= 6.5) & (y >= 1.5) & (y <= 6.5)).all()  # within the ball's radius of the wall
+    again = learner.learn(learner_replay.tables, {"hrl": 4000}).weights
+    np.testing.assert_equal(again, weights)  # a finding counts once, however often it is sampled
+
+
+@pytest.mark.parametrize(
+    ("quaternion", "mode", "failures"),
+    [((1, 0, 0, 0), Mode.EXPLORE, 1), ((0, 1, 0, 0), Mode.EXPLORE, 0), ((1, 0, 0, 0), Mode.WARM_UP, 0)],
+    ids=["upright", "flipped", "warming up"],
+)
+def test_a_robot_that_cannot_move_reports_at_most_one_wall(quaternion, mode, failures):
+    behaviour = replace(experiment("planner", "AntMaze").method.behaviours["hrl"], low=Stuck())
+    act = behaviour.begin(Start(blank(behaviour), mode, np.random.default_rng(0), range(1)))
+    state = State(np.zeros((1, 30), np.float32), np.array([[0, 16]], np.float32))
+    state.observation[0, 3:7] = quaternion
+    assert sum(act(step, state)["finding"][0, -1] for step in range(200)) == failures
+
+
+def test_the_planner_follows_a_goal_that_moves():
+    behaviour = replace(experiment("planner", REACH).method.behaviours["hrl"], low=Steering())
+    act = behaviour.begin(Start(blank(behaviour), Mode.EVALUATE, np.random.default_rng(0), range(1)))
+    observation = np.zeros((1, 4), np.float32)
+    subgoals = [act(step, State(observation, np.array([[x, 0]])))["subgoal"][0, 0] for step, x in enumerate((1, -1))]
+    assert subgoals[0] > 0 > subgoals[1]
+
+
+def test_a_video_shows_the_map_and_the_path_beside_the_maze(monkeypatch):
+    planned = experiment("planner", "PointMaze", task={"episode_steps": 3}, patience=30)
+    behaviour = replace(planned.method.behaviours["hrl"], low=Steering())
+    start = Start(blank(behaviour), Mode.EVALUATE, np.random.default_rng(0), range(1))
+    film, _ = filming.film(planned.task, behaviour, start, "title")
+    is_path = (np.asarray(film.frames[-1])[-480:, -480:] == ImageColor.getrgb(SUBGOAL)).all(axis=2)
+    rows, columns = np.nonzero(is_path)
+    assert columns.mean() == pytest.approx(480 * 4.5 / 25, abs=3)  # x = 0, on a grid from −2 to 10
+    assert np.ptp(rows) == pytest.approx(480 * 16 / 25, abs=20)  # from y = 0 to 8, less the marks at both ends
+
+
+def test_a_map_is_drawn_with_y_upward():
+    known = GridMap.blank(Grid.over([(0, 0), (1, 1)], 1))
+    known.add(Finding(1, 0, failed=True))  # at (0, 1)
+    picture = with_sketch(Image.new("RGB", (8, 20)), known.sketch([]))
+    assert picture.getpixel((25, 5)) != picture.getpixel((25, 15)) == picture.getpixel((35, 5))
+
+
+@pytest.mark.slow
+def test_a_report_has_the_learned_map_also_from_kept_curves_and_another_run_can_start_from_it(tmp_path):
+    settings = {"task.episode_steps": 60, "steps": 360, "eval_episodes": 1, "map.batch": 500}
+    tiny_run(tmp_path / "runs/a", "planner", "PointMaze", settings)
+    keep_curves(tmp_path / "runs", tmp_path / "kept")
+    (run,), (kept,) = read_runs(tmp_path / "runs"), read_runs(tmp_path / "kept")
+    np.testing.assert_equal(kept.learned_map.cells, run.learned_map.cells)
+    assert run.learned_map.cells[4, 4] == Cell.VISITED  # the start
+    assert kept.learned_map.paths[0][[0, -1]].tolist() == [[4, 4], [4, 20]]
+    (panel,) = learned_maps.section(Findings.of([kept])).figures[0].rows[0].panels
+    assert panel.title == "seed 0" and panel.uri()
+
+    frozen = {"map.init": str(tmp_path / "runs/a"), "map.frozen": True, "seed": 1}
+    tiny_run(tmp_path / "other", "planner", "PointMaze", settings | frozen)
+    np.testing.assert_equal(read_runs(tmp_path / "other")[0].learned_map.cells, run.learned_map.cells)
+
+
+@pytest.mark.parametrize(
+    ("task", "settings", "message"),
+    [
+        ("AntBlock", {}, "the robot's own position"),
+        ("AntMaze", {"bounds": [[0, 0], [0, 5]]}, "a lowest corner and a highest"),
+        ("AntMaze", {"bounds": [[0, 0, 0], [5, 5, 5]]}, "of 2 numbers each"),
+        ("AntMaze", {"spacing": 0.001}, "raise spacing"),
+    ],
+)
+def test_what_cannot_be_planned_on_is_refused(task, settings, message):
+    with pytest.raises(InputError, match=message):
+        experiment("planner", task, **settings)
