@@ -80,6 +80,8 @@ class _Navigator:
         self._task_goal: list[float] = []
         self._node: int | None = None
         self._failed_here = False  # since it came into this node
+        self._least_cost = np.inf  # of the rest of the route, at any node since it was planned
+        self._waited = 0  # steps since that fell
 
     def step(self, node: int, task_goal: list[float], toppled: bool) -> Finding | None:
         """Takes in where the robot is now. Returns what there is to store, if anything."""
@@ -142,5 +144,5 @@ class _Navigator:
         self._goal = goal
         self._destination = int(self._grid.nearest(goal))
         self._routes = self._map.routes(self._destination, self._planner.costs)
-        self._least_cost = np.inf  # of the rest of the route, at any node so far
-        self._waited = 0  # steps since that fell
+        self._least_cost = np.inf
+        self._waited = 0

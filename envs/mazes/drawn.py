@@ -120,7 +120,7 @@ def _reachable(maze: Maze) -> tuple[Array, Array]:
     for low, high in thin_walls:
         unvisited -= covered(low, high)
     reached: set[tuple[int, ...]] = set()
-    frontier = {tuple(int(each.searchsorted(0)) - 1 for each in cuts)}
+    frontier: set[tuple[int, ...]] = {tuple(int(each.searchsorted(0)) - 1 for each in cuts)}
     while frontier:
         reached |= frontier
         unvisited -= frontier
