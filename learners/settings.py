@@ -1,4 +1,4 @@
-"""Settings of the networks. The defaults are the `fast` preset's for the ant.
+"""Settings of the networks. The defaults are the `fast` preset's, before a task changes any.
 
 A role, such as `low`, is made of a model, an algorithm and a view, and its keys are those of its three parts.
 The class of its `algorithm` part chooses the algorithm, in `algorithms/registry.py`. Where that part may be of several

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from echelon.actors.flat import Flat
 from echelon.core.settings import Count, Section, Share
+from echelon.envs.kind import Defaults
 from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.learners.settings import FlatSettings
@@ -41,6 +42,11 @@ class ShadowSettings(FlatAgentSettings, HiroSettings):
     """The settings of `shadow`: a flat agent's, HIRO's, and the mix."""
 
     mix: Mix = Mix()
+
+    @classmethod
+    def task_defaults(cls, task: Task) -> list[Defaults]:
+        """Keeps the usual length of a run, since the flat agent learns later than HIRO does."""
+        return []
 
 
 def flat_agent(

@@ -12,7 +12,13 @@ from echelon.methods.method import Method
 from echelon.methods.settings import Settings
 from echelon.policies.inputs import aligned, subgoals_of, task_inputs
 
-_MORE_UPDATES_IF_FROZEN = 3  # on the ant, as many updates as both levels do together
+_MORE_UPDATES_IF_FROZEN = 3
+# The tasks that HIRO solves in fewer steps than a run usually has.
+_SHORTER_RUNS: dict[str, Defaults] = {
+    "AntMaze": {"steps": 500_000, "eval_every": 25_000, "eval_episodes": 12},
+    "AntPush": {"steps": 1_000_000},
+    "AntBlock": {"steps": 1_000_000},
+}
 
 
 class HiroSettings(Settings):
@@ -30,6 +36,11 @@ class HiroSettings(Settings):
     """One trunk with several heads, in place of separate networks."""
     low: LowSettings = LowSettings()
     high: HighSettings = HighSettings()
+
+    @classmethod
+    def task_defaults(cls, task: Task) -> list[Defaults]:
+        """Shortens the run on the tasks that HIRO solves early."""
+        return [_SHORTER_RUNS.get(task.name, {})]
 
     def implied_defaults(self) -> Defaults:
         """Over a frozen low level, the high level's old episodes never go stale, and it has the learner to itself."""

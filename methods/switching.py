@@ -6,6 +6,7 @@ from echelon.actors.flat import Flat
 from echelon.actors.switching import ExploreExploit, Greedy, Switching, Uniform
 from echelon.core.settings import Count, PositiveShare, Share
 from echelon.envs.kind import Defaults
+from echelon.envs.mazes.robots import Ant
 from echelon.envs.task import Task
 from echelon.learners.network import Network
 from echelon.learners.settings import ChooserSettings, LowSettings
@@ -42,6 +43,11 @@ class SwitchSettings(FlatAgentSettings):
     """One trunk with several heads, in place of separate networks."""
 
     @classmethod
+    def task_defaults(cls, task: Task) -> list[Defaults]:
+        """Gives an ant a longer run, since a flat one learns to walk far only late."""
+        return [{"steps": 3_000_000}] if isinstance(task.body, Ant) else []
+
+    @classmethod
     def preset_defaults(cls, preset: str) -> list[Defaults]:
         """Adds to the `paper` preset that the switching methods get half as many updates."""
         layers = super().preset_defaults(preset)
@@ -65,6 +71,11 @@ class ExploreExploitSettings(SwitchSettings):
     subgoal_range: PositiveShare = 1
     """The share of the task's range of subgoals that is used."""
     low: LowSettings = LowSettings()
+
+    @classmethod
+    def task_defaults(cls, task: Task) -> list[Defaults]:
+        """Gives the explorer the whole range of subgoals, since it has only one for a whole turn."""
+        return [*super().task_defaults(task), {"subgoal_range": 1}]
 
 
 def options(settings: OptionsSettings, task: Task) -> Method:

@@ -19,6 +19,8 @@ MARGIN = 0.1  # a difference in success that is too small to matter
 LEAST_SPREAD = 0.05  # a few seeds that agree exactly do not show that all seeds would
 # The paper gives its switching methods half as many updates, so under that preset this is part of the method.
 _PAPER_RATIOS = {"flat.steps_per_update", "low.steps_per_update"}
+# HIRO sets a subgoal for a few steps, and Explore & Exploit for a whole turn, so each has a range of its own.
+_PART_OF_A_METHOD = {"subgoal_range"}
 
 
 class Finding(NamedTuple):
@@ -69,6 +71,7 @@ class Contrast:
             confounds = differences(one.settings, other.settings) - {*self.one.settings, *self.other.settings}
             if one.method != other.method:
                 confounds &= one.settings.keys() & other.settings.keys()
+                confounds -= _PART_OF_A_METHOD
                 if one.task.preset == "paper":
                     confounds -= _PAPER_RATIOS
             yield one, other, confounds

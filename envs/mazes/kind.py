@@ -10,28 +10,23 @@ from echelon.envs.footage import Footage, Play
 from echelon.envs.kind import Defaults, TaskKind
 from echelon.envs.mazes.drawn import check_cost, custom_maze
 from echelon.envs.mazes.maze import MAZES, Maze
+from echelon.envs.mazes.robots import Ant
 from echelon.envs.mazes.settings import MazeSettings
 from echelon.envs.spaces import ContinuousActions
 from echelon.envs.task import Envs, State, Subgoals, Task
 
-# With more torque the ant learns a faster gait, which keeps losing the small block.
-_SMALL_BLOCK: Defaults = {
-    "action_range": 0.32,
-    "low": {"noise": 0.15},
-    "high": {"steps_per_update": 12, "noise": 0.2, "gamma": 0.96},
-    "flat": {"gamma": 0.996},
-}
+# A faster ant keeps losing the small block, and steering that is more to learn than a route.
+_SMALL_BLOCK: Defaults = {"action_range": 0.33, "subgoal_range": 0.2, "high": {"steps_per_update": 8}}
 # Where a maze needs other settings than its robot's.
 _TASK_DEFAULTS: dict[str, Defaults] = {
-    # The block is not observed. Only the time tells whether the ant came round it or pushed it ahead.
-    "AntPush": {"inputs": "timed", "action_range": 0.5, "high": {"steps_per_update": 12}},
-    "AntFall": {"inputs": "timed"},  # likewise, for whether the block has fallen
+    "AntFall": {"inputs": "timed"},  # the block is not observed, so only the time tells whether it has fallen
     "AntBlock": _SMALL_BLOCK,
     "AntBlockMaze": _SMALL_BLOCK,
 }
 # For the networks that learn from the task's reward. The returns of a sparse one reach −500.
 _UNSHAPED = {"reward": "plain", "reward_scale": 0.1}
 _SPARSE: Defaults = {"flat": _UNSHAPED, "high": _UNSHAPED, "ppo": {"reward": "plain"}}
+_PAPER_ANT_EVALUATIONS = {"eval_every": 100_000, "eval_episodes": 50}
 
 
 class Mazes(TaskKind[MazeSettings]):
@@ -61,7 +56,8 @@ class Mazes(TaskKind[MazeSettings]):
             return {}
         maze = MAZES[task.name]
         motors = paper_noise(maze.robot.gear)
-        return {"flat": motors, "low": motors, "high": paper_noise(maze.reach)}
+        noise = {"flat": motors, "low": motors, "high": paper_noise(maze.reach)}
+        return noise | _PAPER_ANT_EVALUATIONS if isinstance(maze.robot, Ant) else noise
 
     def step_seconds(self, task: Task) -> float:
         return MAZES[task.name].robot.step_seconds

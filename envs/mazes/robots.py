@@ -95,12 +95,17 @@ class Ant(Robot):
     step_seconds = 1.5e-4
     can_fall = True
     symmetries = Symmetries.of(_on_ant_senses, _on_ant_motors)
-    defaults: ClassVar[Defaults] = {
-        "c_switch": 100,  # in 10 steps the ant hardly leaves the spot
-        "flat": {
-            "pessimism": 0.25,  # over a flat agent's long chain of targets, pessimism adds up
-            "refine_after": 1_800_000,  # high learning rates keep it exploring, and lower ones then speed up its gait
-        },
+    defaults: ClassVar[Defaults] = {  # docs/methods.md gives the reasons
+        "eval_every": 50_000,
+        "eval_episodes": 25,
+        "inputs": "fine",
+        "action_range": 0.5,
+        "subgoal_range": 0.3,
+        "stall_steps": 50,
+        "c_switch": 100,
+        "flat": {"pessimism": 0.25, "average_steps": 10_000, "refine_after": 1_800_000},
+        "low": {"symmetry": True, "lean_cost": 3, "average_steps": 10_000},
+        "high": {"pessimism": 0.25, "average_steps": 10_000, "steps_per_update": 12},
     }
 
     _ROTATION = _rotation_terms()

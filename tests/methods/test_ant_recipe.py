@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from echelon.actors.behaviours import Mode
+from echelon.core.settings import flatten
 from echelon.orchestration import load, resume, train
 from echelon.orchestration.config.planning import reopen
 from echelon.policies.loading import load_model
@@ -13,6 +14,36 @@ from echelon.runs.migrations import migrated
 from tests.rigs import Replay, experiment, initial_weights, play, tiny_run
 
 SYMMETRIC = {"low.symmetry": True, "subgoal_range": 0.3}
+PAPER_TASKS = ("AntMaze", "AntPush", "AntBlock", "AntBlockMaze")
+LENGTHS = {
+    "hiro": [0.5, 1, 1, 1.5],
+    "hiro-hindsight": [0.5, 1, 1, 1.5],
+    "shadow": [1.5] * 4,
+    "options": [1.5] * 4,
+    "td3": [1.5] * 4,
+    "explore-exploit": [3] * 4,
+    "switching-ensemble": [3] * 4,
+}
+
+
+@pytest.mark.parametrize("method", LENGTHS)
+def test_a_default_run_has_its_length_and_several_cheap_evaluations_in_its_last_fifth(method):
+    for task, millions in zip(PAPER_TASKS, LENGTHS[method], strict=True):
+        planned = experiment(method, task)
+        settings = planned.settings
+        assert settings.steps == millions * 1e6, task
+        assert settings.steps / 5 >= 4 * settings.eval_every, task
+        assert settings.eval_episodes * planned.task.episode_steps <= settings.eval_every / 4, task
+
+
+@pytest.mark.parametrize("task", PAPER_TASKS)
+def test_the_methods_share_every_default_but_their_length_and_range_of_subgoals(task):
+    own = {"steps", "eval_every", "eval_episodes", "subgoal_range", "c_rew"}
+    usual = dict(flatten(experiment("shadow", task).config()["settings"]))
+    for method in LENGTHS:
+        settings = dict(flatten(experiment(method, task).config()["settings"]))
+        assert {key for key in usual.keys() & settings.keys() if usual[key] != settings[key]} <= own, method
+    assert experiment("explore-exploit", task).settings.subgoal_range == 1
 
 
 def rows_of(planned, network, played, folder, weights=None):

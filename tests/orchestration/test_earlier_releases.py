@@ -99,7 +99,7 @@ def test_resume_needs_only_the_run_and_learns_the_same_as_the_command_that_began
 
 def test_after_a_change_of_defaults_the_old_command_is_refused_and_points_to_resume():
     before = snapshot("943117b-td3-ant")
-    with pytest.raises(InputError, match=r"holds another experiment: flat\..*echelon resume .*943117b-td3-ant"):
+    with pytest.raises(InputError, match=r"holds another experiment: action_range.*echelon resume .*943117b-td3-ant"):
         repeat_its_command("943117b-td3-ant", "943117b-td3-ant")
     assert snapshot("943117b-td3-ant") == before
 

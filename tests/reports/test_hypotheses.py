@@ -100,6 +100,12 @@ def test_methods_are_compared_where_the_settings_that_they_share_agree(tmp_path)
     assert found.verdict == "supported" and found.counted == found.comparisons[:1]
 
 
+def test_two_methods_may_each_have_their_own_range_of_subgoals(tmp_path):
+    seeds(tmp_path, "hiro", "AntPush", HIGH, subgoal_range=0.3)
+    seeds(tmp_path, "explore-exploit", "AntPush", HIGH, subgoal_range=1)
+    assert [each.other.method for each in verdict(tmp_path, "H4").comparisons] == ["hiro"]
+
+
 def test_a_rival_that_two_comparisons_share_adds_no_certainty(tmp_path):
     seeds(tmp_path, "td3", "AntPush", [0.1, 0.5, 0.3])
     for c_switch in (10, 100):

@@ -135,6 +135,10 @@ def test_the_paper_preset_holds_the_papers_values():
         assert [bound * noise for noise in noises] == pytest.approx([1, 0.2, 0.5])
         assert (network.reward, network.relabel, network.layer_norm) == ("plain", 0, False)
     assert (s.high.reward_scale, s.high.correction, s.low.c_rew, s.flat.discount_once) == (0.1, True, 1, True)
+    assert (s.inputs, s.subgoal_range, s.stall_steps, s.low.symmetry, s.low.lean_cost) == ("raw", 1, 0, False, 0)
+    assert [(network.average_steps, network.pessimism) for network in (s.low, s.flat, s.high)] == [(0, 1)] * 3
+    hiro = experiment("hiro", "AntMaze", preset="paper").settings
+    assert (hiro.steps, hiro.eval_every, hiro.eval_episodes) == (10**7, 100_000, 50)
     switching = experiment("explore-exploit", "AntPush", preset="paper").settings
     assert (switching.flat.steps_per_update, switching.flat.pessimism, switching.c_switch) == (2, 1, 10)
     point = experiment("shadow", "PointMaze", preset="paper").settings

@@ -34,7 +34,8 @@ def test_the_shipped_suites_hold_the_papers_runs_and_the_study_has_each_once(tmp
     study = runs.pop("hierarchy-study")
     assert sorted(study["runs"]) == sorted({run for cost in runs.values() for run in cost["runs"]})
     assert study["core_hours"] < sum(cost["core_hours"] for cost in runs.values())
-    assert dry_run("hierarchy-study", out=tmp_path / "out", preset="paper")["core_hours"] > 20 * study["core_hours"]
+    as_in_the_paper = dry_run("hierarchy-study", out=tmp_path / "out", preset="paper", steps="10M")
+    assert as_in_the_paper["core_hours"] > 10 * study["core_hours"]
     assert not any(tmp_path.iterdir())
 
 
