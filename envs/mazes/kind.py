@@ -19,7 +19,9 @@ from echelon.envs.task import Envs, State, Subgoals, Task
 _SMALL_BLOCK: Defaults = {"action_range": 0.33, "subgoal_range": 0.2, "high": {"steps_per_update": 8}}
 # Where a maze needs other settings than its robot's.
 _TASK_DEFAULTS: dict[str, Defaults] = {
-    "AntFall": {"inputs": "timed"},  # the block is not observed, so only the time tells whether it has fallen
+    # The block is not observed. Only the time tells whether the ant came round it or pushed it ahead.
+    "AntPush": {"inputs": "timed"},
+    "AntFall": {"inputs": "timed"},  # likewise, for whether the block has fallen
     "AntBlock": _SMALL_BLOCK,
     "AntBlockMaze": _SMALL_BLOCK,
 }
