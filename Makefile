@@ -8,13 +8,16 @@ PROGRAMS := strace:strace redis-server:redis-server chromium:chromium shellcheck
 # uv compiles nothing, so without a cache each process that a test starts would compile torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: check run test bench same-weights lint setup programs
+.PHONY: check fast-tests run test bench same-weights lint setup programs
 
 run: setup
 	$(BIN)/echelon train hiro AntMaze $(ARGS)
 
 # Needs no system package and no network.
-check: lint
+check:
+	$(MAKE) --no-print-directory --output-sync -j 2 lint fast-tests
+
+fast-tests: setup
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow" $(ARGS)
 
 test:
