@@ -124,7 +124,7 @@ def _reachable(maze: Maze) -> tuple[Array, Array]:
     while frontier:
         reached |= frontier
         unvisited -= frontier
-        frontier = {(x + dx, y + dy) for x, y in frontier for dx, dy in _NEIGHBOURS} & unvisited
+        frontier = unvisited & {(x + dx, y + dy) for x, y in frontier for dx, dy in _NEIGHBOURS}
     x, y = np.array(list(reached)).T
     return np.column_stack([cuts[0][x], cuts[1][y]]), np.column_stack([cuts[0][x + 1], cuts[1][y + 1]])
 
