@@ -32,6 +32,7 @@ def nodes():
 @pytest.fixture(autouse=True)
 def only_the_head(nodes):
     yield
+    report(nodes)
     for node in [node for node in nodes.family if node is not nodes.head]:
         nodes.kill(node)
     wait_until(lambda: sum(node["state"] == "ALIVE" for node in listed(nodes, "nodes")) == 1, every=0.3)
@@ -42,7 +43,6 @@ def cluster(nodes, monkeypatch):
     monkeypatch.setattr(clusters, "_JOIN_SECONDS", 0.2)
     with joined(nodes.address, "test", None, print) as cluster:
         yield cluster
-        report()
 
 
 def listed(nodes, kind):
@@ -57,10 +57,10 @@ def demand(nodes):
     return sum(bundle["unit_resources"].get("CPU", 0) for group in waiting for bundle in group["bundles"])
 
 
-def report(**state):
+def report(nodes, **state):
     """As version 2 of the autoscaler does."""
     message = AutoscalingState(autoscaler_state_version=time.monotonic_ns(), **state)
-    internal_kv.internal_kv_get_gcs_client().report_autoscaling_state(message.SerializeToString())
+    ray._raylet.GcsClient(address=nodes.address).report_autoscaling_state(message.SerializeToString())
 
 
 def collectors(count):
@@ -70,6 +70,7 @@ def collectors(count):
 def test_a_job_on_a_cluster_without_cpus_shows_its_demand_and_runs_on_the_nodes_that_join(tmp_path, nodes, monkeypatch):
     monkeypatch.chdir(ROOT)
     jobs, out = Jobs(nodes.dashboard), tmp_path / "run"
+    report(nodes, pending_instances=[{"instance_id": "slow"}])  # so the job waits, however long a node takes to start
     job = jobs.submit_train("hiro", REACH, out=out, settings=tiny(), collectors=3, ship=["tests/toys.py"])
 
     def asks_for(cpus):
@@ -99,14 +100,14 @@ def test_without_any_node_a_run_is_refused_after_its_timeout_and_its_demand_is_w
 def test_collectors_are_left_out_and_runs_refused_only_once_no_node_is_starting(nodes, cluster):
     nodes.add(cpus=2)
     wait_until(lambda: cluster.size.cpus == 2)
-    report(pending_instances=[{"instance_id": "slow"}])
+    report(nodes, pending_instances=[{"instance_id": "slow"}])
     with pytest.raises(InputError, match="joined in 1 s"):  # nodes that never come do not hold it for ever
         cluster.check_fits([("mine", collectors(3))], patience=1)
     with closing(Reservation(cluster, "mine", collectors, 5, 600)) as room:
         for _ in range(10):
             assert not room.ready() and demand(nodes) == 5
             time.sleep(0.1)
-        report()
+        report(nodes)
         wait_until(room.ready)
         assert room.collectors == 2
     with pytest.raises(InputError, match=r"needs 3 CPUs.*No node has joined or begun to start.*autoscaler's limits"):
@@ -117,9 +118,9 @@ def test_both_versions_of_the_autoscaler_are_understood(nodes, cluster):
     from ray.autoscaler._private.autoscaler import AutoscalerSummary
 
     assert not ray_internals.nodes_are_starting()
-    report(pending_instance_requests=[{"ray_node_type_name": "cpu", "count": 1}])
+    report(nodes, pending_instance_requests=[{"ray_node_type_name": "cpu", "count": 1}])
     assert ray_internals.nodes_are_starting()
-    report()
+    report(nodes)
     for pending, launches in ([("10.0.0.2", "cpu", "waiting")], {}), ([], {"cpu": 1}), ([], {}):
         summary = vars(AutoscalerSummary({}, {}, pending_nodes=pending, pending_launches=launches, failed_nodes=[]))
         stored = json.dumps({"autoscaler_report": summary}, default=vars)
