@@ -5,7 +5,6 @@ import json
 import re
 import resource
 import shutil
-import threading
 
 import pytest
 
@@ -247,12 +246,13 @@ def test_a_faulty_environment_is_named_at_its_first_trial_and_in_an_evaluation(t
     settings = {"task.args.fault": fault, "task.args.trigger": str(trigger), "steps": 1}
     run = tiny_run(tmp_path / "run", "td3", task, settings)
     trigger.touch()
+    timeout = 0.5 if fault == "hang" else 60
     with pytest.raises((InputError, RunError), match=f"Faulty-v0.*{message}"):
-        tiny_run(tmp_path / "other", "td3", task, settings | {"timeout_seconds": 0.5})
+        tiny_run(tmp_path / "other", "td3", task, settings | {"timeout_seconds": timeout})
     assert not (tmp_path / "other").exists()
-    threading.Timer(1.5, trigger.unlink).start()
     with pytest.raises(RunError, match=f"evaluator-0.*{message}"):
-        run.evaluate(timeout_seconds=0.5)
+        run.evaluate(timeout_seconds=timeout)
+    trigger.unlink()  # which lets a hung thread end
 
 
 def test_every_environment_is_closed(tmp_path):
