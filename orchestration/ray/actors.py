@@ -20,7 +20,7 @@ from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.ray.internals import KEEP_VISIBLE_GPUS, started_processes
 from echelon.orchestration.ray.reservation import Bundles
 
-_RERUNS = 2  # of one call to a stateless worker
+_RERUNS = 4  # of one call to a stateless worker. One death can use up several, until Ray has noticed it
 _SOME_GPU = 0.01  # enough for Ray to show a worker one device
 _VITAL = ("raylet", "gcs_server")
 _Actor = ray.remote(Host)

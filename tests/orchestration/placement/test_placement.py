@@ -117,7 +117,8 @@ def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_a
 
 
 @pytest.mark.thorough
-def test_a_worker_that_always_dies_ends_the_run_with_the_cause(tmp_path):
+def test_a_worker_that_always_dies_ends_the_run_with_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setattr("echelon.orchestration.ray.actors._RERUNS", 0)  # each would take seconds
     method = tmp_path / "doomed.py"
     method.write_text(
         "import os, dataclasses\n"

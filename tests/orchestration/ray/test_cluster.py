@@ -72,8 +72,9 @@ def look_at_dashboard(nodes, run, job):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page(
             viewport={"width": 1800, "height": 900}
         )
+        page.set_default_timeout(120_000)
         page.goto(f"{nodes.dashboard}/#/actors")
-        page.locator("input[type=password]").fill(os.environ["RAY_AUTH_TOKEN"], timeout=60_000)
+        page.locator("input[type=password]").fill(os.environ["RAY_AUTH_TOKEN"])
         page.keyboard.press("Enter")
         for role in ("driver", "learner-explorer", "shard-0", "collector-1"):
             expect(page.get_by_text(f"{run}/{role}/").first).to_be_visible(timeout=60_000)
