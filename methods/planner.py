@@ -8,6 +8,7 @@ from echelon.actors.navigating import FINDING, HAS_FINDING, Navigating
 from echelon.core.errors import InputError
 from echelon.core.settings import Count, NonNegative, Number, Positive, PositiveShare
 from echelon.envs.kind import Defaults
+from echelon.envs.mazes.robots import Ant
 from echelon.envs.task import Task
 from echelon.learners.mapping import Findings, MapSettings
 from echelon.learners.network import Network
@@ -71,7 +72,9 @@ class PlannerSettings(Settings):
             }
         ]
         if task.fixed_length:  # episodes share their findings only between rounds, so long ones come fewer at a time
-            layers.append({"steps": 500_000, "lane_envs": min(_LANE_ENVS, math.ceil(_LANE_STEPS / task.episode_steps))})
+            layers.append({"lane_envs": min(_LANE_ENVS, math.ceil(_LANE_STEPS / task.episode_steps))})
+        if isinstance(task.body, Ant):
+            layers.append({"steps": 500_000, "eval_every": 100_000})
         return layers
 
 

@@ -81,7 +81,8 @@ from tests.toys import Reach
 
 gymnasium.register("Arm-v0", lambda joints: Reach(), max_episode_steps=30)
 """
-BRIEF = {"steps": 1, "lanes": 1, "lane_envs": 1, "lane_steps": 1, "eval_episodes": 1, "generator": {"updates": 1}}
+SHORT = {"steps": 1, "eval_episodes": 1}
+BRIEF = {"lanes": 1, "lane_envs": 1, "lane_steps": 1, "generator": {"updates": 1}}
 
 
 @pytest.mark.slow
@@ -91,6 +92,8 @@ def test_the_manuals_commands_run(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     for kind in (Mazes, Rooms, GymTasks):
         monkeypatch.setattr(kind, "defaults", lambda self, task, usual=kind.defaults: [*usual(self, task), BRIEF])
+        # A method's own length of run wins over the task's defaults, and loses to this layer.
+        monkeypatch.setattr(kind, "preset_changes", lambda *given, usual=kind.preset_changes: usual(*given) | SHORT)
     shutil.copytree(ROOT / "examples", "examples")
     (tmp_path / "my_envs.py").write_text(MY_ENVS)
     (tmp_path / "study.toml").write_text('methods = "td3"\ntasks = "PointMaze"')

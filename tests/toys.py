@@ -139,6 +139,22 @@ class Laconic(Reach):
         return -info["cost"]
 
 
+class Hover(Reach):
+    """Reach in three dimensions, with the goal above or below the plane."""
+
+    action_space = Box(-1, 1, (3,))
+
+    def __init__(self):
+        super().__init__()
+        self.observation_space = Dict({key: Box(-np.inf, np.inf, (3,), np.float64) for key in self.observation_space})
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = np.append(self.position, 0)
+        self.goal = np.append(self.goal, self.np_random.choice([-1, 1]))
+        return self.observe(), {}
+
+
 class Spaces(gymnasium.Env):
     def __init__(self, kind):
         self.observation_space = {"text": Text(5), "image": Box(0, 255, (84, 84, 3), np.uint8)}.get(
@@ -153,5 +169,5 @@ gymnasium.register("Counter-v0", Counter, max_episode_steps=4)
 gymnasium.register("Endless-v0", Reach)
 gymnasium.register("Laconic-v0", Laconic)
 gymnasium.register("Spaces-v0", Spaces)
-for toy in (Reach, OneGoalAtATime, Faulty, Counted, Unseeded, GlobalRandom):
+for toy in (Reach, Hover, OneGoalAtATime, Faulty, Counted, Unseeded, GlobalRandom):
     gymnasium.register(f"{toy.__name__}-v0", toy, max_episode_steps=30)

@@ -115,6 +115,14 @@ def test_the_planner_follows_a_goal_that_moves():
     assert subgoals[0] > 0 > subgoals[1]
 
 
+def test_the_planner_finds_bounds_for_a_gymnasium_task_with_three_axes_and_leads_to_its_goals():
+    planned = experiment("planner", "tests.toys:Hover-v0", patience=10)
+    low, high = planned.settings.bounds
+    assert max(low) < -1 and min(high) > 1
+    behaviour = replace(planned.method.behaviours["hrl"], low=Steering())
+    assert play(planned, behaviour, blank(behaviour), Mode.EVALUATE).outcomes["success"].all()
+
+
 def test_a_video_shows_the_map_and_the_path_beside_the_maze(monkeypatch):
     planned = experiment("planner", "PointMaze", task={"episode_steps": 3}, patience=30)
     behaviour = replace(planned.method.behaviours["hrl"], low=Steering())
