@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 from echelon.core.clock import awake
@@ -20,7 +20,7 @@ from echelon.orchestration.placement.resources import Resources
 from echelon.orchestration.ray.internals import KEEP_VISIBLE_GPUS, started_processes
 from echelon.orchestration.ray.reservation import Bundles
 
-_RERUNS = 4  # of one call to a stateless worker. One death can use up several, until Ray has noticed it
+_RERUNS = 2  # of one call to a stateless worker
 _SOME_GPU = 0.01  # enough for Ray to show a worker one device
 _VITAL = ("raylet", "gcs_server")
 _Actor = ray.remote(Host)
@@ -54,7 +54,7 @@ class RayPlacement:
             runtime_env={"env_vars": worker_environment() | self._gpu_variables},
         ).remote(name, partial(build_pickled, dumps(make, ray.cloudpickle)), self._title)
         self._actors.append(actor)
-        return _RayWorker(actor, name, self._timeout, self._bundles.group if self._bundles else None)
+        return _RayWorker(actor, name, self._timeout, self._bundles.group if self._bundles else None, stateless)
 
     def _scheduling(self, name: str, gpu: bool) -> tuple[Any, Resources]:
         """Returns Ray's scheduling strategy for a worker, and the resources to ask for."""
@@ -93,15 +93,19 @@ class _RayWorker(Remote[Any]):
     name: str
     timeout: float
     group: Any
+    stateless: bool
 
     def send(self, method: str, *args: Any) -> _RayCall:
-        return _RayCall(self.actor.call.remote(method, *args), self)
+        start = partial(self.actor.call.remote, method, *args)
+        return _RayCall(start(), self, start if self.stateless else None)
 
 
 @dataclass(frozen=True)
 class _RayCall:
     answer: Any
     worker: _RayWorker
+    # On a busy machine, Ray can fail a call that its actor's restart overtook, although the call has retries left.
+    start_again: Callable[[], Any] | None
 
     def done(self) -> bool:
         ready, _ = ray.wait([self.answer], timeout=0)
@@ -124,4 +128,6 @@ class _RayCall:
                 raise type(error.cause)(*error.cause.args) from error
             raise RunError(f"{name} failed: {error.cause!r}") from error
         except RayError as error:
+            if isinstance(error, ActorUnavailableError) and self.start_again:
+                return _RayCall(self.start_again(), self.worker, start_again=None).result()
             raise WorkerLost(f"{name} was lost: {str(error).strip().splitlines()[-1]}") from error

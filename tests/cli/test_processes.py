@@ -73,6 +73,7 @@ def check_dashboard(driver, actor):
     return dashboard, token
 
 
+@pytest.mark.thorough
 def test_two_runs_share_a_machine_but_never_a_folder_and_kill_9_leaves_no_process(tmp_path, launch, slow, undisturbed):
     first_out, second_out, endless = tmp_path / "first", tmp_path / "second", slow | {"steps": 10**9}
     first = launch(first_out, endless, "--collectors=2", "--shards=2")

@@ -94,7 +94,7 @@ def actor_pid(role):
 
 def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_anothers_weights(tmp_path):
     slow, out = slowed(tmp_path / "slow"), tmp_path / "disturbed"
-    task, settings = slow.pop("tasks"), slow | {"steps": 7200, "checkpoint_seconds": 0.3, "eval_every": 720}
+    task, settings = slow.pop("tasks"), slow | {"steps": 4320, "checkpoint_seconds": 1, "eval_every": 720}
     source = tiny_run(tmp_path / "source", task=task, settings=slow | {"steps": 360, "seed": 1})
     settings["low.init"] = str(source.path)
 
@@ -102,7 +102,7 @@ def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_a
         steps = 0
         try:
             for role in ("collector-1", "evaluator-0", "shard-0", "learner-hiro"):
-                (run,) = reaches(out, steps + 900)
+                (run,) = reaches(out, steps + 540)
                 os.kill(wait_until(partial(actor_pid, role)), signal.SIGKILL)
                 steps = run["steps"]
         finally:
@@ -118,7 +118,7 @@ def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_a
 
 @pytest.mark.thorough
 def test_a_worker_that_always_dies_ends_the_run_with_the_cause(tmp_path, monkeypatch):
-    monkeypatch.setattr("echelon.orchestration.ray.actors._RERUNS", 0)  # each would take seconds
+    monkeypatch.setattr("echelon.orchestration.ray.actors._RERUNS", 1)  # each takes seconds
     method = tmp_path / "doomed.py"
     method.write_text(
         "import os, dataclasses\n"

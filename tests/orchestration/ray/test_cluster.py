@@ -82,6 +82,7 @@ def look_at_dashboard(nodes, run, job):
         expect(page.get_by_text(job).first).to_be_visible(timeout=60_000)
 
 
+@pytest.mark.thorough
 def test_a_submitted_suite_is_shown_and_outlives_the_loss_of_workers_and_a_node(tmp_path, nodes, background):
     laptop, out, other = tmp_path / "laptop", tmp_path / "shared", nodes.add(cpus=2)
     (laptop / "assets").mkdir(parents=True)
