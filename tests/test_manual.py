@@ -86,6 +86,7 @@ BRIEF = {"lanes": 1, "lane_envs": 1, "lane_steps": 1, "generator": {"updates": 1
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_the_manuals_commands_run(tmp_path, monkeypatch):
     """Each run is cut to one episode, without Ray. Shipped suites are dry runs, and `submit` has tests of its own."""
     monkeypatch.chdir(tmp_path)

@@ -10,6 +10,8 @@ from tests.rigs import REACH, ROOT, narrow, stop_at, task_for
 pytestmark = pytest.mark.slow
 QUIET = {"in_process": True, "progress": False}
 EXPLORER = f"{ROOT}/examples/count_explorer.py:explorer"
+LEARN_REACH = [*(method for method in METHODS if task_for(method) == REACH and method != "ppo"), EXPLORER]
+SLOWEST = ("hiro-hindsight", "options", "shadow", "explore-exploit", "switching-ensemble")
 HIERARCHICAL = ("hiro", "hiro-hindsight")
 
 
@@ -32,7 +34,7 @@ def test_hiro_learns_to_go_round_the_wall_of_pointmaze(tmp_path):
 
 @pytest.mark.parametrize(
     "method",
-    [*(m for m in METHODS if task_for(m) == REACH and m != "ppo"), EXPLORER],
+    [pytest.param(method, marks=[pytest.mark.thorough] * (method in SLOWEST)) for method in LEARN_REACH],
     ids=lambda name: name.split(":")[-1],
 )
 def test_every_method_learns_to_reach_a_goal(tmp_path, method):

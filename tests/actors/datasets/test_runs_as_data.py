@@ -82,6 +82,7 @@ def test_shards_crashes_and_extending_change_nothing_and_need_no_source(source, 
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_suite_on_ray_finds_data_beside_its_file_and_learns_the_same(source, tmp_path):
     shutil.copytree(source, tmp_path / "beside")
     file = suite_file(tmp_path / "study.toml", "td3", data="beside", data_share=1, shards=2, collectors=1, **SHORT)

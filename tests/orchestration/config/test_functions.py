@@ -223,6 +223,7 @@ def test_a_run_without_a_copy_of_its_functions_takes_them_again_and_refuses_an_e
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_a_notebooks_functions_and_callback_work_on_ray_and_the_run_opens_without_the_notebook(tmp_path):
     cells = json.dumps([*CELLS, TRAINING])
     notebook = start([sys.executable, "-c", NOTEBOOK, cells], cwd=tmp_path, env={"IPYTHONDIR": str(tmp_path)})

@@ -152,6 +152,7 @@ def test_without_ray_each_driver_sees_only_its_gpu(tmp_path, two_gpus, of_driver
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_on_ray_each_learner_sees_only_its_gpu(tmp_path, two_gpus, of_driver):
     pool, waiting = ThisMachine(on_ray=True), launches(tmp_path, seeds=2, device="cuda")
     with local_ray():

@@ -81,7 +81,8 @@ def test_two_jobs_on_s3_do_each_run_once_through_a_restart_of_redis(tmp_path, jo
 
 
 @pytest.mark.parametrize(
-    "fate", ["killed", "paused", pytest.param("paused with its workers", marks=pytest.mark.thorough)]
+    "fate",
+    ["killed", *(pytest.param(fate, marks=pytest.mark.thorough) for fate in ("paused", "paused with its workers"))],
 )
 def test_another_job_takes_over_from_one_that_is_killed_or_paused(tmp_path, job, redis, undisturbed, fate):
     out = tmp_path / "out"

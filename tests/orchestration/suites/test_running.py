@@ -34,6 +34,7 @@ LONG = {"steps": 3600, "checkpoint_seconds": 0.2, "eval_every": 1800}
 POINT = {"lanes": 1, "lane_envs": 1, "steps": 2000, "replay_steps": 1500, "eval_every": 2000, "eval_episodes": 1}
 
 
+@pytest.mark.thorough
 def test_failing_runs_are_tried_again_then_recorded_and_a_rerun_does_only_what_is_left(tmp_path, background):
     trigger, out = tmp_path / "trigger", tmp_path / "out"
     (tmp_path / "late.py").write_text(
@@ -68,6 +69,7 @@ def test_failing_runs_are_tried_again_then_recorded_and_a_rerun_does_only_what_i
     assert [(run["state"], run["weights_sha256"]) for run in status(out)] == [("done", alone)] * 3
 
 
+@pytest.mark.thorough
 def test_a_suite_that_is_stopped_killed_and_robbed_of_its_ray_ends_with_the_runs_that_train_makes(tmp_path, background):
     out = tmp_path / "out"
     words = ["suite", suite_file(tmp_path / "s.toml", seeds=2, **LONG, **slowed(tmp_path / "slow")), "--out", out]
@@ -120,7 +122,9 @@ def test_two_jobs_on_one_folder_do_each_run_once(tmp_path, background):
     assert len(list(tmp_path.glob("out/*/attempts/*"))) == sum(r.stderr.count(": started") for r in results) == 4
 
 
-@pytest.mark.parametrize(("method", "keys"), [("options", {}), ("hiro", {"shared_network": True})])
+@pytest.mark.parametrize(
+    ("method", "keys"), [pytest.param("options", {}, marks=pytest.mark.thorough), ("hiro", {"shared_network": True})]
+)
 def test_a_seed_of_a_population_learns_the_same_whichever_others_are_there(tmp_path, method, keys):
     file = suite_file(tmp_path / "s.toml", method, tasks="PointMaze", seeds=[4, 5, 6], population=True, **POINT, **keys)
     names = dry_run(file, out=tmp_path / "out")["runs"]
