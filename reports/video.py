@@ -123,8 +123,8 @@ def _mp4(film: Film, sink: io.BytesIO) -> None:
 
     with av.open(sink, "w", "mp4") as container:
         stream = container.add_stream("h264", film.rate, {"preset": "veryfast", "crf": "20"})
-        stream.width, stream.height = film.frames[0].size
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.width, stream.cctx.height = film.frames[0].size
+        stream.cctx.pix_fmt = "yuv420p"
         held = [film.frames[-1]] * int(film.rate * _LAST_FRAME_SECONDS)
         for frame in [*film.frames, *held]:
             container.mux(stream.encode(av.VideoFrame.from_image(frame)))

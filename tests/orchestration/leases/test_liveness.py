@@ -102,7 +102,9 @@ def slow_run(tmp_path, **changes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [os.pipe, pty.openpty], ids=["pipe", "terminal"])
+@pytest.mark.parametrize(
+    "kind", [pytest.param(os.pipe, marks=pytest.mark.thorough), pty.openpty], ids=["pipe", "terminal"]
+)
 def test_a_run_whose_output_is_lost_trains_to_its_end(tmp_path, kind):
     ours, theirs = kind()
     process = subprocess.Popen(slow_run(tmp_path), stdout=theirs, stderr=theirs, cwd=ROOT)
