@@ -17,7 +17,7 @@ from typing import Any
 
 from echelon.core.clock import awake
 from echelon.core.errors import RunError
-from echelon.core.storage import Location, locate, relative
+from echelon.core.storage import Location, is_file, locate, relative
 from echelon.orchestration.jobs.dashboard import Dashboard
 from echelon.orchestration.ray.internals import logs_folder
 from echelon.orchestration.ray.joining import joined
@@ -101,8 +101,8 @@ def _all_but_episodes(checkpoint: Checkpoint) -> list[File]:
 def _files(run: RunFolder, episodes: bool) -> list[Location]:
     """Returns a run's files with its newest checkpoint, which stays for at least one more interval if it is live."""
     files = [run.path / CONFIG, run.path / MARKER]
-    files += [*run.path.glob("attempts/*/attempt.json"), *run.path.glob("attempts/*/status.json")]
-    files += [*run.path.glob("attempts/*/error.txt"), *run.path.glob("*.parquet"), *run.path.glob("*/*.parquet")]
+    files += [attempt / name for attempt in run.attempts() for name in ("attempt.json", "status.json", "error.txt")]
+    files += [*run.path.glob("*.parquet"), *run.path.glob("*/*.parquet")]
     files += run.path.glob("*/*.safetensors")  # the weights that it began with
     files += [run.path / PRUNED]
     needs = Checkpoint.files if episodes and not run.is_pruned() else _all_but_episodes
@@ -115,4 +115,4 @@ def _files(run: RunFolder, episodes: bool) -> list[Location]:
         weights = checkpoint.arrays["weights"].path
         names = [weights.replace("weights.safetensors", "manifest.json"), *(file.path for file in needs(checkpoint))]
         files += [run.path / name for name in names]
-    return [file for file in files if file.is_file()]
+    return [file for file in files if is_file(file)]
