@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 LINKS := .venv/links
 PACKAGES := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py)))
