@@ -88,8 +88,7 @@ def worker_environment() -> dict[str, str]:
 def build_pickled(make: bytes) -> object:
     """Builds a worker, in a process of its own, from the pickled function that makes it.
 
-    As the function comes in bytes, a restart needs nothing from Ray's object store, and a failed import is the
-    worker's own error.
+    As the function comes in bytes, a failed import is the worker's own error.
     """
     gc.set_threshold(_GC_THRESHOLD)
     return pickle.loads(make)()

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, cast
 
 import ray
-from ray.exceptions import ActorUnavailableError, GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 from echelon.core.clock import awake
@@ -41,9 +41,12 @@ class RayPlacement:
         self._gpu_variables = {"CUDA_VISIBLE_DEVICES": gpu, **KEEP_VISIBLE_GPUS} if gpu else {}
         self._unique = uuid.uuid4().hex[:4]  # an earlier attempt's actors may still hold their names
         self._actors: list[Any] = []
+        self._makers: list[Any] = []  # for restarts. Ray would store a large argument itself, and free it too soon
 
     def host[T](self, name: str, make: Callable[[], T], stateless: bool = False, gpu: bool = False) -> Remote[T]:
         strategy, resources = self._scheduling(name, gpu)
+        maker = ray.put(dumps(make, ray.cloudpickle))
+        self._makers.append(maker)
         actor = _Actor.options(
             name=f"{self._title}/{name}/{self._unique}",
             num_cpus=resources.cpus,
@@ -52,9 +55,9 @@ class RayPlacement:
             max_task_retries=_RERUNS if stateless else 0,
             scheduling_strategy=strategy,
             runtime_env={"env_vars": worker_environment() | self._gpu_variables},
-        ).remote(name, partial(build_pickled, dumps(make, ray.cloudpickle)), self._title)
+        ).remote(name, partial(_build_stored, maker), self._title)
         self._actors.append(actor)
-        return _RayWorker(actor, name, self._timeout, self._bundles.group if self._bundles else None, stateless)
+        return _RayWorker(actor, name, self._timeout, self._bundles.group if self._bundles else None)
 
     def _scheduling(self, name: str, gpu: bool) -> tuple[Any, Resources]:
         """Returns Ray's scheduling strategy for a worker, and the resources to ask for."""
@@ -72,6 +75,11 @@ class RayPlacement:
     def close(self) -> None:
         for actor in self._actors:
             ray.kill(actor)
+        self._makers.clear()
+
+
+def _build_stored(maker: Any) -> object:
+    return build_pickled(ray.get(maker))
 
 
 def check_ray() -> None:
@@ -93,19 +101,15 @@ class _RayWorker(Remote[Any]):
     name: str
     timeout: float
     group: Any
-    stateless: bool
 
     def send(self, method: str, *args: Any) -> _RayCall:
-        start = partial(self.actor.call.remote, method, *args)
-        return _RayCall(start(), self, start if self.stateless else None)
+        return _RayCall(self.actor.call.remote(method, *args), self)
 
 
 @dataclass(frozen=True)
 class _RayCall:
     answer: Any
     worker: _RayWorker
-    # On a busy machine, Ray can fail a call that its actor's restart overtook, although the call has retries left.
-    start_again: Callable[[], Any] | None
 
     def done(self) -> bool:
         ready, _ = ray.wait([self.answer], timeout=0)
@@ -128,6 +132,4 @@ class _RayCall:
                 raise type(error.cause)(*error.cause.args) from error
             raise RunError(f"{name} failed: {error.cause!r}") from error
         except RayError as error:
-            if isinstance(error, ActorUnavailableError) and self.start_again:
-                return _RayCall(self.start_again(), self.worker, start_again=None).result()
             raise WorkerLost(f"{name} was lost: {str(error).strip().splitlines()[-1]}") from error

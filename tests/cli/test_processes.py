@@ -121,7 +121,10 @@ def test_a_run_outlives_the_loss_of_its_raylet(tmp_path, launch, slow):
     wait_until(lambda: not any(map(alive, family)), seconds=30)
 
 
-@pytest.mark.parametrize(("number", "flag"), [(signal.SIGINT, "--collectors=1"), (signal.SIGTERM, "--in-process")])
+@pytest.mark.parametrize(
+    ("number", "flag"),
+    [pytest.param(signal.SIGINT, "--collectors=1", marks=pytest.mark.thorough), (signal.SIGTERM, "--in-process")],
+)
 def test_a_run_goes_on_after_ctrl_z_and_a_signal_saves_every_step_and_says_how_to_resume(
     tmp_path, launch, slow, undisturbed, number, flag
 ):

@@ -4,7 +4,9 @@ import os
 import pickle
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import cloudpickle
 import gymnasium
@@ -18,6 +20,7 @@ from echelon.core.pickling import dumps
 from echelon.methods.registry import METHODS
 from echelon.orchestration import RunError, status
 from echelon.orchestration.config.functions.tasks import register_task
+from echelon.orchestration.ray.actors import RayPlacement
 from echelon.orchestration.training.workers import start_workers
 from tests.rigs import ROOT, essence, reaches, slowed, tiny_run, wait_until
 
@@ -90,6 +93,16 @@ def actor_pid(role):
     actors = ray._private.state.actors().values()
     pids = {actor["Pid"] for actor in actors if f"/{role}/" in actor["Name"] and actor["State"] == "ALIVE"}
     return next((process.pid for process in psutil.Process().children(recursive=True) if process.pid in pids), None)
+
+
+def test_a_lost_collector_is_replaced_however_much_it_was_made_from():
+    """Ray treats arguments over 100 kB apart, and the weights of `low.init` are among a collector's."""
+    ballast = bytes(10**6)
+    with closing(RayPlacement("test", timeout=120)) as placement:
+        worker = placement.host("collector", lambda: SimpleNamespace(pid=os.getpid, ballast=ballast), stateless=True)
+        first = worker.send("pid").result()
+        os.kill(first, signal.SIGKILL)
+        assert worker.send("pid").result() != first
 
 
 def test_killing_each_kind_of_worker_changes_nothing_in_a_run_that_starts_from_anothers_weights(tmp_path):
