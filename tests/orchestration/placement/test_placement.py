@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -101,6 +102,7 @@ def test_a_lost_collector_is_replaced_however_much_it_was_made_from():
     with closing(RayPlacement("test", timeout=120)) as placement:
         worker = placement.host("collector", lambda: SimpleNamespace(pid=os.getpid, ballast=ballast), stateless=True)
         first = worker.send("pid").result()
+        time.sleep(3)  # Ray frees objects in batches, once a second
         os.kill(first, signal.SIGKILL)
         assert worker.send("pid").result() != first
 
